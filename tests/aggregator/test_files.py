@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushtally.aggregator.files import candidates
-from hushtally.aggregator.files.candidates import read_candidates
-from hushtally.aggregator.files.delimited import MAX_LINE_LENGTH, Row
-from hushtally.aggregator.files.formulas import unguarded
-from hushtally.aggregator.files.numbers import read_numbers
-from hushtally.aggregator.files.output import csv_text, write_table
+from hushtally.aggregator.io import candidates
+from hushtally.aggregator.io.candidates import read_candidates
+from hushtally.aggregator.io.delimited import MAX_LINE_LENGTH, Row
+from hushtally.aggregator.io.formulas import unguarded
+from hushtally.aggregator.io.numbers import read_numbers
+from hushtally.aggregator.io.output import csv_text, write_table
 from hushtally.shared.errors import InputError
 
 VALUES = ["Nan", "a, b", "007", "é"]

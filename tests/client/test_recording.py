@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from hushtally.client import ClientError, HushtallyError
-from hushtally.client.keeping import Choice, Keeper
+from hushtally.client.record_buffer import PendingValue, RecordBuffer
 from hushtally.shared.metrics_file import define_metric
 from support.collector import wait_until
 from support.devices import CLEAR_CRASHED, CLEAR_THEME, App
@@ -66,11 +66,11 @@ def test_a_sample_is_uniform(tmp_path):
     metric = App(tmp_path, f'{CLEAR_THEME}keep = "sample"').metrics["theme"]
     counts = Counter()
     for _ in range(4000):
-        keeper = Keeper()
+        keeper = RecordBuffer()
         for value in "abc":
             keeper.offer(metric, "2030-01-07", value)
         (earlier,) = keeper.take()
-        later = Choice(metric, "2030-01-07", "d")
+        later = PendingValue(metric, "2030-01-07", "d")
         counts[(later if later.replaces(earlier.weight) else earlier).value] += 1
     # Six standard errors: a false alarm under once in a hundred million.
     assert all(abs(counts[value] - 1000) < 165 for value in "abcd")
@@ -78,7 +78,7 @@ def test_a_sample_is_uniform(tmp_path):
 
 def test_records_made_during_a_failed_save_join_those_that_are_put_back(tmp_path):
     metric = App(tmp_path, f'{CLEAR_THEME}keep = "last"').metrics["theme"]
-    keeper = Keeper()
+    keeper = RecordBuffer()
     keeper.offer(metric, "2030-01-07", "a")
     taken = keeper.take()
     keeper.offer(metric, "2030-01-07", "b")
@@ -112,7 +112,7 @@ def test_a_list_that_changes_after_it_was_recorded_counts_as_it_was(tmp_path):
     metric = App(tmp_path, f'[metrics.both]\nkind = "joint"\nepsilon = 1\n{parts}').metrics["both"]
     for pair in ([True, False], [True, None]):
         as_recorded = metric.mechanism.domain.normalize(pair)
-        choice = Choice(metric, "2030-01-07", pair)
+        choice = PendingValue(metric, "2030-01-07", pair)
         pair.reverse()
         assert metric.mechanism.domain.normalize(choice.value) == as_recorded
 

@@ -8,8 +8,8 @@ import traceback
 import pytest
 
 from hushtally.client import ClientError, Response
-from hushtally.client.keeping import Keeper
 from hushtally.client.mechanisms.direct import DirectRandomizer
+from hushtally.client.record_buffer import RecordBuffer
 from support.devices import CLEAR_THEME, App, event, metric_of
 
 CANARY = "canary-7f3a.example"
@@ -102,7 +102,7 @@ def test_an_unexpected_error_is_told_without_its_text(tmp_path, monkeypatch, cap
     def faulty(keeper, metric, period, value):
         raise ValueError(value)
 
-    monkeypatch.setattr(Keeper, "offer", faulty)
+    monkeypatch.setattr(RecordBuffer, "offer", faulty)
     client = App(tmp_path, METRICS).open(strict=False)
     client.record("host", CANARY)
     assert "ValueError" in client.problem

@@ -13,11 +13,11 @@ from scipy.stats import binom
 from hushtally.aggregator import decode
 from hushtally.shared.kinds import KINDS
 from hushtally.shared.metrics_file import define_metric, load_metrics
-from hushtally.simulations.audience import Audience
 from hushtally.simulations.definition import Definition, one_for_each_mechanism, toml_value
 from hushtally.simulations.mechanisms import POWER, simulator_for
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.planning.privacy import belief_after, shuffled
+from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.tallies import draw_tally
 from hushtally.simulations.trials.sweep import run_sweep
 from support.commands import hushtally_sim
@@ -74,7 +74,9 @@ def test_the_search_respects_given_keys_and_the_limit_on_size():
 
 
 def test_the_candidates_are_summarised_once_however_many_settings_are_tried():
-    with mock.patch("hushtally.simulations.audience.TrueShares", wraps=TrueShares) as summarise:
+    with mock.patch(
+        "hushtally.simulations.population_spec.TrueShares", wraps=TrueShares
+    ) as summarise:
         assert plan("--devices", "200k", "--detect", "1%", "--candidates", "100k")["runners_up"]
     assert summarise.call_count == 1
 
@@ -89,7 +91,7 @@ def test_the_candidates_are_summarised_once_however_many_settings_are_tried():
     ids=lambda definition: definition.name,
 )
 def test_made_up_values_are_distinct(definition):
-    values = Audience(candidates=1000).holdings(definition.metric()).values
+    values = PopulationSpec(candidates=1000).holdings(definition.metric()).values
     assert len(set(values)) == len(values) >= 2
 
 
@@ -212,7 +214,7 @@ def simulated_over_predicted(definition, audience, trials, **setting):
     ],
 )
 def test_predicted_error_of_strings_is_within_a_tenth(setting):
-    definition, audience = Definition("m", {"kind": "string"}), Audience(candidates=1000)
+    definition, audience = Definition("m", {"kind": "string"}), PopulationSpec(candidates=1000)
     assert simulated_over_predicted(definition, audience, 1, **setting) == pytest.approx(1, abs=0.1)
 
 
@@ -221,7 +223,7 @@ def test_predicted_error_of_strings_is_within_a_tenth(setting):
 def test_predicted_error_of_categories_is_within_a_tenth(mechanism, epsilon, periods):
     definition = Definition("m", {"kind": "category", "mechanism": mechanism}).completed(1000)
     setting = {"epsilon": epsilon, "periods": periods, "devices": 10**6}
-    ratio = simulated_over_predicted(definition, Audience("uniform"), 1, **setting)
+    ratio = simulated_over_predicted(definition, PopulationSpec("uniform"), 1, **setting)
     assert ratio == pytest.approx(1, abs=0.1)
 
 

@@ -14,9 +14,9 @@ from scipy.stats import ks_2samp
 from hushtally.client import Encoder
 from hushtally.shared.domain import NONE
 from hushtally.shared.metrics_file import define_metric
-from hushtally.simulations.audience import Holdings
 from hushtally.simulations.definition import one_for_each_mechanism
 from hushtally.simulations.mechanisms import simulator_for
+from hushtally.simulations.population_spec import ValueDistribution
 from hushtally.simulations.tallies import draw_tally
 from hushtally.simulations.trials.histories import cap_values, draw_histories
 from hushtally.simulations.trials.trial import score
@@ -146,7 +146,7 @@ def test_the_cap_is_the_real_clients(tmp_path):
 @given(st.integers(1, 50), st.integers(2, 6), st.floats(0, 1), st.integers(2, 5))
 def test_every_device_period_is_sent_once(devices, periods, change, max_values):
     metric = define_metric("m", kind="string", epsilon=1, max_values=max_values)
-    holdings = Holdings(list("abcd"), np.full(4, 0.25), 4)
+    holdings = ValueDistribution(list("abcd"), np.full(4, 0.25), 4)
     drawn = draw_histories(metric, holdings, devices, periods, change, np.random.default_rng(0))
     sent = sum(repeats * counts for repeats, counts in drawn.sent_by_repeats.items())
     assert sent.sum() == drawn.held.sum() == devices * periods
@@ -155,7 +155,7 @@ def test_every_device_period_is_sent_once(devices, periods, change, max_values):
 
 def test_a_number_that_wavers_keeps_its_permanent_response():
     metric = define_metric("m", kind="number", low=0, high=1000, epsilon=1)
-    holdings = Holdings([300.0, 300.001], np.full(2, 0.5), 2)
+    holdings = ValueDistribution([300.0, 300.001], np.full(2, 0.5), 2)
     drawn = draw_histories(metric, holdings, 5000, 5, 1, np.random.default_rng(0))
     (counts,) = drawn.sent_by_repeats.values()
     mean = simulator_for(metric, drawn.values).truth(counts)["m"]

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from hushtally.aggregator.dashboard.page import write_dashboard
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.findings import Finding
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.dashboard.page import write_dashboard
 from hushtally.shared.metrics_file import define_metric
 
 HOMEPAGE = define_metric("homepage", kind="string", epsilon=2.0)
@@ -38,7 +38,7 @@ def finding(table, period="2026-03-02", *, metric=HOMEPAGE, facts=None, **fields
         "lifetime_epsilon": metric.lifetime_epsilon,
     }
     estimates = Estimates(_table=table, **(known | (facts or {})))
-    return Finding(estimates, metric, **({"span": "day", "period": period} | fields))
+    return Result(estimates, metric, **({"span": "day", "period": period} | fields))
 
 
 def written(folder, findings, problems=(), current=()):

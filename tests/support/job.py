@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hushtally.aggregator import load_metrics
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
 from hushtally.simulations.bulk import encode_to_store
 from support.commands import hushtally
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushtally.aggregator.tallying.tally import add_reports, empty_tally
+from hushtally.aggregator.model.tally import add_reports, empty_tally
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
 

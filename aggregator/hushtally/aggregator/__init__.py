@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hushtally.aggregator.decoding.decode import decode
-    from hushtally.aggregator.decoding.estimates import Estimates
+    from hushtally.aggregator.analysis.decode import decode
+    from hushtally.aggregator.model.estimates import Estimates
+    from hushtally.aggregator.model.tally import Tally
     from hushtally.aggregator.reports.writing import write_reports
     from hushtally.aggregator.tallying.gather import tally
-    from hushtally.aggregator.tallying.tally import Tally
     from hushtally.aggregator.tallying.tally_file import write_tally
     from hushtally.shared.errors import HushtallyError, InputError
     from hushtally.shared.metrics_file import load_metrics
@@ -27,11 +27,11 @@ __all__ = [
 
 # Names load on first use, so that a command can say which extra is missing before NumPy fails.
 _HOMES = {
-    "Estimates": "aggregator.decoding.estimates",
+    "Estimates": "aggregator.model.estimates",
     "HushtallyError": "shared.errors",
     "InputError": "shared.errors",
-    "Tally": "aggregator.tallying.tally",
-    "decode": "aggregator.decoding.decode",
+    "Tally": "aggregator.model.tally",
+    "decode": "aggregator.analysis.decode",
     "load_metrics": "shared.metrics_file",
     "tally": "aggregator.tallying.gather",
     "write_reports": "aggregator.reports.writing",

@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 
-from hushtally.client.delivery import Courier, Verdict
+from hushtally.client.delivery import Uploader, UploadStatus
 from hushtally.client.device import Device
 from hushtally.client.problems import Problems, UploadError
 from hushtally.client.timing import jittered, start_thread
@@ -19,7 +19,7 @@ class Background:
 
     _save_is_planned: bool
 
-    def __init__(self, device: Device, courier: Courier, problems: Problems) -> None:
+    def __init__(self, device: Device, courier: Uploader, problems: Problems) -> None:
         self._device = device
         self._courier = courier
         self._problems = problems
@@ -38,7 +38,7 @@ class Background:
         finally:
             flushing.release()
         problems = [outcome.problem for outcome in outcomes if outcome.problem]
-        delivered = sum(outcome.verdict is Verdict.DELIVERED for outcome in outcomes)
+        delivered = sum(outcome.verdict is UploadStatus.DELIVERED for outcome in outcomes)
         return delivered, UploadError(problems[-1]) if problems else None
 
     def flush_regularly(self, interval: float) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 from hushtally.client import arguments
 from hushtally.client.arguments import MAX_SECONDS, is_seconds, require
 from hushtally.client.background import Background
-from hushtally.client.delivery import Courier
+from hushtally.client.delivery import Uploader
 from hushtally.client.device import Clock, Device
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import ClientError, Problems, Result, without_values
@@ -76,7 +76,9 @@ class Client:
         self._strict = strict
         self._problems = Problems()
         self._device = Device(state, declared, declared[0].budget, public, self._clock, consent)
-        self._background = Background(self._device, Courier(url, transport or post), self._problems)
+        self._background = Background(
+            self._device, Uploader(url, transport or post), self._problems
+        )
         self._closed = False
         self._attempt(self._device.catch_up)
         self._stop = weakref.finalize(self, self._background.stop)

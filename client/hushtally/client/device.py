@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from datetime import date
 
 from hushtally.client import days, ledger, outbox, reporting
-from hushtally.client.delivery import Courier, Outcome, settle
-from hushtally.client.keeping import Choice, Keeper
+from hushtally.client.delivery import Uploader, UploadOutcome, settle
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import StateError
+from hushtally.client.record_buffer import PendingValue, RecordBuffer
 from hushtally.client.state import LOCK_WAIT_SECONDS, Database, State
 from hushtally.shared.budget import Budget
 from hushtally.shared.metric import Metric
@@ -34,7 +34,7 @@ class Device:
         clock: Clock,
         consent: bool,
     ) -> None:
-        self.keeper = Keeper()
+        self.keeper = RecordBuffer()
         self.consent = consent and not _do_not_track()
         self._state = state
         live = (metric for metric in metrics if not metric.retired)
@@ -66,7 +66,7 @@ class Device:
             self.catch_up()
         self.save()
 
-    def flush(self, courier: Courier, seconds: float) -> list[Outcome]:
+    def flush(self, courier: Uploader, seconds: float) -> list[UploadOutcome]:
         give_up = time.monotonic() + seconds
         if not self._has_work():
             return []
@@ -116,7 +116,7 @@ class Device:
     @contextmanager
     def _saving(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
         """A transaction that begins by storing what was recorded."""
-        choices: list[Choice] = []
+        choices: list[PendingValue] = []
         try:
             with self._state.transaction(wait) as database:
                 # Asked again here, since another process may have opted out by now.

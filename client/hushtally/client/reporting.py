@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hushtally.client import ledger, outbox
 from hushtally.client.encoder import Encoder
-from hushtally.client.keeping import Choice
+from hushtally.client.record_buffer import PendingValue
 from hushtally.client.state import Database
 from hushtally.shared.budget import Budget
 from hushtally.shared.metric import Metric
@@ -52,7 +52,7 @@ def open_period(
         )
 
 
-def keep(database: Database, choice: Choice, secret: bytes) -> None:
+def keep(database: Database, choice: PendingValue, secret: bytes) -> None:
     """Store a choice as a noisy response. That opens no period, and reveals and costs nothing."""
     metric, key = choice.metric, (choice.metric.fingerprint, choice.period)
     if _status(database, metric, choice.period) == CLOSED:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.files.locations import Location
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.writing import (
     FileKey,
     ReportBatch,

@@ -158,7 +158,7 @@ def _as_number(value: object) -> float:
 
 def _example_keys(kind: str, count: int) -> Keys:
     for name in _FACES:
-        face = import_module(f"{mechanisms.__name__}.{name}").FACE
-        if (keys := face.example_keys(kind, count)) is not None:
+        implementation = import_module(f"{mechanisms.__name__}.{name}").IMPLEMENTATION
+        if (keys := implementation.example_keys(kind, count)) is not None:
             return dict(keys)
     return {}

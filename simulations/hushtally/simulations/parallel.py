@@ -9,7 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import get_context
 from typing import Self, TypeVar
 
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.tallying.threads import usable_cores
 from hushtally.shared.errors import HushtallyError
 

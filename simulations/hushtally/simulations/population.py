@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.files.numbers import parse_number
+from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import NONE, Domain, Value
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown

@@ -10,7 +10,7 @@ from itertools import islice, tee
 
 import numpy as np
 
-from hushtally.aggregator.files.delimited import (
+from hushtally.aggregator.io.delimited import (
     Header,
     Row,
     at_line,
@@ -20,8 +20,8 @@ from hushtally.aggregator.files.delimited import (
     select_columns,
     split_rows,
 )
-from hushtally.aggregator.files.locations import Path
-from hushtally.aggregator.files.numbers import parse_number, read_numbers
+from hushtally.aggregator.io.locations import Path
+from hushtally.aggregator.io.numbers import parse_number, read_numbers
 from hushtally.shared.errors import InputError
 from hushtally.simulations.population import Population
 

@@ -1,7 +1,7 @@
 import pytest
 
-from hushtally.aggregator.dashboard import page
-from hushtally.aggregator.files.output import write_text
+from hushtally.aggregator.io.output import write_text
+from hushtally.aggregator.output.dashboard import page
 from support.job import Job
 
 

@@ -9,9 +9,9 @@ from contextlib import nullcontext
 import pytest
 
 from hushtally.aggregator.batch import job as job_module
-from hushtally.aggregator.batch.manifest import Manifests
-from hushtally.aggregator.batch.turns import turn
-from hushtally.aggregator.files.locations import Location, locate
+from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.manifest import Manifests
+from hushtally.aggregator.io.locations import Location, locate
 from support.commands import hushtally
 from support.job import age, delete
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.aggregator import decode, load_metrics, tally
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
 from hushtally.shared.kinds import KINDS
 from hushtally.simulations.bulk import encode_to_store
 from support.commands import hushtally

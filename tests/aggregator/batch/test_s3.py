@@ -4,8 +4,8 @@ from urllib.parse import quote
 import pytest
 
 from hushtally.aggregator import InputError, load_metrics, tally
-from hushtally.aggregator.batch import turns
-from hushtally.aggregator.files.locations import locate, whole_file
+from hushtally.aggregator.batch.state import lock
+from hushtally.aggregator.io.locations import locate, whole_file
 from support.commands import hushtally
 from support.job import Job, kinds
 from support.s3 import ACCESS_KEY, HOST, REGION, SECRET_KEY, s3_server
@@ -61,12 +61,12 @@ def test_two_runs_at_once(job):
 
 def test_a_lease_holds_and_a_dead_runs_lease_lapses(server, monkeypatch):
     state = locate(server.new_folder())
-    with turns.turn(state, 0), pytest.raises(turns.BusyError), turns.turn(state, 0):
+    with lock.turn(state, 0), pytest.raises(lock.BusyError), lock.turn(state, 0):
         pass
     with whole_file(state / "leases" / "dead"):
         pass
-    monkeypatch.setattr(turns, "LEASE_SECONDS", 1)
-    with turns.turn(state, 120):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1)
+    with lock.turn(state, 120):
         assert not (state / "leases" / "dead").info().is_file
     assert (state / "leases").files() == []
 

@@ -11,7 +11,7 @@ from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.collector.draining import write_shuffled
 from hushtally.aggregator.collector.spool import DATABASE, ID_DAYS, Spool, SpoolError
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
 from hushtally.shared.periods import period_end
 from hushtally.shared.upload import expiry, reports_in
 from support.collector import body_of, stored_rows

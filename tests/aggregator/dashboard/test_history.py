@@ -3,9 +3,9 @@ from datetime import date, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushtally.aggregator.dashboard.history import MOST_GROUPS, MOST_PERIODS, histories_of
-from hushtally.aggregator.dashboard.tables import table_data, within_noise
-from hushtally.aggregator.decoding.findings import Change
+from hushtally.aggregator.model.result import Change
+from hushtally.aggregator.output.dashboard.history import MOST_GROUPS, MOST_PERIODS, histories_of
+from hushtally.aggregator.output.dashboard.tables import table_data, within_noise
 from support.findings import finding, share_table, written
 
 SMALL = share_table({"news": 0.5})

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.findings import Change, Finding
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Change, Result
 from hushtally.shared.metrics_file import define_metric
 from support.browser import chromium, opened, panel, traces, wait_until_drawn
 from support.findings import HOMEPAGE, finding, share_table, written
@@ -244,7 +244,7 @@ def test_versions_of_a_metric_are_shown_apart(tab, tmp_path):
 
 def test_one_result_from_googles_files_opens_at_once(tab, tmp_path):
     estimates = Estimates(_table=share_table({"v1": 0.5, "v2": 0.25}), reports=900, epsilon=1.074)
-    with opened(tab, written(tmp_path, [Finding(estimates)])) as page:
+    with opened(tab, written(tmp_path, [Result(estimates)])) as page:
         assert traces(page, "Top values")[0]["x"] == [0.5, 0.25]
         expect(page.locator(".tiles")).to_contain_text("900All reports")
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushtally.aggregator.dashboard.privacy_words import privacy_badge, privacy_words
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.findings import Finding
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
 from hushtally.client.ledger import cost_of_report
 from hushtally.shared.metrics_file import define_metric, load_metrics
 from support.findings import finding, share_table
@@ -21,7 +21,7 @@ def words_for(**keys):
 
 
 def words_without_metric(**guarantee):
-    return privacy_words(Finding(Estimates(_table=TABLE, reports=1, **guarantee)))
+    return privacy_words(Result(Estimates(_table=TABLE, reports=1, **guarantee)))
 
 
 def number_in(pattern, text):
@@ -75,7 +75,7 @@ def test_without_permanent_noise_no_lifetime_bound_is_claimed():
 
 def test_delta_is_stated_and_adds_up():
     estimates = Estimates(_table=TABLE, reports=1, epsilon=1.0, delta=1e-6)
-    words = privacy_words(Finding(estimates))
+    words = privacy_words(Result(estimates))
     assert privacy_badge(estimates) == "ε 1, δ 0.000001 per report"
     assert "0.000001 (delta)" in words["One report"]
     assert "delta n × 0.000001" in words["Many reports"]

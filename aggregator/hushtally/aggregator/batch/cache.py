@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.batch.stretches import Stretch
-from hushtally.aggregator.batch.summary import Remark
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.files.locations import Location, whole_file
+from hushtally.aggregator.batch.summary import Issue
+from hushtally.aggregator.batch.windows import Window
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
 
 
-class Slot(NamedTuple):
-    stretch: Stretch
+class CacheKey(NamedTuple):
+    stretch: Window
     key: str
     """A digest of all that the result depends on."""
 
@@ -25,7 +25,7 @@ class Slot(NamedTuple):
 class Decoded:
     groups: list[tuple[dict[str, str], Estimates]] = field(default_factory=list)
     """Each with its segments, which are empty for a version's total."""
-    notices: list[Remark] = field(default_factory=list)
+    notices: list[Issue] = field(default_factory=list)
 
 
 class Cache:
@@ -33,10 +33,10 @@ class Cache:
         self._root = state / "results"
         self._paths = {info.path for info in self._root.files()}
 
-    def __contains__(self, slot: Slot) -> bool:
+    def __contains__(self, slot: CacheKey) -> bool:
         return self._location(slot).path in self._paths
 
-    def put(self, slot: Slot, decoded: Decoded) -> None:
+    def put(self, slot: CacheKey, decoded: Decoded) -> None:
         about = {
             "notices": decoded.notices,
             "groups": [[segments, e.summary(), list(e.extras)] for segments, e in decoded.groups],
@@ -49,11 +49,11 @@ class Cache:
                 table, stream, compression="zstd", write_statistics=False, write_page_checksum=True
             )
 
-    def get(self, slot: Slot) -> Decoded:
+    def get(self, slot: CacheKey) -> Decoded:
         with open_parquet(self._location(slot)) as file:
             return _decoded(file.read().column("cells").to_pylist())
 
-    def drop_damaged(self, slots: Collection[Slot]) -> list[Slot]:
+    def drop_damaged(self, slots: Collection[CacheKey]) -> list[CacheKey]:
         """Gives the slots that it emptied."""
         damaged = []
         for slot in slots:
@@ -64,7 +64,7 @@ class Cache:
                 damaged.append(slot)
         return damaged
 
-    def drop_replaced(self, slots: Collection[Slot]) -> None:
+    def drop_replaced(self, slots: Collection[CacheKey]) -> None:
         """Earlier results for the same stretches. Those of other stretches may serve again."""
         current = {self._location(slot).path for slot in slots}
         stems = {path.rpartition("-")[0] for path in current}
@@ -72,7 +72,7 @@ class Cache:
             if path.rpartition("-")[0] in stems:
                 Location(self._root.filesystem, path).remove()
 
-    def _location(self, slot: Slot) -> Location:
+    def _location(self, slot: CacheKey) -> Location:
         metric, roll_up, start, _ = slot.stretch
         return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{slot.key}.cache"
 
@@ -90,7 +90,7 @@ def unpack(data: bytes) -> pa.Table:
 
 def _decoded(cells: Sequence[bytes]) -> Decoded:
     about, tables = json.loads(cells[0]), map(unpack, cells[1:])
-    decoded = Decoded(notices=[Remark(*map(_tupled, fields)) for fields in about["notices"]])
+    decoded = Decoded(notices=[Issue(*map(_tupled, fields)) for fields in about["notices"]])
     for segments, facts, extras in about["groups"]:
         estimates = Estimates(
             _table=next(tables),

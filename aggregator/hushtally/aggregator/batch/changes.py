@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from scipy.special import ndtr
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.findings import Change
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Change
 
 
 def significant_changes(before: Estimates, after: Estimates, alpha: float) -> list[Change]:

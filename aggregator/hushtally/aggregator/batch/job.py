@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from pyarrow import fs
 
-from hushtally.aggregator.batch.cache import Cache, Slot
-from hushtally.aggregator.batch.manifest import Manifests, listing_digest
-from hushtally.aggregator.batch.plan import Partition, Plan
+from hushtally.aggregator.batch.cache import Cache, CacheKey
+from hushtally.aggregator.batch.options import Partition, RunOptions
 from hushtally.aggregator.batch.publish import publish
 from hushtally.aggregator.batch.results import MetricResults
-from hushtally.aggregator.batch.summary import Remark, Summary, cause_of
-from hushtally.aggregator.batch.survey import ListedFile, Survey, survey
-from hushtally.aggregator.batch.turns import turn
-from hushtally.aggregator.batch.update import Update
-from hushtally.aggregator.files.locations import DRAFT_SUFFIX, Location
-from hushtally.aggregator.files.output import json_text, write_text
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.batch.state.listing import ListedFile, Survey, survey
+from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
+from hushtally.aggregator.batch.state.update import Update
+from hushtally.aggregator.batch.summary import Issue, Summary, cause_of
+from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location
+from hushtally.aggregator.io.output import json_text, write_text
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.listing import is_store
 from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.aggregator.tallying.counting import Workers
@@ -25,7 +25,7 @@ from hushtally.shared.messages import shown
 SUMMARY = "summary.json"
 
 
-def run(plan: Plan, workers: Workers, wait_seconds: float) -> Summary:
+def run(plan: RunOptions, workers: Workers, wait_seconds: float) -> Summary:
     _check_places(plan)
     summary = Summary()
     with turn(plan.state, wait_seconds):
@@ -33,14 +33,14 @@ def run(plan: Plan, workers: Workers, wait_seconds: float) -> Summary:
             _work(plan, workers, summary)
         except Exception as error:
             # Or the last run's summary would go on saying that all is well.
-            summary.problems.append(Remark("stopped", cause_of(error)))
+            summary.problems.append(Issue("stopped", cause_of(error)))
             _write_summary(plan, summary)
             raise
         _write_summary(plan, summary)
     return summary
 
 
-def _work(plan: Plan, workers: Workers, summary: Summary) -> None:
+def _work(plan: RunOptions, workers: Workers, summary: Summary) -> None:
     _sweep_drafts(plan)
     # In this order, no manifest names a file newer than the listing, which would seem removed.
     manifests = Manifests(plan.state)
@@ -53,9 +53,7 @@ def _work(plan: Plan, workers: Workers, summary: Summary) -> None:
                 update = Update(plan, partition, manifests, workers, summary)
                 update.apply(found.listings.get(partition, []))
             except (InputError, OSError, MemoryError) as error:  # A failed cluster stops the run.
-                summary.problem(
-                    Remark("not_updated", f"{partition}: {cause_of(error)}", *partition)
-                )
+                summary.problem(Issue("not_updated", f"{partition}: {cause_of(error)}", *partition))
             bar.update()
     cache = Cache(plan.state)
     slots = [
@@ -77,7 +75,7 @@ def _refuse_hidden_files(partition: Partition, manifests: Manifests, found: Surv
         raise InputError("some of its files cannot be listed, so it keeps its tally.")
 
 
-def _check_places(plan: Plan) -> None:
+def _check_places(plan: RunOptions) -> None:
     if plan.store.info().type != fs.FileType.Directory:
         raise InputError(f"{plan.store}: no such folder of reports.")
     if plan.out.info().is_file:
@@ -88,7 +86,7 @@ def _check_places(plan: Plan) -> None:
         raise InputError(f"--out {plan.out}: is a store of reports. Are --store and --out swapped?")
 
 
-def _sweep_drafts(plan: Plan) -> None:
+def _sweep_drafts(plan: RunOptions) -> None:
     """Those that a killed run left behind."""
     filesystem = plan.out.filesystem
     in_state = fs.FileSelector(plan.state.path, allow_not_found=True, recursive=True)
@@ -98,7 +96,7 @@ def _sweep_drafts(plan: Plan) -> None:
 
 
 def _stale_partitions(
-    plan: Plan,
+    plan: RunOptions,
     manifests: Manifests,
     listings: Mapping[Partition, Sequence[ListedFile]],
     summary: Summary,
@@ -109,7 +107,7 @@ def _stale_partitions(
     for name in sorted({partition.metric for partition in partitions} - plan.metrics.keys()):
         message = f"No --metrics file declares {shown(name)}, so it has no results."
         has_files = any(each.metric == name and each in listings for each in partitions)
-        (summary.problem if has_files else summary.notice)(Remark("unknown_metric", message, name))
+        (summary.problem if has_files else summary.notice)(Issue("unknown_metric", message, name))
 
     def is_stale(partition: Partition) -> bool:
         edition, segments = manifests.editions.get(partition), plan.segments_for(partition.metric)
@@ -120,14 +118,14 @@ def _stale_partitions(
 
 
 def _decode(
-    plan: Plan, name: str, manifests: Manifests, cache: Cache, summary: Summary
-) -> list[Slot]:
+    plan: RunOptions, name: str, manifests: Manifests, cache: Cache, summary: Summary
+) -> list[CacheKey]:
     """The slots of one metric that hold a result."""
     results = MetricResults(plan, name, manifests)
     try:
         slots = results.slots()
     except (InputError, OSError) as error:
-        summary.problem(Remark("not_decoded", f"{name}: {cause_of(error)}", name))
+        summary.problem(Issue("not_decoded", f"{name}: {cause_of(error)}", name))
         return []
     filled = []
     with progress_bar(f"Decoding {name}", len(slots), "results") as bar:
@@ -140,11 +138,11 @@ def _decode(
                 filled.append(slot)
             except Exception as error:  # Not even a bug in one estimator may stop the others.
                 message = f"{slot.stretch}: {cause_of(error)}"
-                summary.problem(Remark("not_decoded", message, name, slot.stretch.start))
+                summary.problem(Issue("not_decoded", message, name, slot.stretch.start))
             bar.update()
     return filled
 
 
-def _write_summary(plan: Plan, summary: Summary) -> None:
+def _write_summary(plan: RunOptions, summary: Summary) -> None:
     started = {"started": plan.now.isoformat(timespec="seconds")}
     write_text(json_text(summary.document() | started), plan.out / SUMMARY)

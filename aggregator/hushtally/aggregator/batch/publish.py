@@ -7,23 +7,23 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
-from hushtally.aggregator.batch.cache import Cache, Slot
+from hushtally.aggregator.batch.cache import Cache, CacheKey
 from hushtally.aggregator.batch.changes import significant_changes
-from hushtally.aggregator.batch.plan import Plan, digest
-from hushtally.aggregator.batch.summary import Remark, Summary
+from hushtally.aggregator.batch.options import RunOptions, digest
+from hushtally.aggregator.batch.summary import Issue, Summary
 from hushtally.aggregator.batch.tables import empty_tables, tables_of
-from hushtally.aggregator.batch.tidy import TidyTable
-from hushtally.aggregator.decoding.findings import Finding
-from hushtally.aggregator.files.locations import Location, whole_file
-from hushtally.aggregator.files.output import write_text
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.output import write_text
+from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.table_writer import TidyTable
 from hushtally.aggregator.versions import current_version
 from hushtally.shared.periods import parse_day, period_end
 
 DASHBOARD = "index.html"
 
 
-def publish(plan: Plan, slots: Sequence[Slot], cache: Cache, summary: Summary) -> None:
+def publish(plan: RunOptions, slots: Sequence[CacheKey], cache: Cache, summary: Summary) -> None:
     problems = [remark.message for remark in summary.problems]
     key = _publication_key(plan, slots, problems)
     marker = plan.state / "published.json"
@@ -31,14 +31,14 @@ def publish(plan: Plan, slots: Sequence[Slot], cache: Cache, summary: Summary) -
     present = {info.base_name for info in plan.out.children()}
     if last["key"] == key and present.issuperset(last["files"]):
         for fields in last["notices"]:
-            summary.notice(Remark(*fields), quiet=True)
+            summary.notice(Issue(*fields), quiet=True)
         return
 
     # From here until the end, the folder may hold files of two runs.
     write_text(json.dumps(last | {"key": None}), marker)
-    notices: list[Remark] = []
+    notices: list[Issue] = []
     files = [*_write_tables(plan, _findings(plan, slots, cache, notices)), DASHBOARD]
-    from hushtally.aggregator.dashboard.page import write_dashboard  # Slow to import.
+    from hushtally.aggregator.output.dashboard.page import write_dashboard  # Slow to import.
 
     current = [current_version(versions) for versions in plan.metrics.values()]
     write_dashboard(_findings(plan, slots, cache, []), plan.out / DASHBOARD, problems, current)
@@ -50,7 +50,7 @@ def publish(plan: Plan, slots: Sequence[Slot], cache: Cache, summary: Summary) -
     summary.published = True
 
 
-def _publication_key(plan: Plan, slots: Sequence[Slot], problems: Sequence[str]) -> str:
+def _publication_key(plan: RunOptions, slots: Sequence[CacheKey], problems: Sequence[str]) -> str:
     provisional = [
         slot.stretch.is_provisional(metric, plan.now.date())
         for slot in slots
@@ -71,10 +71,10 @@ def _read_marker(marker: Location) -> dict[str, Any]:
 
 
 def _findings(
-    plan: Plan, slots: Sequence[Slot], cache: Cache, notices: list[Remark]
-) -> Iterator[Finding]:
+    plan: RunOptions, slots: Sequence[CacheKey], cache: Cache, notices: list[Issue]
+) -> Iterator[Result]:
     """Only two stretches are in memory at a time."""
-    previous: dict[object, Finding] = {}
+    previous: dict[object, Result] = {}
     with progress_bar("Publishing", len(slots), "results") as bar:
         for slot in slots:
             stretch, decoded = slot.stretch, cache.get(slot)
@@ -88,7 +88,7 @@ def _findings(
                 changes = []
                 if before and _next_period(before) == stretch.start:
                     changes = significant_changes(before.estimates, estimates, plan.alpha)
-                previous[series] = Finding(
+                previous[series] = Result(
                     estimates,
                     metric,
                     span=stretch.span(metric),
@@ -101,16 +101,16 @@ def _findings(
             bar.update()
 
 
-def _next_period(finding: Finding) -> str:
+def _next_period(finding: Result) -> str:
     return period_end(finding.span, parse_day(finding.period)).isoformat()
 
 
-def _is_due(finding: Finding, slot: Slot) -> bool:
+def _is_due(finding: Result, slot: CacheKey) -> bool:
     stretch = slot.stretch
     return finding.estimates.metric == stretch.metric and _next_period(finding) >= stretch.start
 
 
-def _write_tables(plan: Plan, findings: Iterable[Finding]) -> list[str]:
+def _write_tables(plan: RunOptions, findings: Iterable[Result]) -> list[str]:
     """No file takes its name until all are written."""
     tables: dict[str, TidyTable] = {}
     with ExitStack() as stack:

@@ -6,27 +6,27 @@ from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 
-from hushtally.aggregator.batch.cache import Decoded, Slot
-from hushtally.aggregator.batch.manifest import Manifests
-from hushtally.aggregator.batch.plan import Partition, Plan, digest
-from hushtally.aggregator.batch.stretches import Stretch, stretches_of
-from hushtally.aggregator.batch.summary import Remark
-from hushtally.aggregator.decoding.decode import candidates_for, decode
+from hushtally.aggregator.analysis.decode import candidates_for, decode
+from hushtally.aggregator.batch.cache import CacheKey, Decoded
+from hushtally.aggregator.batch.options import Partition, RunOptions, digest
+from hushtally.aggregator.batch.state.manifest import Manifests
+from hushtally.aggregator.batch.summary import Issue
+from hushtally.aggregator.batch.windows import Window, stretches_of
 from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.model.tally import Tally, empty_tally, merge_into
 from hushtally.aggregator.tallying.groups import Grouping, Tallies, merge_groups
-from hushtally.aggregator.tallying.tally import Tally, empty_tally, merge_into
 from hushtally.aggregator.versions import current_version
 from hushtally.shared.errors import InputError
 from hushtally.shared.periods import period_holding
 
 
 class MetricResults:
-    def __init__(self, plan: Plan, name: str, manifests: Manifests) -> None:
+    def __init__(self, plan: RunOptions, name: str, manifests: Manifests) -> None:
         self._plan, self._name, self._manifests = plan, name, manifests
         self._versions = plan.metrics[name]
         self._segments = plan.segments_for(name)
 
-    def slots(self) -> list[Slot]:
+    def slots(self) -> list[CacheKey]:
         contents = {
             partition.period: edition.content
             for partition, edition in self._manifests.editions.items()
@@ -36,12 +36,14 @@ class MetricResults:
             return []
         settings = self._settings_digest()
         return [
-            Slot(stretch, digest(settings, [(each, contents[each]) for each in stretch.periods]))
+            CacheKey(
+                stretch, digest(settings, [(each, contents[each]) for each in stretch.periods])
+            )
             for stretch in stretches_of(self._name, contents, self._plan.roll_ups)
             if any(map(stretch.applies_to, self._versions.values()))
         ]
 
-    def decode(self, stretch: Stretch) -> Decoded:
+    def decode(self, stretch: Window) -> Decoded:
         decoded = Decoded()
         partitions = [Partition(self._name, period) for period in stretch.periods]
         segments = self._segments
@@ -136,5 +138,5 @@ def _totals_and_groups(tallies: Tallies) -> Iterator[tuple[dict[str, str], Tally
         yield from ((dict(group.segments), tallies[group]) for group in groups)
 
 
-def _remark(kind: str, stretch: Stretch, cause: str) -> Remark:
-    return Remark(kind, f"{stretch}: {cause}.", stretch.metric, stretch.start)
+def _remark(kind: str, stretch: Window, cause: str) -> Issue:
+    return Issue(kind, f"{stretch}: {cause}.", stretch.metric, stretch.start)

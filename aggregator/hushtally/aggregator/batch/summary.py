@@ -4,7 +4,7 @@ import logging
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from hushtally.aggregator.files.output import printable
+from hushtally.aggregator.io.output import printable
 from hushtally.shared.errors import HushtallyError
 
 SUMMARY_FORMAT = 1
@@ -12,7 +12,7 @@ SUMMARY_FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-class Remark(NamedTuple):
+class Issue(NamedTuple):
     kind: str
     message: str
     metric: str | None = None
@@ -27,16 +27,16 @@ class Summary:
     periods_updated: int = 0
     results_decoded: int = 0
     published: bool = False
-    problems: list[Remark] = field(default_factory=list)
+    problems: list[Issue] = field(default_factory=list)
     """What is missing from the results, until someone acts."""
-    notices: list[Remark] = field(default_factory=list)
+    notices: list[Issue] = field(default_factory=list)
     """What was handled, but should be known."""
 
-    def problem(self, remark: Remark) -> None:
+    def problem(self, remark: Issue) -> None:
         log.warning("%s", printable(remark.message))
         self.problems.append(remark)
 
-    def notice(self, remark: Remark, *, quiet: bool = False) -> None:
+    def notice(self, remark: Issue, *, quiet: bool = False) -> None:
         if not quiet:
             log.warning("%s", printable(remark.message))
         self.notices.append(remark)

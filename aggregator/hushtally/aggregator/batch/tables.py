@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from hushtally.aggregator.decoding.findings import Finding
+from hushtally.aggregator.model.result import Result
 from hushtally.shared.periods import parse_day
 
 _LABELS = {
@@ -40,7 +40,7 @@ def empty_tables(by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
         yield name, pa.schema([*_label_schema(by), *columns]).empty_table()
 
 
-def tables_of(finding: Finding, by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+def tables_of(finding: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
     estimates = finding.estimates
     facts = {"periods": len(estimates.periods), "warnings": " ".join(estimates.warnings)}
     tables = {

@@ -19,7 +19,7 @@ _TEXT = frozenset([str])
 _NO_SEGMENTS: dict[str, object] = {}
 
 
-class Piece(NamedTuple):
+class ReportGroup(NamedTuple):
     """Reports that differ only in cohort and bits."""
 
     key: FileKey
@@ -28,19 +28,19 @@ class Piece(NamedTuple):
     """Each is a little-endian cohort, and then the bits."""
 
 
-class Upload(NamedTuple):
+class CheckedUpload(NamedTuple):
     id: bytes
     latest_period: str
     reports: int
-    pieces: list[Piece]
+    pieces: list[ReportGroup]
 
 
-def check_upload(body: bytes, catalog: Catalog, today: date) -> Upload:
+def check_upload(body: bytes, catalog: Catalog, today: date) -> CheckedUpload:
     upload = _parse(body)
     version = catalog.version(upload["metric"], upload["fingerprint"])
     pieces = _check_reports(upload["reports"], version, today)
     latest_period = max([piece.key.period for piece in pieces])
-    return Upload(bytes.fromhex(upload["id"]), latest_period, len(upload["reports"]), pieces)
+    return CheckedUpload(bytes.fromhex(upload["id"]), latest_period, len(upload["reports"]), pieces)
 
 
 def _parse(body: bytes) -> dict[str, Any]:
@@ -67,9 +67,9 @@ def _parse(body: bytes) -> dict[str, Any]:
     return upload
 
 
-def _check_reports(reports: list[Any], version: Version, today: date) -> list[Piece]:
+def _check_reports(reports: list[Any], version: Version, today: date) -> list[ReportGroup]:
     mechanism = version.metric.mechanism
-    pieces: list[Piece] = []
+    pieces: list[ReportGroup] = []
     previous = None
     for index, report in enumerate(reports):
         try:
@@ -102,7 +102,7 @@ def _record(cohort: object, digits: Any, mechanism: Mechanism) -> bytes:
     return cohort.to_bytes(COHORT_BYTES, "little") + bits
 
 
-def _empty_piece(period: object, segments: object, version: Version, today: date) -> Piece:
+def _empty_piece(period: object, segments: object, version: Version, today: date) -> ReportGroup:
     if type(period) is not str:
         raise _malformed('"period" must be text.')
     if type(segments) is not dict or not _TEXT.issuperset(map(type, segments.values())):
@@ -114,7 +114,7 @@ def _empty_piece(period: object, segments: object, version: Version, today: date
             f'"period" must be the first day (YYYY-MM-DD) of a {version.metric.period} that ended '
             f"under {MAX_DAYS_LATE} days ago, or starts within {MAX_DAYS_EARLY} days.",
         )
-    return Piece(key, version.segment_values(segments), [])
+    return ReportGroup(key, version.segment_values(segments), [])
 
 
 def _malformed(message: str) -> RefusalError:

@@ -8,7 +8,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.collector.checking import COHORT_BYTES
 from hushtally.aggregator.collector.spool import Spool, SpooledFile
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.writing import ReportBatch, write_report_file
 
 

@@ -11,11 +11,11 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from hushtally.aggregator.collector.checking import Upload
+from hushtally.aggregator.collector.checking import CheckedUpload
 from hushtally.aggregator.collector.draining import write_shuffled
 from hushtally.aggregator.collector.monitoring import Monitor
 from hushtally.aggregator.collector.spool import Spool
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
 from hushtally.shared.errors import HushtallyError
 
 RETRY_DRAIN_SECONDS = 30
@@ -47,7 +47,7 @@ class Intake:
         self._file_thread = ThreadPoolExecutor(1)
         self._spool_thread = ThreadPoolExecutor(1)
         self._spool_turn = asyncio.Lock()
-        self._waiting: list[tuple[Upload, asyncio.Future[bool]]] = []
+        self._waiting: list[tuple[CheckedUpload, asyncio.Future[bool]]] = []
         self._committer: asyncio.Task[None] | None = None
         self._wake_drainer = asyncio.Event()
         self._stopping = False
@@ -58,7 +58,7 @@ class Intake:
     def can_write(self) -> bool:
         return time.monotonic() >= self._failing_until
 
-    def submit(self, upload: Upload) -> asyncio.Future[bool]:
+    def submit(self, upload: CheckedUpload) -> asyncio.Future[bool]:
         """Whether the upload, or an earlier copy of it, has become durable."""
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[bool] = loop.create_future()
@@ -94,7 +94,7 @@ class Intake:
                 self._wake_drainer.set()
         self._committer = None
 
-    async def _commit(self, uploads: list[Upload]) -> bool:
+    async def _commit(self, uploads: list[CheckedUpload]) -> bool:
         try:
             # On another thread, each statement would wait its turn for the interpreter's lock.
             added = self._spool.stage(uploads)

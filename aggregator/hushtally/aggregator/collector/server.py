@@ -16,7 +16,7 @@ from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.intake import Intake
 from hushtally.aggregator.collector.monitoring import Monitor
 from hushtally.aggregator.collector.spool import Spool
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
 from hushtally.shared.errors import HushtallyError, InputError
 
 MAX_CONNECTIONS = 1000

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from hushtally.aggregator.collector.catalog import LONGEST_PERIOD_DAYS, SegmentValues
-from hushtally.aggregator.collector.checking import COHORT_BYTES, Piece, Upload
+from hushtally.aggregator.collector.checking import COHORT_BYTES, CheckedUpload, ReportGroup
 from hushtally.aggregator.reports.writing import FileKey, rows_per_group
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.upload import MAX_DAYS_LATE
@@ -80,7 +80,7 @@ class Spool:
             os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
             self._database = _open(self._path)
 
-    def stage(self, uploads: Sequence[Upload]) -> list[Upload]:
+    def stage(self, uploads: Sequence[CheckedUpload]) -> list[CheckedUpload]:
         """Add and return the uploads that are not retries. None is durable before `commit`."""
         with self._undone_on_failure():
             self._database.execute("BEGIN IMMEDIATE")
@@ -90,7 +90,7 @@ class Spool:
                 for key, segments, records in upload.pieces:
                     merged.setdefault((key, segments), []).extend(records)
             for (key, segments), records in merged.items():
-                self._add(Piece(key, segments, records))
+                self._add(ReportGroup(key, segments, records))
             return new
 
     def commit(self) -> None:
@@ -135,11 +135,11 @@ class Spool:
         self._database.close()
         self._lock.release()
 
-    def _is_new(self, upload: Upload) -> bool:
+    def _is_new(self, upload: CheckedUpload) -> bool:
         statement = "INSERT OR IGNORE INTO seen VALUES (?, ?)"
         return self._database.execute(statement, (upload.latest_period, upload.id)).rowcount == 1
 
-    def _add(self, piece: Piece) -> None:
+    def _add(self, piece: ReportGroup) -> None:
         file = self._filling.get(piece.key) or self._start_file(piece)
         self._database.execute(
             "INSERT INTO pieces VALUES (?, ?, ?)",
@@ -150,7 +150,7 @@ class Spool:
             del self._filling[piece.key]
             self.has_full_file = True
 
-    def _start_file(self, piece: Piece) -> _FillingFile:
+    def _start_file(self, piece: ReportGroup) -> _FillingFile:
         width = len(piece.records[0]) - COHORT_BYTES
         (number,) = self._database.execute(
             "SELECT coalesce(max(number), 0) + 1 FROM files"

@@ -8,27 +8,27 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.analysis import google_files
+from hushtally.aggregator.analysis.decode import candidates_for, check_alpha, decode, distinct
+from hushtally.aggregator.analysis.google import decode_google
 from hushtally.aggregator.commands import options
-from hushtally.aggregator.decoding import google_files
-from hushtally.aggregator.decoding.decode import candidates_for, check_alpha, decode, distinct
-from hushtally.aggregator.decoding.findings import Finding
-from hushtally.aggregator.decoding.google import decode_google
-from hushtally.aggregator.decoding.presentation import (
-    Result,
-    summary_lines,
-    terminal_report,
-    write_results,
-)
-from hushtally.aggregator.files.candidates import read_candidates
-from hushtally.aggregator.files.locations import Location
-from hushtally.aggregator.files.output import (
+from hushtally.aggregator.io.candidates import read_candidates
+from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.io.output import (
     TABLE_SUFFIXES,
     output_location,
     printable,
     refuse_to_replace,
     suffix_of,
 )
-from hushtally.aggregator.mechanisms import DEFAULT_METHOD, METHODS, Question
+from hushtally.aggregator.mechanisms import DEFAULT_METHOD, METHODS, DecodeOptions
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.presentation import (
+    LabelledEstimates,
+    summary_lines,
+    terminal_report,
+    write_results,
+)
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.versions import current_version
 from hushtally.shared.errors import InputError
@@ -111,25 +111,25 @@ def command(out: str | None, **given: Any) -> None:
         click.echo("\n\n".join(terminal_report(result, most_rows) for result in results))
 
 
-def _labelled(findings: Sequence[Finding]) -> list[Result]:
+def _labelled(findings: Sequence[Result]) -> list[LabelledEstimates]:
     several_versions = len({finding.estimates.fingerprint for finding in findings}) > 1
     results = []
     for finding in findings:
         version = {"fingerprint": finding.estimates.fingerprint} if several_versions else {}
-        results.append(Result(finding.estimates, {**version, **finding.segments}))
+        results.append(LabelledEstimates(finding.estimates, {**version, **finding.segments}))
     return results
 
 
-def _save(findings: Sequence[Finding], target: Location) -> None:
+def _save(findings: Sequence[Result], target: Location) -> None:
     if suffix_of(target) == _PAGE_SUFFIX:
-        from hushtally.aggregator.dashboard.page import write_dashboard  # Slow to import.
+        from hushtally.aggregator.output.dashboard.page import write_dashboard  # Slow to import.
 
         write_dashboard(findings, target)
     else:
         write_results(_labelled(findings), target)
 
 
-def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[Finding]:
+def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[Result]:
     if not arguments.reports:
         raise click.UsageError("Name reports or tallies to decode, or Google's --rappor-* files.")
     grouping = options.grouping_from(arguments.metrics_files, arguments.metric_name, arguments.by)
@@ -156,10 +156,10 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
             continue
         alpha, method = arguments.alpha, arguments.method
         estimates = decode(tally, candidates, alpha=alpha, method=method, progress=True)
-        yield Finding(estimates, tally.metric, segments=dict(group.segments))
+        yield Result(estimates, tally.metric, segments=dict(group.segments))
 
 
-def _decode_google(arguments: _Arguments) -> Finding:
+def _decode_google(arguments: _Arguments) -> Result:
     if arguments.reports or arguments.metrics_files or arguments.metric_name or arguments.by:
         raise click.UsageError("--rappor-* files take no REPORTS, --metrics, --metric or --by.")
     counts_file = arguments.rappor_counts or arguments.rappor_reports
@@ -180,5 +180,5 @@ def _decode_google(arguments: _Arguments) -> Finding:
     else:
         raise click.UsageError("Give either --candidates or --rappor-map.")
     read = google_files.read_counts if arguments.rappor_counts else google_files.read_reports
-    question = Question(tuple(values), arguments.alpha, arguments.method, progress=True)
-    return Finding(decode_google(params, read(counts_file, params), question, filters))
+    question = DecodeOptions(tuple(values), arguments.alpha, arguments.method, progress=True)
+    return Result(decode_google(params, read(counts_file, params), question, filters))

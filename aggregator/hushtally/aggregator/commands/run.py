@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.analysis.decode import check_alpha
 from hushtally.aggregator.batch.job import SUMMARY, run
-from hushtally.aggregator.batch.plan import Partition, Plan
+from hushtally.aggregator.batch.options import Partition, RunOptions
 from hushtally.aggregator.batch.publish import DASHBOARD
 from hushtally.aggregator.batch.summary import Summary
 from hushtally.aggregator.commands import options
-from hushtally.aggregator.decoding.decode import check_alpha
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.tallying.gather import open_workers
 from hushtally.aggregator.versions import load_versions
@@ -89,7 +89,7 @@ def _plan(
     by: tuple[str, ...],
     recount: tuple[str, ...],
     **settings: Any,
-) -> Plan:
+) -> RunOptions:
     if not metrics_files:
         raise click.UsageError("Name the metrics with --metrics FILE.")
     check_alpha(settings["alpha"])
@@ -97,7 +97,7 @@ def _plan(
     if days != sorted(days):
         raise InputError(f"--since {since} is after --until {until}.")
     metrics = load_versions(metrics_files)
-    return Plan(
+    return RunOptions(
         metrics=metrics,
         store=locate(store),
         out=locate(out),
@@ -118,7 +118,7 @@ def _partition(text: str) -> Partition:
     return Partition(metric, parse_day(day).isoformat())
 
 
-def _report(summary: Summary, plan: Plan) -> None:
+def _report(summary: Summary, plan: RunOptions) -> None:
     click.echo(
         f"Read {summary.reports_read:,} reports from {summary.files_read:,} file(s), and decoded "
         f"{summary.results_decoded:,} result(s). See {plan.out / DASHBOARD}",

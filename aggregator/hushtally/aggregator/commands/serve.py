@@ -8,7 +8,7 @@ import click
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.server import collect, listen
 from hushtally.aggregator.commands import options
-from hushtally.aggregator.files.locations import Location, locate, whole_file
+from hushtally.aggregator.io.locations import Location, locate, whole_file
 from hushtally.aggregator.reports.listing import SPOOL_FOLDER
 from hushtally.shared.errors import InputError
 

@@ -3,8 +3,8 @@
 import click
 
 from hushtally.aggregator.commands import options
-from hushtally.aggregator.files.locations import Location
-from hushtally.aggregator.files.output import output_location
+from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.io.output import output_location
 from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.tally_file import write_tallies

@@ -20,7 +20,7 @@ _PLAIN = 4**2
 _MOST_RIVAL_CHECKS = 200
 
 
-def find_twins(design: Design) -> tuple[Indices, Indices]:
+def identical_columns(design: Design) -> tuple[Indices, Indices]:
     """One candidate for each distinct column, and each candidate's place among those."""
     marks = np.random.default_rng(0).integers(_SIGNATURE_RANGE, size=(2, *design.cells_shape))
     first = design.gather(marks[0].astype(np.float64))
@@ -33,7 +33,7 @@ def find_twins(design: Design) -> tuple[Indices, Indices]:
     return distinct, column_of
 
 
-def find_rivals(design: Design, cells: Cells, share: Floats) -> Indices:
+def collinear_columns(design: Design, cells: Cells, share: Floats) -> Indices:
     """A group for each column. Rivals plainly hold a share, but it is not plain which does."""
     weights = cells.weights()
     group_of = np.arange(design.candidates)

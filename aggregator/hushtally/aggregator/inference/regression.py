@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hushtally.aggregator.arrays import Filters
-from hushtally.aggregator.inference.ambiguity import find_rivals, find_twins, pool
+from hushtally.aggregator.inference.ambiguity import collinear_columns, identical_columns, pool
 from hushtally.aggregator.inference.bit_counts import BitCounts
 from hushtally.aggregator.inference.cells import Cells, centre
 from hushtally.aggregator.inference.design import Design
@@ -55,14 +55,14 @@ def regress(
         filters = filters[used]
     cells = Cells(counts)
     design = Design(filters, cells.bits)
-    distinct, column_of = find_twins(design)
+    distinct, column_of = identical_columns(design)
     if len(distinct) < design.candidates:
         del design  # Two at once could double the peak memory.
         design = Design(filters[:, :, distinct], cells.bits)
     shares = _estimate(counts, cells, design, alpha, progress)
     if method == "nnls":
         shares = with_nnls_shares(shares, design, cells, progress)
-    group_of = find_rivals(design, cells, shares.share) if _is_thin(counts) else None
+    group_of = collinear_columns(design, cells, shares.share) if _is_thin(counts) else None
     return pool(shares, column_of, group_of)
 
 

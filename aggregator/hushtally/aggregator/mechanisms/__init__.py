@@ -12,8 +12,8 @@ from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.shared.mechanisms import Mechanism
 
 if TYPE_CHECKING:
-    from hushtally.aggregator.decoding.estimates import Estimates
-    from hushtally.aggregator.tallying.tally import Tally
+    from hushtally.aggregator.model.estimates import Estimates
+    from hushtally.aggregator.model.tally import Tally
 
 M = TypeVar("M", bound=Mechanism)
 
@@ -22,7 +22,7 @@ DEFAULT_METHOD = "bayes"
 METHODS = (DEFAULT_METHOD, "nnls")
 
 
-class Question(NamedTuple):
+class DecodeOptions(NamedTuple):
     """What is asked of a tally."""
 
     candidates: tuple[str, ...] = ()
@@ -55,9 +55,9 @@ class Estimator(ABC, Generic[M]):
         """
 
     @abstractmethod
-    def estimate(self, tally: Tally, question: Question) -> Estimates: ...
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates: ...
 
 
 def estimator_for(mechanism: Mechanism) -> Estimator[Any]:
-    estimator: Estimator[Any] = mechanism.face(__name__)(mechanism)
+    estimator: Estimator[Any] = mechanism.implementation(__name__)(mechanism)
     return estimator

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.sketch import sketch_estimates
 from hushtally.aggregator.mechanisms.rappor import RapporEstimator
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.tallying.bit_counts import cohort_sizes
-from hushtally.aggregator.tallying.tally import Tally
 
 # With fewer reports to a cohort than this, lining them up in blocks costs more than it saves.
 _FEW_REPORTS = 32
@@ -24,7 +24,7 @@ class CountMeanEstimator(RapporEstimator):
             return sizes
         return super().add(sums, cohorts, rows)
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         return sketch_estimates(tally, tally.sums, self.mechanism.noise, question)
 
 
@@ -42,4 +42,4 @@ def _add_scattered(sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         sums[in_order[bounds[:-1]]] += counts[:, : sums.shape[1]]
 
 
-FACE = CountMeanEstimator
+IMPLEMENTATION = CountMeanEstimator

@@ -5,11 +5,11 @@ from fractions import Fraction
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
-from hushtally.aggregator.mechanisms import Estimator, Question
+from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.mechanisms.common.rates import Rates, listed_shares, two_stage_rates
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.mechanisms.direct import Direct
 
@@ -32,11 +32,11 @@ class DirectEstimator(Estimator[Direct]):
     def add(self, sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         sums[0] += np.bincount(numbers_of(rows, self.columns), minlength=self.columns)
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         rates = direct_rates(self.mechanism, repeats(tally))
         labels = self.mechanism.domain.labels
         shares = listed_shares(tally.sums[0], tally.reports, rates, question.alpha, labels)
         return share_estimates(labels, shares, tally.reports)
 
 
-FACE = DirectEstimator
+IMPLEMENTATION = DirectEstimator

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.means import Averages, mean_estimates
+from hushtally.aggregator.inference.means import Averages, mean_estimates
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.mechanisms.dither import Dither
 
 # Added to each parity, so that a few devices that agree by chance do not look certain.
@@ -38,7 +38,7 @@ def _most_rounding(shares: Floats, devices: float) -> float:
 
 
 class DitherEstimator(PartitionedEstimator[Dither]):
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         counts, repeated = self.cell_counts(tally), repeats(tally)
         fit = LevelFit(partitions_of(self.mechanism), counts.sum(axis=1))
         unbiased = fit.shares(counts)
@@ -50,4 +50,4 @@ class DitherEstimator(PartitionedEstimator[Dither]):
         return mean_estimates([tally.metric.name], averages, domain.low, domain.high, tally.reports)
 
 
-FACE = DitherEstimator
+IMPLEMENTATION = DitherEstimator

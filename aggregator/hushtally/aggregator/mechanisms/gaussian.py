@@ -3,11 +3,11 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.means import Averages, mean_estimates
-from hushtally.aggregator.mechanisms import Estimator, Question
+from hushtally.aggregator.inference.means import Averages, mean_estimates
+from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.reading import DamagedFileError
-from hushtally.aggregator.tallying.tally import Tally
 from hushtally.shared.mechanisms.gaussian import LAST, SIGMA, ZERO, Gaussian
 
 HALF_WORD = 1 << 16
@@ -35,7 +35,7 @@ class GaussianEstimator(Estimator[Gaussian]):
             raise DamagedFileError(f"has a coordinate of {words.max()}, past the last, {LAST}.")
         sums[0] += words.view("<u2").sum(axis=0, dtype=np.int64)
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         lower, upper = (tally.sums[0] / tally.reports).reshape(-1, 2).T
         point = upper * HALF_WORD + lower - ZERO
         averages = gaussian_averages(self.mechanism, point, tally.reports)
@@ -45,4 +45,4 @@ class GaussianEstimator(Estimator[Gaussian]):
         )
 
 
-FACE = GaussianEstimator
+IMPLEMENTATION = GaussianEstimator

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.mechanisms import METHODS, Estimator, Question
+from hushtally.aggregator.mechanisms import METHODS, DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.hadamard import agreement_noise, transform
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.mechanisms.common.sketch import row_steps, sketch_estimates
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.mechanisms.hcms import HadamardSketch
 
 
@@ -28,7 +28,7 @@ class HadamardEstimator(Estimator[HadamardSketch]):
         cells = cohorts * self.columns + (numbers >> 1)
         np.add.at(sums.reshape(-1), cells, 1 - 2 * (numbers & 1))
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         # The transform gives the reports that agree with each position, less those that do not.
         agreeing = np.empty_like(tally.sums)
         for step in row_steps(*agreeing.shape):
@@ -36,4 +36,4 @@ class HadamardEstimator(Estimator[HadamardSketch]):
         return sketch_estimates(tally, agreeing, agreement_noise(self.mechanism), question)
 
 
-FACE = HadamardEstimator
+IMPLEMENTATION = HadamardEstimator

@@ -10,13 +10,13 @@ from itertools import product, starmap
 
 import numpy as np
 
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
 from hushtally.aggregator.inference.shares import Shares
-from hushtally.aggregator.mechanisms import METHODS, Question
+from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.cross_table import Margin, cross_table
 from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.domain import NONE, Listed, normalize_text
 from hushtally.shared.mechanisms.joint_hashed import WHOLE_PAIR, JointHashed, view_in
 from hushtally.shared.pairs import PARTS, Pair
@@ -31,7 +31,7 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
     def needs_candidates(self) -> bool:
         return self.mechanism.domain.size is None
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         def shares_in(view: int, values: Sequence[str]) -> Shares:
             cohorts = [c for c in range(self.mechanism.cohorts) if view_in(c) == view]
             return regress_cohorts(tally, self.mechanism, cohorts, values, question)
@@ -81,4 +81,4 @@ def _warn_of_gaps(listed: Sequence[Sequence[str]], crossed: Sequence[Sequence[st
     return warnings
 
 
-FACE = JointHashedEstimator
+IMPLEMENTATION = JointHashedEstimator

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
 from hushtally.aggregator.inference.shares import Shares
-from hushtally.aggregator.mechanisms import Estimator, Question, estimator_for
+from hushtally.aggregator.mechanisms import DecodeOptions, Estimator, estimator_for
 from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.rates import (
     Rates,
@@ -15,7 +14,8 @@ from hushtally.aggregator.mechanisms.common.rates import (
     listed_shares,
 )
 from hushtally.aggregator.mechanisms.direct import direct_rates
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.mechanisms.direct import Direct
 from hushtally.shared.mechanisms.joint_listed import JointListed, all_pairs, part_labels
 
@@ -32,7 +32,7 @@ class JointListedEstimator(Estimator[JointListed]):
     def add(self, sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         self._table.add(sums, cohorts, rows)
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         cells = self._table.estimate(tally, question)
         pairs, labels = all_pairs(self.mechanism.domain), part_labels(self.mechanism.domain)
         table = cells.to_arrow()
@@ -63,4 +63,4 @@ class JointListedEstimator(Estimator[JointListed]):
         return Rates(*np.add(bit, (rate, rate, variance, variance)).tolist())
 
 
-FACE = JointListedEstimator
+IMPLEMENTATION = JointListedEstimator

@@ -3,11 +3,11 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.means import Averages, mean_estimates
-from hushtally.aggregator.mechanisms import Estimator, Question
+from hushtally.aggregator.inference.means import Averages, mean_estimates
+from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.mechanisms.laplace import Laplace, noise_variance
 
@@ -53,7 +53,7 @@ class LaplaceEstimator(Estimator[Laplace]):
         for cohort in range(len(sums)):
             sums[cohort] += numbers.sum(where=cohorts == cohort)
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         mechanism, sizes = self.mechanism, tally.cohort_reports.astype(float)
         centred = tally.sums[:, 0] - sizes * (mechanism.last / 2)
         none_low, none_high = centred / np.maximum(sizes, 1) * (2 / mechanism.steps)
@@ -63,4 +63,4 @@ class LaplaceEstimator(Estimator[Laplace]):
         return mean_estimates([tally.metric.name], averages, domain.low, domain.high, tally.reports)
 
 
-FACE = LaplaceEstimator
+IMPLEMENTATION = LaplaceEstimator

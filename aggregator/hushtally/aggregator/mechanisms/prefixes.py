@@ -7,16 +7,16 @@ import pyarrow as pa
 from scipy.special import bdtrik, log_ndtr, ndtri
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
 from hushtally.aggregator.inference.shares import TAIL, Shares
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.prefix_reach import search_floor
 from hushtally.aggregator.mechanisms.common.prefix_search import shortlist
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
-from hushtally.aggregator.progress import progress_bar
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.prefixes import Prefixes
 
@@ -27,7 +27,7 @@ _NOTHING_FOUND = (
 
 
 class PrefixesEstimator(BitVectorEstimator[Prefixes]):
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         with progress_bar("Searching", None, "levels", show=question.progress) as bar:
             suggested = shortlist(self.mechanism, tally, bar.update)
         values = [*(value for value in suggested if value != NONE), NONE]
@@ -85,4 +85,4 @@ def low_given_selection(estimate: Floats, error: Floats, threshold: Floats) -> F
     return low
 
 
-FACE = PrefixesEstimator
+IMPLEMENTATION = PrefixesEstimator

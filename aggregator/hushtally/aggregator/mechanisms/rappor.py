@@ -1,10 +1,10 @@
 """Shares from RAPPOR, by regressing the bit counts on the candidates' Bloom filters."""
 
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
-from hushtally.aggregator.mechanisms import METHODS, Question
+from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.rappor import Rappor
 
@@ -16,7 +16,7 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
     def needs_candidates(self) -> bool:
         return True
 
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         mechanism, values = self.mechanism, (*question.candidates, NONE)
         filters = filters_in(
             range(mechanism.cohorts), values, mechanism.bits, mechanism.hashes, question.progress
@@ -27,4 +27,4 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
         return share_estimates(values, shares, tally.reports)
 
 
-FACE = RapporEstimator
+IMPLEMENTATION = RapporEstimator

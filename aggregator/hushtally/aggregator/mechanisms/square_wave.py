@@ -6,18 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
-from hushtally.aggregator.decoding.quantiles import clamping_warnings, quantile_table
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
+from hushtally.aggregator.inference.quantiles import clamping_warnings, quantile_table
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.mechanisms.square_wave import SquareWave
 
 
 class SquareWaveEstimator(PartitionedEstimator[SquareWave]):
-    def estimate(self, tally: Tally, question: Question) -> Estimates:
+    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
         unbiased, covariance = self._unbiased(tally)
         shares = _shares(unbiased, covariance, tally.reports, question.alpha)
         domain = self.mechanism.domain
@@ -60,4 +60,4 @@ def _shares(unbiased: Floats, covariance: Floats, reports: int, alpha: float) ->
     )
 
 
-FACE = SquareWaveEstimator
+IMPLEMENTATION = SquareWaveEstimator

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from hushtally.aggregator.files.locations import Location, Path, locate, refuse_path
+from hushtally.aggregator.io.locations import Location, Path, locate, refuse_path
 from hushtally.shared.errors import InputError
 from hushtally.shared.periods import parse_day
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import folder_keys
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric

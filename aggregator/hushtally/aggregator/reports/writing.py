@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.files.locations import Location, Path, locate, whole_file
+from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.metrics_file import METRIC_NAME

@@ -11,9 +11,9 @@ from typing import Any
 from dask import delayed
 from distributed import Client, KilledWorker
 
-from hushtally.aggregator.tallying.counting import Advance, Count, Task, count_pieces
-from hushtally.aggregator.tallying.scan import Piece
-from hushtally.aggregator.tallying.tally import empty_tally
+from hushtally.aggregator.model.tally import empty_tally
+from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
+from hushtally.aggregator.tallying.scan import RowGroupRange
 from hushtally.aggregator.tallying.threads import tally_bytes
 from hushtally.shared.errors import HushtallyError
 
@@ -38,13 +38,13 @@ class ClusterError(HushtallyError):
 class Cluster:
     client: Any
 
-    def __call__(self, pieces: Sequence[Piece], task: Task, advance: Advance) -> Count:
+    def __call__(self, pieces: Sequence[RowGroupRange], task: Task, advance: Advance) -> ScanResult:
         try:
             return self._count(pieces, task, advance)
         except (KilledWorker, CancelledError, OSError) as error:
             raise ClusterError(f"The cluster could not finish: {error}") from None
 
-    def _count(self, pieces: Sequence[Piece], task: Task, advance: Advance) -> Count:
+    def _count(self, pieces: Sequence[RowGroupRange], task: Task, advance: Advance) -> ScanResult:
         shares = list(_share_out(pieces, task, self._threads() or _GUESSED_THREADS))
         # Impure tasks get keys of their own, so Dask never takes two of them for one.
         leaves = [delayed(partial(count_pieces, share, task), pure=False)() for share in shares]
@@ -60,7 +60,7 @@ class Cluster:
         while True:
             advance(sum(sizes.pop(future) for future in list(sizes) if future.done()))
             try:
-                count: Count = root.result(timeout=_POLL_SECONDS)
+                count: ScanResult = root.result(timeout=_POLL_SECONDS)
                 return count
             except TimeoutError:
                 if root.status == "error":  # The task's own, which is no reason to wait on.
@@ -85,12 +85,14 @@ def connect(address: str) -> Iterator[Cluster]:
         yield Cluster(client)
 
 
-def _share_out(pieces: Sequence[Piece], task: Task, threads: int) -> Iterator[list[Piece]]:
+def _share_out(
+    pieces: Sequence[RowGroupRange], task: Task, threads: int
+) -> Iterator[list[RowGroupRange]]:
     costs = [piece.size + _OPENING_BYTES for piece in pieces]
     even = sum(costs) // (_TASKS_PER_THREAD * threads)
     # A task should read more than the tally that it sends on.
     target = max(min(even, _MAX_TASK_BYTES), tally_bytes(task.grouping))
-    share: list[Piece] = []
+    share: list[RowGroupRange] = []
     load = 0
     for piece, cost in zip(pieces, costs, strict=True):
         share.append(piece)
@@ -109,9 +111,9 @@ def _merge_tree(level: list[Any]) -> Any:
     return level[0]
 
 
-def _merge(*counts: Count) -> Count:
+def _merge(*counts: ScanResult) -> ScanResult:
     """Leaves its inputs as they are, because Dask may run a task again with the same objects."""
-    total = Count()
+    total = ScanResult()
     for count in counts:
         for group, tally in count.tallies.items():
             if group not in total.tallies:
@@ -120,5 +122,5 @@ def _merge(*counts: Count) -> Count:
     return total
 
 
-def _tick(_: Count) -> None:
+def _tick(_: ScanResult) -> None:
     """Ends when its leaf has, and holds none of its memory."""

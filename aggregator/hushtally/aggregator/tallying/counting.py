@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.listing import StoredFile
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, merge_groups
-from hushtally.aggregator.tallying.scan import Piece, pieces_of, scan
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.tallying.scan import RowGroupRange, pieces_of, scan
 from hushtally.shared.errors import InputError
 
 # On S3, reading a file's footer is nearly all waiting.
@@ -27,7 +27,7 @@ Advance = Callable[[int], object]
 
 
 @dataclass(frozen=True)
-class Receipt:
+class TallyChecksum:
     """What some reports add to a tally, in brief.
 
     Receipts add up as tallies do, so a file merged from others has the sum of theirs, whatever
@@ -37,19 +37,19 @@ class Receipt:
     reports: int = 0
     checksum: int = 0
 
-    def __add__(self, other: "Receipt") -> "Receipt":
+    def __add__(self, other: "TallyChecksum") -> "TallyChecksum":
         checksum = (self.checksum + other.checksum) % _CHECKSUM_MODULUS
-        return Receipt(self.reports + other.reports, checksum)
+        return TallyChecksum(self.reports + other.reports, checksum)
 
-    def __sub__(self, other: "Receipt") -> "Receipt":
-        return self + Receipt(-other.reports, -other.checksum)
+    def __sub__(self, other: "TallyChecksum") -> "TallyChecksum":
+        return self + TallyChecksum(-other.reports, -other.checksum)
 
 
-def receipt_of(tally: Tally) -> Receipt:
+def receipt_of(tally: Tally) -> TallyChecksum:
     """From a sample of the cells, so that the cost does not grow with a sketch's size."""
     sample = np.concatenate([_sample(tally.cohort_reports), _sample(tally.sums.reshape(-1))])
     checksum = sample.astype(np.uint64) @ _CHECKSUM_WEIGHTS[: len(sample)]
-    return Receipt(tally.period_reports.total(), int(checksum))
+    return TallyChecksum(tally.period_reports.total(), int(checksum))
 
 
 def _sample(cells: Integers) -> Integers:
@@ -66,33 +66,33 @@ class Task(NamedTuple):
 
 
 @dataclass
-class Count:
+class ScanResult:
     tallies: Tallies = field(default_factory=dict)
-    receipts: dict[Location, Receipt] = field(default_factory=dict)
+    receipts: dict[Location, TallyChecksum] = field(default_factory=dict)
     tally_files: set[Location] = field(default_factory=set)
     faults: dict[Location, str] = field(default_factory=dict)
     """If workers return any, their tallies cannot be used."""
 
-    def absorb(self, other: "Count") -> None:
+    def absorb(self, other: "ScanResult") -> None:
         """`other` is used up: this may take over its tallies."""
         merge_groups(self.tallies, other.tallies)
         for location, receipt in other.receipts.items():
-            self.receipts[location] = self.receipts.get(location, Receipt()) + receipt
+            self.receipts[location] = self.receipts.get(location, TallyChecksum()) + receipt
         self.tally_files |= other.tally_files
         self.faults |= other.faults
 
 
-Workers = Callable[[Sequence[Piece], Task, Advance], Count]
+Workers = Callable[[Sequence[RowGroupRange], Task, Advance], ScanResult]
 """Threads or a cluster: counts each piece once, and tells `Advance` of the bytes that are done."""
 
 
 def count_files(
     files: Sequence[StoredFile], task: Task, workers: Workers, advance: Advance
-) -> Count:
+) -> ScanResult:
     """Each file is either counted whole or named in `faults`."""
     faults: dict[Location, str] = {}
 
-    def split(file: StoredFile) -> list[Piece]:
+    def split(file: StoredFile) -> list[RowGroupRange]:
         try:
             return pieces_of(file)
         except task.tolerated as error:
@@ -105,7 +105,7 @@ def count_files(
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             pieces = list(chain.from_iterable(pool.map(split, files)))
     while True:
-        count = workers(pieces, task, advance) if pieces else Count()
+        count = workers(pieces, task, advance) if pieces else ScanResult()
         if not count.faults:
             count.faults = faults
             return count
@@ -116,10 +116,10 @@ def count_files(
         advance(-sum(piece.size for piece in pieces))
 
 
-def count_pieces(pieces: Iterable[Piece], task: Task) -> Count:
+def count_pieces(pieces: Iterable[RowGroupRange], task: Task) -> ScanResult:
     """The work of one thread."""
-    count = Count()
-    seen: dict[Group, Receipt] = {}
+    count = ScanResult()
+    seen: dict[Group, TallyChecksum] = {}
     for piece in pieces:
         location = piece.file.location
         try:
@@ -132,7 +132,7 @@ def count_pieces(pieces: Iterable[Piece], task: Task) -> Count:
             count.tallies, seen = {}, {}
         else:
             added = _added_since(seen, count.tallies)
-            count.receipts[location] = count.receipts.get(location, Receipt()) + added
+            count.receipts[location] = count.receipts.get(location, TallyChecksum()) + added
     return count
 
 
@@ -144,11 +144,11 @@ def _check_period(tallies: Tallies, period: str | None, file: Location) -> None:
         raise InputError(f"{file}: holds reports of {min(others)}, in the folder of {period}.")
 
 
-def _added_since(seen: dict[Group, Receipt], tallies: Tallies) -> Receipt:
+def _added_since(seen: dict[Group, TallyChecksum], tallies: Tallies) -> TallyChecksum:
     """Also brings `seen` up to date."""
-    added = Receipt()
+    added = TallyChecksum()
     for group, tally in tallies.items():
-        before = seen.setdefault(group, Receipt())
+        before = seen.setdefault(group, TallyChecksum())
         if tally.period_reports.total() != before.reports:
             seen[group] = receipt_of(tally)
             added += seen[group] - before

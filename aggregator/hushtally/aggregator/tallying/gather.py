@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from hushtally.aggregator.files.locations import Location, Path, locate
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.locations import Location, Path, locate
+from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.listing import StoredFile, list_files, spool_hint
 from hushtally.aggregator.reports.reading import DamagedFileError
-from hushtally.aggregator.tallying.counting import Count, Task, Workers, count_files
+from hushtally.aggregator.tallying.counting import ScanResult, Task, Workers, count_files
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
-from hushtally.aggregator.tallying.tally import Tally
 from hushtally.aggregator.tallying.threads import Threads
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
@@ -78,7 +78,7 @@ def open_workers(jobs: int | None, cluster: str | None) -> AbstractContextManage
     return connect(cluster)
 
 
-def _refuse_mixed_folders(files: Sequence[StoredFile], count: Count) -> None:
+def _refuse_mixed_folders(files: Sequence[StoredFile], count: ScanResult) -> None:
     holds_tallies: dict[Location, bool] = {}
     for file in files:
         if file.folder and file.location in count.receipts:

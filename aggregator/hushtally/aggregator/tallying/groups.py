@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hushtally.aggregator.tallying.tally import Tally, merge_into
+from hushtally.aggregator.model.tally import Tally, merge_into
 from hushtally.aggregator.versions import Versions, current_version
 
 

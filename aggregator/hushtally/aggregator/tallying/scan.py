@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.model.tally import add_reports, empty_tally
 from hushtally.aggregator.reports.listing import StoredFile, stored_period
 from hushtally.aggregator.reports.mismatch import mismatch
 from hushtally.aggregator.reports.reading import (
@@ -15,7 +16,6 @@ from hushtally.aggregator.reports.reading import (
     read_runs,
 )
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, merge_groups
-from hushtally.aggregator.tallying.tally import add_reports, empty_tally
 from hushtally.aggregator.tallying.tally_file import is_tally_file, read_tallies
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
@@ -24,23 +24,23 @@ from hushtally.shared.errors import InputError
 _SPLIT_BYTES = 8 << 20
 
 
-class Piece(NamedTuple):
+class RowGroupRange(NamedTuple):
     file: StoredFile
     size: int
     row_group: int | None = None
     """None for the whole file."""
 
 
-def pieces_of(file: StoredFile) -> list[Piece]:
+def pieces_of(file: StoredFile) -> list[RowGroupRange]:
     if file.size > _SPLIT_BYTES:
         with open_parquet(file.location) as parquet:
             if not is_tally_file(parquet):
                 count = parquet.num_row_groups
-                return [Piece(file, file.size // count, index) for index in range(count)]
-    return [Piece(file, file.size)]
+                return [RowGroupRange(file, file.size // count, index) for index in range(count)]
+    return [RowGroupRange(file, file.size)]
 
 
-def scan(piece: Piece, grouping: Grouping, tallies: Tallies) -> bool:
+def scan(piece: RowGroupRange, grouping: Grouping, tallies: Tallies) -> bool:
     """Add a piece of a report file or tally file to `tallies`, and say if it was a tally file.
 
     After an error, `tallies` may hold part of the piece.

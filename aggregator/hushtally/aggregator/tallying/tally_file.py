@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.files.locations import Location, Path, locate, whole_file
+from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
+from hushtally.aggregator.model.tally import Tally, empty_tally
 from hushtally.aggregator.reports.mismatch import mismatch
 from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, merge_groups
-from hushtally.aggregator.tallying.tally import Tally, empty_tally
 from hushtally.shared.errors import InputError
 
 TALLY_FORMAT = 1

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.tallying.counting import Advance, Count, Task, count_pieces
+from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
 from hushtally.aggregator.tallying.groups import Grouping
-from hushtally.aggregator.tallying.scan import Piece
+from hushtally.aggregator.tallying.scan import RowGroupRange
 
 # Each thread keeps tallies of its own, so a huge sketch gets fewer threads.
 _MAX_TALLY_BYTES = 768 << 20
@@ -19,10 +19,10 @@ _MAX_TALLY_BYTES = 768 << 20
 class Threads:
     jobs: int | None = None
 
-    def __call__(self, pieces: Sequence[Piece], task: Task, advance: Advance) -> Count:
+    def __call__(self, pieces: Sequence[RowGroupRange], task: Task, advance: Advance) -> ScanResult:
         waiting = deque(pieces)
 
-        def drain() -> Count:
+        def drain() -> ScanResult:
             try:
                 return count_pieces(_take_turns(waiting, advance), task)
             finally:
@@ -30,7 +30,7 @@ class Threads:
 
         affordable = max(1, _MAX_TALLY_BYTES // tally_bytes(task.grouping))
         threads = min(self.jobs or usable_cores(), affordable, len(pieces))
-        total = Count()
+        total = ScanResult()
         with ThreadPoolExecutor(threads) as pool:
             try:
                 for future in [pool.submit(drain) for _ in range(threads)]:
@@ -40,7 +40,7 @@ class Threads:
         return total
 
 
-def _take_turns(waiting: deque[Piece], advance: Advance) -> Iterator[Piece]:
+def _take_turns(waiting: deque[RowGroupRange], advance: Advance) -> Iterator[RowGroupRange]:
     while True:
         try:
             piece = waiting.popleft()

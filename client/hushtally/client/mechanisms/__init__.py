@@ -33,5 +33,5 @@ class Randomizer(ABC, Generic[M, Response]):
 
 
 def randomizer_for(mechanism: Mechanism, cohort: int, device: Stream) -> Randomizer[Any, Any]:
-    randomizer: Randomizer[Any, Any] = mechanism.face(__name__)(mechanism, cohort, device)
+    randomizer: Randomizer[Any, Any] = mechanism.implementation(__name__)(mechanism, cohort, device)
     return randomizer

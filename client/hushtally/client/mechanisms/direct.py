@@ -20,4 +20,4 @@ class DirectRandomizer(Randomizer[Direct, int]):
         return uniform_below(self.mechanism.domain.size, stream)
 
 
-FACE = DirectRandomizer
+IMPLEMENTATION = DirectRandomizer

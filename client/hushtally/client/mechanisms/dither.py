@@ -17,4 +17,4 @@ class DitherRandomizer(PartitionedRandomizer[Dither]):
         return self.mechanism.domain.level(value, self.mechanism.levels - 1, self._offset)
 
 
-FACE = DitherRandomizer
+IMPLEMENTATION = DitherRandomizer

@@ -23,4 +23,4 @@ class GaussianRandomizer(Randomizer[Gaussian, list[int]]):
         )
 
 
-FACE = GaussianRandomizer
+IMPLEMENTATION = GaussianRandomizer

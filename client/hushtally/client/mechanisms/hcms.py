@@ -24,4 +24,4 @@ class HadamardRandomizer(Randomizer[HadamardSketch, int]):
         return response ^ happens(self.mechanism.noise.fresh.rise, stream)
 
 
-FACE = HadamardRandomizer
+IMPLEMENTATION = HadamardRandomizer

@@ -18,4 +18,4 @@ class JointListedRandomizer(Randomizer[JointListed, object]):
         return self._table.fresh(response, stream)
 
 
-FACE = JointListedRandomizer
+IMPLEMENTATION = JointListedRandomizer

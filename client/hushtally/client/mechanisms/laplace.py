@@ -33,4 +33,4 @@ class LaplaceRandomizer(Randomizer[Laplace, int]):
         return min(max(response + mechanism.reach, 0), mechanism.last)
 
 
-FACE = LaplaceRandomizer
+IMPLEMENTATION = LaplaceRandomizer

@@ -2,4 +2,4 @@
 
 from hushtally.client.mechanisms.common.bit_vector import BitVectorRandomizer
 
-FACE = BitVectorRandomizer
+IMPLEMENTATION = BitVectorRandomizer

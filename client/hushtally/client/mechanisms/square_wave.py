@@ -10,4 +10,4 @@ class SquareWaveRandomizer(PartitionedRandomizer[SquareWave]):
         return self.mechanism.domain.index[value]
 
 
-FACE = SquareWaveRandomizer
+IMPLEMENTATION = SquareWaveRandomizer

@@ -22,7 +22,7 @@ def build(settings: Settings) -> Mechanism:
     if not domain.size or domain.size > MAX_LISTED_CELLS:
         return joint_hashed.build(settings, domain)
     settings.forbid(_HASHING_KEYS, "does not apply: these pairs are listed, not hashed.")
-    cells = _Cells(tuple(map(str, joint_listed.all_pairs(domain))))
+    cells = _PairLabels(tuple(map(str, joint_listed.all_pairs(domain))))
     return joint_listed.build(domain, build_listed(settings, cells))
 
 
@@ -39,7 +39,7 @@ def _read_part(settings: Settings, name: str) -> Domain:
     return Texts() if kind == "string" else Booleans()
 
 
-class _Cells(Listed):
+class _PairLabels(Listed):
     """The labels of all pairs."""
 
     def _normalize(self, recorded: object) -> str:

@@ -40,6 +40,6 @@ class Mechanism(ABC):
     def is_plausible(self, bits: int) -> bool:
         """Whether an honest device could well send these bits, read as a little-endian number."""
 
-    def face(self, package: str) -> Any:
-        """The `FACE` of this mechanism's module in another part's `mechanisms` package."""
-        return import_module(f"{package}.{self.name}").FACE
+    def implementation(self, package: str) -> Any:
+        """The `IMPLEMENTATION` of this mechanism's module in another part's `mechanisms`."""
+        return import_module(f"{package}.{self.name}").IMPLEMENTATION

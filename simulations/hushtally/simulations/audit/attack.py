@@ -12,7 +12,7 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.audit.bounds import epsilon_at_least
 from hushtally.simulations.audit.events import Event, choose_events, oddest
-from hushtally.simulations.audit.sampling import Pair, Request, Sample, draw_samples
+from hushtally.simulations.audit.sampling import Pair, Sample, SampleSpec, draw_samples
 from hushtally.simulations.mechanisms import simulator_class
 from hushtally.simulations.parallel import Workers
 
@@ -29,7 +29,7 @@ _LEAST_DEVICES = 30
 _MOST_SCOUTED = 256
 
 
-class Finding(NamedTuple):
+class AuditResult(NamedTuple):
     claim: str
     """The key of metrics.toml that is tested."""
     claimed: float
@@ -60,15 +60,15 @@ class Audit:
     false_alarm: float = FALSE_ALARM
     """The most often that a sound client is found to break any claim."""
 
-    def findings(self, pair: Pair | None = None) -> list[Finding]:
+    def findings(self, pair: Pair | None = None) -> list[AuditResult]:
         pairs = [pair] if pair else self.pairs()
         attacks = [self.of_one_report, *([self.of_a_lifetime] if self.metric.memoize else [])]
         return [attack(pairs) for attack in attacks]
 
-    def of_one_report(self, pairs: list[Pair]) -> Finding:
+    def of_one_report(self, pairs: list[Pair]) -> AuditResult:
         return self._attack("epsilon", self.metric.epsilon, pairs, self.devices, 1)
 
-    def of_a_lifetime(self, pairs: list[Pair]) -> Finding:
+    def of_a_lifetime(self, pairs: list[Pair]) -> AuditResult:
         claim = ("lifetime_epsilon", self.metric.lifetime_epsilon)
         return self._attack(*claim, pairs, _part(self.devices, _LIFETIME_PART), self.reports)
 
@@ -79,7 +79,7 @@ class Audit:
         first, second = examples(mechanism, 2)[:2]
         values = list(dict.fromkeys([first, second, *examples(mechanism, _MOST_SCOUTED), NONE]))
         devices = _part(self.devices, _SCOUTED_PART)
-        requests = [Request(self.metric, value, (first, second), devices) for value in values]
+        requests = [SampleSpec(self.metric, value, (first, second), devices) for value in values]
         suspect = values[oddest(draw_samples(requests, self.workers, "Looking for odd bits"))]
         return [
             (first, other) for other in dict.fromkeys([second, NONE, suspect]) if other != first
@@ -87,7 +87,7 @@ class Audit:
 
     def _attack(
         self, claim: str, claimed: float, pairs: list[Pair], devices: int, reports: int
-    ) -> Finding:
+    ) -> AuditResult:
         pair, events = self._choose(pairs, _part(devices, _TRIAL_PART), reports)
         (samples,) = self._sample([pair], devices, reports, f"Auditing {claim}")
         risk = self.false_alarm / _CLAIMS / len(events)
@@ -101,7 +101,7 @@ class Audit:
 
         best = max(events, key=lambda event: bound(*counts(event)))
         measured = (bound(*counts(best)), bound(devices, 0))
-        return Finding(claim, claimed, *measured, pair, best, devices, reports, *counts(best))
+        return AuditResult(claim, claimed, *measured, pair, best, devices, reports, *counts(best))
 
     def _choose(self, pairs: list[Pair], devices: int, reports: int) -> tuple[Pair, list[Event]]:
         trials = self._sample(pairs, devices, reports, "Choosing an attack")
@@ -114,7 +114,9 @@ class Audit:
     ) -> list[list[Sample]]:
         """For each pair, a sample of each of its values."""
         requests = [
-            Request(self.metric, value, pair, devices, reports) for pair in pairs for value in pair
+            SampleSpec(self.metric, value, pair, devices, reports)
+            for pair in pairs
+            for value in pair
         ]
         samples = draw_samples(requests, self.workers, title)
         return [samples[start : start + 2] for start in range(0, len(samples), 2)]

@@ -23,7 +23,7 @@ _RUNS = 4
 Pair = tuple[Value, Value]
 
 
-class Request(NamedTuple):
+class SampleSpec(NamedTuple):
     metric: Metric
     value: Value
     """What every device holds."""
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
     """The watched bytes of its first report."""
 
 
-def draw_samples(requests: list[Request], workers: Workers, title: str) -> list[Sample]:
+def draw_samples(requests: list[SampleSpec], workers: Workers, title: str) -> list[Sample]:
     parts = [_split(request) for request in requests]
     tasks = [task for part in parts for task in part]
     drawn = iter(workers.map(_encode, tasks, title, "batches"))
@@ -57,13 +57,13 @@ def report_bit(watched_bit: int, width: int) -> int:
     return watched_bit + 8 * skipped
 
 
-def _split(request: Request) -> list[Request]:
+def _split(request: SampleSpec) -> list[SampleSpec]:
     step = max(1, _REPORTS_PER_TASK // request.reports)
     starts = range(0, request.devices, step)
     return [request._replace(devices=min(step, request.devices - start)) for start in starts]
 
 
-def _encode(request: Request) -> Sample:
+def _encode(request: SampleSpec) -> Sample:
     metric = request.metric
     evidence = simulator_for(metric, request.pair).evidence
     recorded = None if request.value == NONE else request.value

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.files.locations import locate
-from hushtally.aggregator.tallying.tally import Tally, add_reports, empty_tally
+from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally, add_reports, empty_tally
 from hushtally.shared.metric import Metric
 from hushtally.simulations.bulk import deal_devices, encode_to_store
 from hushtally.simulations.mechanisms import simulator_for

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hushtally.aggregator import decode
+from hushtally.aggregator.analysis.google import decode_google
+from hushtally.aggregator.analysis.google_files import read_counts, read_params
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.google import decode_google
-from hushtally.aggregator.decoding.google_files import read_counts, read_params
-from hushtally.aggregator.files.candidates import read_candidates
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.io.candidates import read_candidates
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.benchmarks._categories import category_figures
 from hushtally.simulations.benchmarks._trial import column_of
@@ -87,7 +87,7 @@ def _score_case(case: Path) -> tuple[_Score, _Score]:
     """Our decoder's score and Google's, from the same counts."""
     params, candidates = read_params(case / "params.csv"), read_candidates(case / "candidates.txt")
     counts = read_counts(case / "counts.csv", params)
-    ours = decode_google(params, counts, Question(tuple(candidates))).to_arrow().to_pylist()
+    ours = decode_google(params, counts, DecodeOptions(tuple(candidates))).to_arrow().to_pylist()
     truth = _true_counts(case)
     return _score(ours, truth, candidates), _score(_rows(case / "google.csv"), truth, candidates)
 

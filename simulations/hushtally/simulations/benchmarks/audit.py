@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric
-from hushtally.simulations.audit.attack import DEVICES, Audit, Finding
+from hushtally.simulations.audit.attack import DEVICES, Audit, AuditResult
 from hushtally.simulations.benchmarks.harness import Bench, Figure
 from hushtally.simulations.definition import one_for_each_mechanism
 from hushtally.simulations.parallel import Workers
@@ -26,7 +26,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             yield _figure(audit.metric, audit.of_one_report(audit.pairs()))
 
 
-def _figure(metric: Metric, finding: Finding) -> Figure:
+def _figure(metric: Metric, finding: AuditResult) -> Figure:
     return Figure(
         f"Audit of {metric.name}: bound over {finding.claim}",
         finding.bound / finding.claimed,

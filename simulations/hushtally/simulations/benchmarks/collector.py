@@ -47,7 +47,7 @@ end
 """
 
 
-class _Server(NamedTuple):
+class _RunningServer(NamedTuple):
     url: str
     pid: int
 
@@ -67,7 +67,7 @@ class _Load:
         self._script = bench.scratch / "load.lua"
         self._metric = metric
 
-    def apply(self, server: _Server, batch: int, seconds: int) -> _Run:
+    def apply(self, server: _RunningServer, batch: int, seconds: int) -> _Run:
         reports = [Encoder(self._metric, secrets.token_bytes(32)).encode("a") for _ in range(batch)]
         before, after = upload_body("ID", reports).decode().split("ID")
         seed = secrets.randbits(31)
@@ -80,7 +80,7 @@ class _Load:
         requests = int(output.partition(" requests in")[0].split()[-1])
         return _Run(requests * batch, _number_after("Requests/sec:", output) * batch)
 
-    def batches(self, server: _Server, reports: int, seconds: int) -> _Run:
+    def batches(self, server: _RunningServer, reports: int, seconds: int) -> _Run:
         """Runs of so many seconds, until that many reports are acknowledged."""
         runs: list[_Run] = []
         while (total := sum(run.acknowledged for run in runs)) < reports:
@@ -130,14 +130,14 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 @contextmanager
-def _running(command: Sequence[str]) -> Iterator[_Server]:
+def _running(command: Sequence[str]) -> Iterator[_RunningServer]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
             announcement = process.stderr.readline()
             if not announcement.startswith("Listening on "):
                 raise HushtallyError(f"A server did not start: {announcement}")
-            yield _Server(announcement.split()[-1], process.pid)
+            yield _RunningServer(announcement.split()[-1], process.pid)
         finally:
             process.terminate()
             process.communicate()

@@ -11,8 +11,8 @@ from pyarrow import csv
 
 from hushtally.aggregator import decode
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.decoding.estimates import Estimates
-from hushtally.aggregator.decoding.quantiles import QUANTILES
+from hushtally.aggregator.inference.quantiles import QUANTILES
+from hushtally.aggregator.model.estimates import Estimates
 from hushtally.shared.mechanisms.gaussian import SIGMA, Gaussian
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 from itertools import product
 
-from hushtally.aggregator.files.candidates import MAX_CANDIDATES
-from hushtally.simulations.audience import Audience
+from hushtally.aggregator.io.candidates import MAX_CANDIDATES
 from hushtally.simulations.benchmarks.harness import Bench, Figure, measure_command
 from hushtally.simulations.definition import Definition, one_for_each_mechanism
 from hushtally.simulations.mechanisms import simulator_class
+from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.trials.sweep import Axes, run_sweep
 
 _TOLERANCE = 0.1
@@ -23,13 +23,15 @@ def run(bench: Bench) -> Iterator[Figure]:
     scales = [(1, 100_000, 1), (4, 10**7, 1), (2, 100_000, 7)]
     for definition in one_for_each_mechanism():
         # Discovery has errors only for the values that it finds, so most must be common.
-        audience = Audience(candidates=_FEW if definition.keys["kind"] == "discovery" else None)
+        audience = PopulationSpec(
+            candidates=_FEW if definition.keys["kind"] == "discovery" else None
+        )
         cases = [(audience, _axes(*scale)) for scale in scales]
         yield _figure(definition.name, definition, cases, bench)
     sizes = product((200, 5000), ((16, 1, 64), (128, 2, 16), (512, 1, 256)), (1, 4))
     cases = [
         (
-            Audience("exponential", candidates=candidates, present=candidates // 2),
+            PopulationSpec("exponential", candidates=candidates, present=candidates // 2),
             {**_axes(epsilon, 10**6, 1), "bits": [bits], "hashes": [hashes], "cohorts": [cohorts]},
         )
         for candidates, (bits, hashes, cohorts), epsilon in sizes
@@ -51,7 +53,7 @@ def _axes(epsilon: float, devices: int, periods: int) -> Axes:
 
 
 def _figure(
-    name: str, definition: Definition, cases: list[tuple[Audience, Axes]], bench: Bench
+    name: str, definition: Definition, cases: list[tuple[PopulationSpec, Axes]], bench: Bench
 ) -> Figure:
     ratios = [_ratio(definition, *case, bench) for case in cases]
     return Figure(
@@ -62,7 +64,7 @@ def _figure(
     )
 
 
-def _ratio(definition: Definition, audience: Audience, axes: Axes, bench: Bench) -> float:
+def _ratio(definition: Definition, audience: PopulationSpec, axes: Axes, bench: Bench) -> float:
     metric = definition.metric()
     estimates = metric.mechanism.domain.cells
     if simulator_class(metric.mechanism).measure == "share":

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from hushtally.aggregator import load_metrics, tally
-from hushtally.aggregator.files.locations import locate
+from hushtally.aggregator.io.locations import locate
 from hushtally.shared.metric import Metric
 from hushtally.simulations.benchmarks.harness import (
     Bench,

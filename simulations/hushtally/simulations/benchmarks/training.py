@@ -29,7 +29,7 @@ class Images(NamedTuple):
         return {"label": self.labels} | {f"pixel{index}": column for index, column in columns}
 
 
-class Trial(NamedTuple):
+class TrainingRun(NamedTuple):
     model: Model
     accuracy: float
     seconds: float
@@ -54,7 +54,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield from _beside_opacus(bench, arrays, name, trial)
 
 
-def _beside_opacus(bench: Bench, arrays: Path, name: str, ours: Trial) -> Iterator[Figure]:
+def _beside_opacus(bench: Bench, arrays: Path, name: str, ours: TrainingRun) -> Iterator[Figure]:
     settings = {
         "hidden": MODELS[name],
         "epsilon": EPSILON,
@@ -79,7 +79,7 @@ def _beside_opacus(bench: Bench, arrays: Path, name: str, ours: Trial) -> Iterat
     )
 
 
-def _trial(training: Images, test: Images, brightest: int, hidden: list[int]) -> Trial:
+def _trial(training: Images, test: Images, brightest: int, hidden: list[int]) -> TrainingRun:
     from threadpoolctl import threadpool_limits  # It comes with scikit-learn.
 
     table = training.table()
@@ -98,7 +98,7 @@ def _trial(training: Images, test: Images, brightest: int, hidden: list[int]) ->
         )
         seconds = time.process_time() - start
     predicted = model.predict(test.table())["prediction"].cast("int64").to_numpy()
-    return Trial(model, 100 * float(np.mean(predicted == test.labels)), seconds)
+    return TrainingRun(model, 100 * float(np.mean(predicted == test.labels)), seconds)
 
 
 def _digits() -> tuple[Images, Images]:

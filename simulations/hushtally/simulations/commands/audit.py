@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from hushtally.aggregator.files.output import json_text
+from hushtally.aggregator.io.output import json_text
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
 from hushtally.simulations.audit import attack
 from hushtally.simulations.audit.demonstrations import DEMONSTRATIONS
-from hushtally.simulations.audit.wording import audit_document, audit_text
+from hushtally.simulations.audit.render import audit_document, audit_text
 from hushtally.simulations.commands import options
 from hushtally.simulations.definition import parse_value
 from hushtally.simulations.parallel import Workers
@@ -21,18 +21,20 @@ _ALL = "all"
 
 
 @click.command()
-@click.option("--epsilon", type=options.Number(), help="The claim for one report.  [default: 1]")
+@click.option(
+    "--epsilon", type=options.NumberType(), help="The claim for one report.  [default: 1]"
+)
 @options.metric_options
 @click.option(
     "--devices",
-    type=options.Count(100, _MOST_DEVICES),
+    type=options.CountType(100, _MOST_DEVICES),
     default=attack.DEVICES,
     show_default=True,
     help="For each value. More give a tighter bound; 10k is a quick check.",
 )
 @click.option(
     "--reports",
-    type=options.Count(2, options.MAX_PERIODS),
+    type=options.CountType(2, options.MAX_PERIODS),
     default=attack.REPORTS,
     show_default=True,
     help="From each device, for the lifetime claim.",

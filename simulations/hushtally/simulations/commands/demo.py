@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from hushtally.simulations.commands.options import Count
+from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.demo.pipeline import run_demo
 
 _FEWEST_DEVICES, _MOST_DEVICES = 100, 10**7
@@ -13,7 +13,7 @@ _FEWEST_DEVICES, _MOST_DEVICES = 100, 10**7
 @click.command()
 @click.option(
     "--devices",
-    type=Count(_FEWEST_DEVICES, _MOST_DEVICES),
+    type=CountType(_FEWEST_DEVICES, _MOST_DEVICES),
     default=1_000_000,
     show_default=True,
     help="How many report on the last day.",

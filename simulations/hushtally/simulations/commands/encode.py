@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.files.locations import locate
-from hushtally.aggregator.files.output import output_location, write_table
+from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.io.output import output_location, write_table
 from hushtally.aggregator.versions import versions_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_at, period_holding
 from hushtally.simulations.bulk import encode_to_store, file_key
-from hushtally.simulations.commands.options import Count
+from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.population import Population
 from hushtally.simulations.population_file import read_population
 
@@ -35,7 +35,7 @@ _MOST_DEVICES = 2_000_000_000
     multiple=True,
     help="Read one device a row, from this column. Repeat it for a value of several parts.",
 )
-@click.option("--devices", type=Count(1, _MOST_DEVICES), help="Resample to this many.")
+@click.option("--devices", type=CountType(1, _MOST_DEVICES), help="Resample to this many.")
 @click.option("--seed", type=click.IntRange(min=0), help="Draw the same reports again.")
 @click.option("--period", metavar="DATE", help="A day in the period.  [default: today, in UTC]")
 @click.option(

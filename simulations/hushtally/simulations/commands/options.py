@@ -9,18 +9,23 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from hushtally.aggregator.files.candidates import MAX_CANDIDATES, read_candidates
-from hushtally.aggregator.files.numbers import parse_number
+from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
+from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import NONE, Texts, normalize_text
 from hushtally.shared.errors import InputError
 from hushtally.shared.kinds import KINDS
 from hushtally.shared.messages import shown
 from hushtally.shared.metrics_file import load_metrics
-from hushtally.simulations.audience import DEFAULT_CANDIDATES, MAX_DEVICES, SHAPES, Audience
 from hushtally.simulations.definition import Definition, parse_value, read_definition, toml_value
 from hushtally.simulations.mechanisms import Keys
 from hushtally.simulations.population import Population
 from hushtally.simulations.population_file import read_population
+from hushtally.simulations.population_spec import (
+    DEFAULT_CANDIDATES,
+    MAX_DEVICES,
+    SHAPES,
+    PopulationSpec,
+)
 
 MAX_PERIODS = 1000
 
@@ -33,7 +38,7 @@ _GROUPED_NUMBER = re.compile(r"\d{1,3}(,\d{3})+")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Count(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+class CountType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     """A whole number, as 200000, 200,000, 2e5 or 200k."""
 
     name = "count"
@@ -53,7 +58,7 @@ class Count(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return int(count)
 
 
-class Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+class NumberType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     """A finite number above zero, as 0.01 or 1%."""
 
     name = "number"
@@ -89,10 +94,10 @@ class Candidates(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     ) -> int | str:
         if parse_number(str(value).lower().rstrip("".join(_MULTIPLES))) is None:
             return str(value)
-        return Count(1, MAX_CANDIDATES).convert(value, param, ctx)
+        return CountType(1, MAX_CANDIDATES).convert(value, param, ctx)
 
 
-DEVICES = Count(1, MAX_DEVICES)
+DEVICES = CountType(1, MAX_DEVICES)
 
 jobs = click.option(
     "--jobs", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: one a core]"
@@ -137,7 +142,7 @@ def audience_options(command: Command) -> Command:
         ),
         click.option(
             "--present",
-            type=Count(1, MAX_CANDIDATES),
+            type=CountType(1, MAX_CANDIDATES),
             help="How many of them occur.  [default: all]",
         ),
         click.option("--shape", type=click.Choice(SHAPES), help="Their shares.  [default: zipf]"),
@@ -176,7 +181,9 @@ def definition_from(options: dict[str, Any], preset: Keys | None = None) -> Defi
     return definition.completed(count) if isinstance(count, int) else definition.completed()
 
 
-def audience_from(options: dict[str, Any], definition: Definition) -> tuple[Definition, Audience]:
+def audience_from(
+    options: dict[str, Any], definition: Definition
+) -> tuple[Definition, PopulationSpec]:
     """The devices that `audience_options` describe, and the metric with their values in it."""
     file, candidates = options["population"], options["candidates"]
     names: tuple[str, ...] = ()
@@ -193,7 +200,7 @@ def audience_from(options: dict[str, Any], definition: Definition) -> tuple[Defi
     if file is None:
         if options["columns"]:
             raise click.UsageError("--column needs --population FILE.")
-        return definition, Audience(
+        return definition, PopulationSpec(
             options["shape"] or "zipf", None, candidates, options["present"], names
         )
     if options["shape"] or options["present"]:
@@ -207,7 +214,7 @@ def audience_from(options: dict[str, Any], definition: Definition) -> tuple[Defi
         common = _most_common(population, candidates or _MOST_VALUES_FROM_FILE)
         definition = definition.changed({"values": common})
     population.warn_of_misfits(definition.metric().mechanism.domain)
-    return definition, Audience(population=population, candidates=candidates, names=names)
+    return definition, PopulationSpec(population=population, candidates=candidates, names=names)
 
 
 def warn_of_examples(definition: Definition) -> None:

@@ -4,35 +4,35 @@ from typing import Any
 
 import click
 
-from hushtally.aggregator.files.output import json_text
+from hushtally.aggregator.io.output import json_text
 from hushtally.shared.metrics_file import load_metrics
-from hushtally.simulations.audience import Audience
 from hushtally.simulations.commands import options
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import simulator_class
 from hushtally.simulations.planning.goal import Goal, Target, make_plan
 from hushtally.simulations.planning.privacy import yearly_costs
-from hushtally.simulations.planning.search import Search
-from hushtally.simulations.planning.wording import (
+from hushtally.simulations.planning.render import (
     costs_document,
     costs_text,
     plan_document,
     plan_text,
 )
+from hushtally.simulations.planning.search import Search
+from hushtally.simulations.population_spec import PopulationSpec
 
 
 @click.command()
 @click.option("--devices", type=options.DEVICES, help="How many report in each period.")
-@click.option("--epsilon", type=options.Number(), help="The bound on one report.")
+@click.option("--epsilon", type=options.NumberType(), help="The bound on one report.")
 @click.option(
-    "--detect", metavar="SHARE", type=options.Number(), help="The share to detect: 0.01 or 1%."
+    "--detect", metavar="SHARE", type=options.NumberType(), help="The share to detect: 0.01 or 1%."
 )
 @click.option(
-    "--error", type=options.Number(), help="The standard error to reach, in place of --detect."
+    "--error", type=options.NumberType(), help="The standard error to reach, in place of --detect."
 )
 @click.option(
     "--periods",
-    type=options.Count(1, options.MAX_PERIODS),
+    type=options.CountType(1, options.MAX_PERIODS),
     default=1,
     help="Pool this many periods of the same devices.",
 )
@@ -67,7 +67,7 @@ def command(max_bytes: int | None, as_json: bool, **given: Any) -> None:
     click.echo(text.rstrip())
 
 
-def _goal(given: dict[str, Any], definition: Definition, audience: Audience) -> Goal:
+def _goal(given: dict[str, Any], definition: Definition, audience: PopulationSpec) -> Goal:
     devices, epsilon, target = given["devices"], given["epsilon"], _target(given, definition)
     has_epsilon = epsilon or definition.has_epsilon
     if not devices and not (has_epsilon and target):

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from hushtally.aggregator.files.locations import Location, whole_file
-from hushtally.aggregator.files.output import (
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.output import (
     TABLE_SUFFIXES,
     json_text,
     output_location,
@@ -15,12 +15,12 @@ from hushtally.aggregator.files.output import (
     terminal_text,
     write_table,
 )
-from hushtally.simulations.audience import Audience
 from hushtally.simulations.commands import options
 from hushtally.simulations.definition import parse_value
+from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.trials.presets import PRESETS, Preset
+from hushtally.simulations.trials.render import heading, legend, readable_table
 from hushtally.simulations.trials.sweep import MAX_TRIALS, Sweep, run_sweep
-from hushtally.simulations.trials.wording import heading, legend, readable_table
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".png", ".svg", ".html")
 _DEFAULT_DEVICES = 1_000_000
@@ -28,12 +28,12 @@ _SEEDS = 1 << 32
 
 _LISTS: dict[str, Callable[[str], Any]] = {
     "mechanism": str.strip,
-    "epsilon": options.Number(),
+    "epsilon": options.NumberType(),
     "devices": options.DEVICES,
     "bits": parse_value,
     "hashes": parse_value,
     "cohorts": parse_value,
-    "periods": options.Count(1, options.MAX_PERIODS),
+    "periods": options.CountType(1, options.MAX_PERIODS),
     "change": options.Chance(),
 }
 
@@ -103,7 +103,7 @@ def command(
         _write(sweep, target)
 
 
-def _axes(given: dict[str, Any], audience: Audience) -> dict[str, list[Any]]:
+def _axes(given: dict[str, Any], audience: PopulationSpec) -> dict[str, list[Any]]:
     lists = {name: list(given[name]) for name in _LISTS if given[name]}
     for assignment in given["sweep"]:
         key, text = options.split_assignment(assignment, "--sweep")

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from hushtally.aggregator.files.locations import Location
+from hushtally.aggregator.io.locations import Location
 from hushtally.shared.domain import Value
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_start

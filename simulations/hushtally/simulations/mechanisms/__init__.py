@@ -134,7 +134,7 @@ def made_up_texts(count: int) -> list[str]:
 
 
 def simulator_class(mechanism: Mechanism) -> type[Simulator[Any]]:
-    return cast(type[Simulator[Any]], mechanism.face(__name__))
+    return cast(type[Simulator[Any]], mechanism.implementation(__name__))
 
 
 def simulator_for(metric: Metric, values: Sequence[Value]) -> Simulator[Any]:

@@ -12,4 +12,4 @@ class CountMeanSimulator(RapporSimulator):
         return shapes_to_try()
 
 
-FACE = CountMeanSimulator
+IMPLEMENTATION = CountMeanSimulator

@@ -62,4 +62,4 @@ class DirectSimulator(Simulator[Direct]):
         return {"values": made_up_texts(count)} if kind == "category" else None
 
 
-FACE = DirectSimulator
+IMPLEMENTATION = DirectSimulator

@@ -7,15 +7,15 @@ from numpy.random import Generator
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.mechanisms.dither import level_averages
 from hushtally.shared.mechanisms.dither import Dither
-from hushtally.simulations.mechanisms.common.numeric import Grid, NumberSimulator
+from hushtally.simulations.mechanisms.common.numeric import LevelGrid, NumberSimulator
 from hushtally.simulations.mechanisms.common.partitioned import PartitionedSimulator
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 
 
 class DitherSimulator(NumberSimulator[Dither], PartitionedSimulator[Dither]):
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(self.mechanism.domain, self.values, self.mechanism.levels - 1)
+    def _grid(self) -> LevelGrid:
+        return LevelGrid(self.mechanism.domain, self.values, self.mechanism.levels - 1)
 
     def draw_levels(self, held: Integers, rng: Generator) -> Integers:
         return self._grid.draw_levels(held, rng)
@@ -33,4 +33,4 @@ class DitherSimulator(NumberSimulator[Dither], PartitionedSimulator[Dither]):
         return self.radius * float(averages.std_errors[0])
 
 
-FACE = DitherSimulator
+IMPLEMENTATION = DitherSimulator

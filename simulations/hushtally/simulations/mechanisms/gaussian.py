@@ -76,4 +76,4 @@ class GaussianSimulator(Simulator[Gaussian]):
         return list(dict.fromkeys(vectors[:count]))
 
 
-FACE = GaussianSimulator
+IMPLEMENTATION = GaussianSimulator

@@ -93,4 +93,4 @@ def _flip_signs(numbers: Integers, stage: Stage, rng: Generator) -> Integers:
     return numbers ^ (rng.random(len(numbers)) < stage.rise / CERTAIN)
 
 
-FACE = HadamardSimulator
+IMPLEMENTATION = HadamardSimulator

@@ -64,4 +64,4 @@ class JointHashedSimulator(BitVectorSimulator[JointHashed]):
         return example_pairs(mechanism.domain, count)
 
 
-FACE = JointHashedSimulator
+IMPLEMENTATION = JointHashedSimulator

@@ -57,4 +57,4 @@ class JointListedSimulator(Simulator[JointListed]):
         return example_pairs(mechanism.domain, count)
 
 
-FACE = JointListedSimulator
+IMPLEMENTATION = JointListedSimulator

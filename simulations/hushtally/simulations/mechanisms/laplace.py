@@ -13,14 +13,14 @@ from hushtally.aggregator.mechanisms.laplace import laplace_averages
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.mechanisms.laplace import Laplace
 from hushtally.simulations.mechanisms import Responses
-from hushtally.simulations.mechanisms.common.numeric import Grid, NumberSimulator
+from hushtally.simulations.mechanisms.common.numeric import LevelGrid, NumberSimulator
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 
 
 class LaplaceSimulator(NumberSimulator[Laplace]):
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(self.mechanism.domain, self.values, self.mechanism.steps)
+    def _grid(self) -> LevelGrid:
+        return LevelGrid(self.mechanism.domain, self.values, self.mechanism.steps)
 
     @cached_property
     def _points(self) -> Integers:
@@ -87,4 +87,4 @@ def _noise(scale: Fraction, draws: Integers, rng: Generator) -> Integers:
     return np.where(draws > 0, up - down, 0)
 
 
-FACE = LaplaceSimulator
+IMPLEMENTATION = LaplaceSimulator

@@ -79,4 +79,4 @@ class PrefixesSimulator(BitVectorSimulator[Prefixes]):
         return list(dict.fromkeys(texts))
 
 
-FACE = PrefixesSimulator
+IMPLEMENTATION = PrefixesSimulator

@@ -51,4 +51,4 @@ class RapporSimulator(BitVectorSimulator[Rappor]):
         ]
 
 
-FACE = RapporSimulator
+IMPLEMENTATION = RapporSimulator

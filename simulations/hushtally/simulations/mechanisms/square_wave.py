@@ -45,4 +45,4 @@ class SquareWaveSimulator(PartitionedSimulator[SquareWave]):
         return labels[:count]
 
 
-FACE = SquareWaveSimulator
+IMPLEMENTATION = SquareWaveSimulator

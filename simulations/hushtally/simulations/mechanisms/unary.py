@@ -21,4 +21,4 @@ class UnarySimulator(BitVectorSimulator[Unary]):
         return math.sqrt(if_absent + slope / self.mechanism.domain.size)
 
 
-FACE = UnarySimulator
+IMPLEMENTATION = UnarySimulator

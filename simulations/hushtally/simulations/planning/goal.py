@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushtally.shared.errors import MetricsError
-from hushtally.simulations.audience import MAX_DEVICES
 from hushtally.simulations.mechanisms import Keys
 from hushtally.simulations.planning.search import Option, Scale, Search, best_of, runners_up
+from hushtally.simulations.population_spec import MAX_DEVICES
 
 HIGHEST_EPSILON = 10.0
 """One report then moves odds 22,000 times. A goal that needs more is out of reach."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.metric import Metric
-from hushtally.simulations.audience import Audience
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys, simulator_class, simulator_for
+from hushtally.simulations.population_spec import PopulationSpec
 
 NEAR_ENOUGH = 1.02
 """Settings within this ratio of the least error count as equally accurate."""
@@ -49,7 +49,9 @@ class Option:
 class Search:
     """Keys that the definition already has are kept as they are."""
 
-    def __init__(self, definition: Definition, audience: Audience, max_bytes: int | None) -> None:
+    def __init__(
+        self, definition: Definition, audience: PopulationSpec, max_bytes: int | None
+    ) -> None:
         self.definition = definition
         self.audience = audience
         self._max_bytes = max_bytes

@@ -9,8 +9,8 @@ from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.shared.domain import NONE, Value
 from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Numbers
-from hushtally.simulations.audience import Holdings
 from hushtally.simulations.mechanisms import totals_by
+from hushtally.simulations.population_spec import ValueDistribution
 
 # Past this many device-periods, devices are resampled from the histories that were drawn.
 _MOST_DRAWN = 1_000_000
@@ -28,7 +28,12 @@ class Histories(NamedTuple):
 
 
 def draw_histories(
-    metric: Metric, holdings: Holdings, devices: int, periods: int, change: float, rng: Generator
+    metric: Metric,
+    holdings: ValueDistribution,
+    devices: int,
+    periods: int,
+    change: float,
+    rng: Generator,
 ) -> Histories:
     """In each period, a device draws its value anew with the chance `change`."""
     domain = metric.mechanism.domain

@@ -13,16 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from hushtally.aggregator.files.output import printable
-from hushtally.simulations.trials.sweep import Sweep
-from hushtally.simulations.trials.trial import ROWS_KEPT
-from hushtally.simulations.trials.wording import (
+from hushtally.aggregator.io.output import printable
+from hushtally.simulations.trials.render import (
     heading,
     legend,
     readable_table,
     setting_text,
     value_text,
 )
+from hushtally.simulations.trials.sweep import Sweep
+from hushtally.simulations.trials.trial import ROWS_KEPT
 
 _WIDTH_INCHES, _PANEL_INCHES = 11, 4.4
 _DOTS_PER_INCH = 130

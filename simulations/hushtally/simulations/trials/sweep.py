@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from hushtally.shared.errors import InputError
-from hushtally.simulations.audience import Audience
 from hushtally.simulations.definition import Definition, toml_value
 from hushtally.simulations.mechanisms import Keys, simulator_class
 from hushtally.simulations.parallel import Workers
-from hushtally.simulations.trials.trial import Case, Outcome, run_trial
+from hushtally.simulations.population_spec import PopulationSpec
+from hushtally.simulations.trials.trial import Case, TrialOutcome, run_trial
 
 MAX_TRIALS = 100_000
 ERRORS = ("error", "unbiased_error")
@@ -32,7 +32,7 @@ class Point:
     setting: Keys
     definition: Definition
     case: Case
-    outcomes: list[Outcome]
+    outcomes: list[TrialOutcome]
 
     def summary(self) -> dict[str, Any]:
         """The setting, and each score's mean and standard deviation over the trials."""
@@ -72,7 +72,7 @@ class Sweep:
 
 def run_sweep(
     definition: Definition,
-    audience: Audience,
+    audience: PopulationSpec,
     axes: Axes,
     trials: int,
     seed: int,

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.random import Generator
 
+from hushtally.aggregator.analysis.decode import decode
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.decoding.decode import decode
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.metric import Metric
-from hushtally.simulations.audience import Holdings
 from hushtally.simulations.mechanisms import Simulator, simulator_for
+from hushtally.simulations.population_spec import ValueDistribution
 from hushtally.simulations.tallies import draw_changing_tally, draw_tally
 from hushtally.simulations.trials.histories import draw_histories
 
@@ -28,7 +28,7 @@ class Case:
     """One point of a sweep."""
 
     metric: Metric
-    holdings: Holdings
+    holdings: ValueDistribution
     devices: int
     periods: int = 1
     change: float = 0.0
@@ -50,14 +50,14 @@ class Case:
         return simulator_for(self.metric, values).std_error(shares, self.devices, self.periods)
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     scores: Scores
     rows: pa.Table
     """value, truth, estimate, low and high, for the first rows."""
     warnings: tuple[str, ...]
 
 
-def run_trial(task: tuple[Case, np.random.SeedSequence]) -> Outcome:
+def run_trial(task: tuple[Case, np.random.SeedSequence]) -> TrialOutcome:
     case, seed = task
     tally, truth, capped = _draw(case, np.random.default_rng(seed))
     simulator = case.listed_simulator
@@ -72,7 +72,7 @@ def run_trial(task: tuple[Case, np.random.SeedSequence]) -> Outcome:
     rows = table.select(["value", simulator.measure, "low", "high"])
     rows = rows.rename_columns({simulator.measure: "estimate"}).add_column(1, "truth", [true])
     # A slice would carry the whole table with it from a worker.
-    return Outcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), estimates.warnings)
+    return TrialOutcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), estimates.warnings)
 
 
 def score(table: pa.Table, measure: str, true: Floats, missed: Floats) -> Scores:

@@ -13,7 +13,7 @@ from hushtally.aggregator.central.census.apportion import (
 )
 from hushtally.aggregator.central.census.hierarchy import Level, roll_up
 from hushtally.aggregator.central.randomness import random_words
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 
 # Noisy counts tie often, and without this the first places in a file would win every tie.
 _JITTER = 1e-3

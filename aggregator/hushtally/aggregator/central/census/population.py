@@ -11,7 +11,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.census.hierarchy import Level, Place, build_levels
 from hushtally.aggregator.central.queries.groups import Groups
-from hushtally.aggregator.central.tables.cells import NO_KEY, Cells
+from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 from hushtally.aggregator.central.tables.reading import Source, read_cells
 from hushtally.shared.domain import OTHER
 from hushtally.shared.errors import InputError
@@ -20,7 +20,7 @@ MAX_CELL = 10**9
 MAX_COUNTS = 10**7
 
 
-class Population(NamedTuple):
+class CensusTable(NamedTuple):
     levels: list[Level]
     counts: Integers
     """A row for each place of the last level, and a column for each group."""
@@ -28,7 +28,7 @@ class Population(NamedTuple):
 
 def from_counts(
     table: Source, levels: Sequence[str], columns: Sequence[str], places: Source, progress: bool
-) -> Population:
+) -> CensusTable:
     cells = read_cells(table, [*levels, *columns], progress=progress)
     leaves = _leaves(cells, levels) if places is None else _listed(places, levels)
     population = _empty(leaves, len(columns))
@@ -41,7 +41,7 @@ def from_counts(
 
 def from_people(
     table: Source, levels: Sequence[str], groups: Groups, places: Source, progress: bool
-) -> Population:
+) -> CensusTable:
     """With keys, there is a last group for the people who have none of them."""
     population = _empty(_listed(places, levels), groups.count + bool(groups.keys))
     cells = read_cells(table, [*levels, *groups.keys], progress=progress)
@@ -56,7 +56,7 @@ def _listed(places: Source, levels: Sequence[str]) -> list[Place]:
     return list(dict.fromkeys([*_leaves(read_cells(places, levels), levels), elsewhere]))
 
 
-def _leaves(listed: Cells, levels: Sequence[str]) -> list[Place]:
+def _leaves(listed: Columns, levels: Sequence[str]) -> list[Place]:
     leaves = list(dict.fromkeys(_places(listed, levels)))
     if not leaves:
         raise InputError("the list of places is empty")
@@ -65,17 +65,17 @@ def _leaves(listed: Cells, levels: Sequence[str]) -> list[Place]:
     return leaves
 
 
-def _empty(leaves: Sequence[Place], groups: int) -> Population:
+def _empty(leaves: Sequence[Place], groups: int) -> CensusTable:
     if len(leaves) * groups > MAX_COUNTS:
         raise InputError(f"places times groups must be at most {MAX_COUNTS:,}")
-    return Population(build_levels(leaves), np.zeros((len(leaves), groups), np.int64))
+    return CensusTable(build_levels(leaves), np.zeros((len(leaves), groups), np.int64))
 
 
-def _leaf_of_rows(cells: Cells, levels: Sequence[str], population: Population) -> Integers:
+def _leaf_of_rows(cells: Columns, levels: Sequence[str], population: CensusTable) -> Integers:
     leaves = {place: index for index, place in enumerate(population.levels[-1].places)}
     elsewhere = leaves.get((OTHER,) * len(levels))
     return np.array([leaves.get(place, elsewhere) for place in _places(cells, levels)], np.int64)
 
 
-def _places(cells: Cells, levels: Sequence[str]) -> list[Place]:
+def _places(cells: Columns, levels: Sequence[str]) -> list[Place]:
     return list(zip(*map(cells.labels, levels), strict=True))

@@ -12,7 +12,7 @@ from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.accounting.renyi import rho_within
 from hushtally.aggregator.central.census.fitting import Estimate, fit, typical_errors
 from hushtally.aggregator.central.census.hierarchy import Level, roll_up
-from hushtally.aggregator.central.census.population import Population, from_counts, from_people
+from hushtally.aggregator.central.census.population import CensusTable, from_counts, from_people
 from hushtally.aggregator.central.ledger import Ledger, paying
 from hushtally.aggregator.central.noise import Noise, Sensitivity, calibrate
 from hushtally.aggregator.central.parameters import distinct, number, one_of
@@ -20,7 +20,7 @@ from hushtally.aggregator.central.privacy import REPLACE, Charge, Privacy, decla
 from hushtally.aggregator.central.queries.groups import MAX_ANSWERS, Groups, Keys
 from hushtally.aggregator.central.release import Release
 from hushtally.aggregator.central.tables.reading import Source, is_same_table
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.domain import OTHER
 from hushtally.shared.errors import InputError
@@ -144,7 +144,7 @@ def _plan(
 
 
 def _measure_and_fit(
-    population: Population, plans: Sequence[_LevelPlan], exact_depth: int, progress: bool
+    population: CensusTable, plans: Sequence[_LevelPlan], exact_depth: int, progress: bool
 ) -> Integers:
     tables = roll_up(*population)
     noisy = []

@@ -25,7 +25,7 @@ from hushtally.aggregator.central.accounting.steps import (
     mechanism_of,
 )
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_table
+from hushtally.aggregator.central.commands.output import check_out, show_table
 from hushtally.aggregator.central.parameters import number
 from hushtally.aggregator.central.privacy import (
     ADD_OR_REMOVE,

@@ -3,7 +3,7 @@
 import click
 
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_caveats, show_table
+from hushtally.aggregator.central.commands.output import check_out, show_caveats, show_table
 from hushtally.aggregator.central.ledger import Ledger
 
 

@@ -14,7 +14,7 @@ from hushtally.aggregator.central.ledger import Ledger, MissingLedgerError
 from hushtally.aggregator.central.parameters import distinct
 from hushtally.aggregator.central.queries.groups import MAX_ANSWERS
 from hushtally.aggregator.central.tables.csv_file import CsvFile
-from hushtally.aggregator.files.candidates import read_candidates
+from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.shared.errors import InputError
 
 KEYS_HELP = "KEYS is a list such as a,b,c or 1..9,99, or @FILE with one key a line."

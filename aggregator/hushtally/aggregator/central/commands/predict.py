@@ -3,7 +3,7 @@
 import click
 
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_table
+from hushtally.aggregator.central.commands.output import check_out, show_table
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 from hushtally.aggregator.central.training.model import Model
 

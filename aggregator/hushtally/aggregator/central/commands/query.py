@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_release
+from hushtally.aggregator.central.commands.output import check_out, show_release
 from hushtally.aggregator.central.queries.options import DEFAULT_BINS, STATISTICS
 from hushtally.aggregator.central.queries.query import query
 from hushtally.aggregator.central.tables.csv_file import CsvFile

@@ -6,7 +6,7 @@ import click
 
 from hushtally.aggregator.central.census.topdown import topdown
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_release
+from hushtally.aggregator.central.commands.output import check_out, show_release
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 
 

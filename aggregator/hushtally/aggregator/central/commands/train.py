@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.showing import check_out, show_cost
+from hushtally.aggregator.central.commands.output import check_out, show_cost
 from hushtally.aggregator.central.parameters import distinct
 from hushtally.aggregator.central.privacy import ADD_OR_REMOVE, declare
 from hushtally.aggregator.central.tables.csv_file import CsvFile

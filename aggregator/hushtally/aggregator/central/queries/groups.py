@@ -10,7 +10,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Flags, Integers
 from hushtally.aggregator.central.parameters import whole
 from hushtally.aggregator.central.randomness import random_words
-from hushtally.aggregator.central.tables.cells import NO_KEY, Cells, public_keys
+from hushtally.aggregator.central.tables.cells import NO_KEY, Columns, public_keys
 from hushtally.shared.errors import InputError
 
 MAX_ANSWERS = 10**6
@@ -29,7 +29,7 @@ class Groups:
         }
         self.count = math.prod(map(len, self.keys.values()))
 
-    def of_rows(self, cells: Cells) -> Integers:
+    def of_rows(self, cells: Columns) -> Integers:
         """Each row's group, or NO_KEY."""
         groups = np.zeros(cells.rows, np.int64)
         for column, keys in self.keys.items():

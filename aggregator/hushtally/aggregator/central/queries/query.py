@@ -20,9 +20,9 @@ from hushtally.aggregator.central.queries.groups import (
 from hushtally.aggregator.central.queries.options import Options
 from hushtally.aggregator.central.queries.statistic import Answer, Statistic
 from hushtally.aggregator.central.release import Release
-from hushtally.aggregator.central.tables.cells import NO_KEY, Cells
+from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 from hushtally.aggregator.central.tables.reading import Source, read_cells
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.shared.errors import InputError
 
 
@@ -71,7 +71,7 @@ def query(
 
 
 def codes_by_group(
-    cells: Cells,
+    cells: Columns,
     statistic: Statistic,
     groups: Groups,
     filters: Groups,

@@ -13,7 +13,7 @@ from hushtally.aggregator.central.queries.exponential import choose
 from hushtally.aggregator.central.queries.grid import Grid
 from hushtally.aggregator.central.queries.groups import Limits
 from hushtally.aggregator.central.queries.statistic import Answer, Measure
-from hushtally.aggregator.central.tables.cells import Cells
+from hushtally.aggregator.central.tables.cells import Columns
 
 _GRID_DIGITS = 5
 _HALF = Fraction(1, 2)
@@ -43,7 +43,7 @@ class _RankSearch:
             measure.rule(),
         )
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
     def _margin(self, share: Fraction, miss_chance: float) -> int:

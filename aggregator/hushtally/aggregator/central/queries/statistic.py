@@ -9,7 +9,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.privacy import Privacy
 from hushtally.aggregator.central.queries.grid import Grid
-from hushtally.aggregator.central.tables.cells import NO_KEY, Cells
+from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 
 _DIGITS_OF_ERROR = 4
 
@@ -37,7 +37,7 @@ class Statistic(Protocol):
     bins: Sequence[str]
     """The labels of a group's answers, if it has more than one."""
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         """A bounded integer for each row, or NO_KEY for a row to leave out."""
 
     def answer(self, codes: Integers) -> Iterator[Answer]:
@@ -51,7 +51,7 @@ class Measure(NamedTuple):
     bounds: tuple[float, float]
     fill: float | None
 
-    def offsets(self, cells: Cells, grid: Grid) -> Integers:
+    def offsets(self, cells: Columns, grid: Grid) -> Integers:
         values = cells.numbers(self.column)
         missing = np.isnan(values)
         values[missing] = self.fill or 0

@@ -12,7 +12,7 @@ from hushtally.aggregator.central.privacy import Privacy
 from hushtally.aggregator.central.queries.grid import Grid
 from hushtally.aggregator.central.queries.groups import Limits
 from hushtally.aggregator.central.queries.statistic import Answer, Measure, missing_rule
-from hushtally.aggregator.central.tables.cells import NO_KEY, Cells
+from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 from hushtally.shared.domain import OTHER
 
 # Fine enough that rounding is lost in the noise, and a billion rows still fit in 64 bits.
@@ -35,7 +35,7 @@ class Count(_NoisyTotals):
     def __init__(self, allowance: Privacy, limits: Limits) -> None:
         super().__init__(allowance, Sensitivity(limits.groups, limits.rows))
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         return np.zeros(cells.rows, np.int64)
 
     def answer(self, codes: Integers) -> Iterator[Answer]:
@@ -49,7 +49,7 @@ class Sum(_NoisyTotals):
         shift = limits.rows * max(abs(self._grid.first), abs(self._grid.last))
         super().__init__(allowance, Sensitivity(limits.groups, shift), measure.rule())
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
     def answer(self, codes: Integers) -> Iterator[Answer]:
@@ -73,7 +73,7 @@ class Mean(_NoisyTotals):
         sensitivity = Sensitivity(limits.groups, limits.rows * self._grid.width, spread=True)
         super().__init__(allowance, sensitivity, measure.rule())
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
     def answer(self, codes: Integers) -> Iterator[Answer]:
@@ -123,7 +123,7 @@ class NumberHistogram(_Histogram):
         labels = [f"[{low:.15g}, {high:.15g})" for low, high in pairwise(edges)]
         self.bins = [*labels[:-1], labels[-1].replace(")", "]")]
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         values = cells.numbers(self._column)
         if self._fill is not None:
             values[np.isnan(values)] = self._fill
@@ -139,6 +139,6 @@ class CategoryHistogram(_Histogram):
         super().__init__(allowance, limits, column, f"Any other cell counts as {OTHER}.")
         self.bins = [*(value for value in values if value != OTHER), OTHER]
 
-    def encode(self, cells: Cells) -> Integers:
+    def encode(self, cells: Columns) -> Integers:
         places = cells.positions(self._column, self.bins)
         return np.where(places == NO_KEY, len(self.bins) - 1, places)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.central.parameters import distinct
-from hushtally.aggregator.files.numbers import parse_number
+from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import normalize_text
 
 NO_KEY = -1
@@ -28,7 +28,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
-class Cells:
+class Columns:
     columns: dict[str, pa.ChunkedArray]
     rows: int
     decimal: str = "."

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from hushtally.aggregator.central.parameters import one_of, whole
-from hushtally.aggregator.files.delimited import SEPARATORS
+from hushtally.aggregator.io.delimited import SEPARATORS
 from hushtally.shared.errors import InputError
 from hushtally.shared.text_encoding import encoding_of
 

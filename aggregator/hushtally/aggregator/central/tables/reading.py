@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.central.tables.cells import Cells, cell_text
+from hushtally.aggregator.central.tables.cells import Columns, cell_text
 from hushtally.aggregator.central.tables.csv_file import CsvFile, open_csv
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.listing import PARQUET_SUFFIXES
 from hushtally.shared.domain import normalize_text
 from hushtally.shared.errors import InputError
@@ -32,7 +32,7 @@ _READABLE_TYPES = (
 
 def read_cells(
     source: Source, wanted: Sequence[str], *, and_others: bool = False, progress: bool = False
-) -> Cells:
+) -> Columns:
     """The wanted columns, and with `and_others` all other named ones, in the table's order."""
     if isinstance(source, str | os.PathLike):
         source = CsvFile(source)
@@ -61,7 +61,7 @@ def is_same_table(one: Source, other: Source) -> bool:
     return one is other
 
 
-def _from_csv(file: CsvFile, wanted: Sequence[str], and_others: bool, progress: bool) -> Cells:
+def _from_csv(file: CsvFile, wanted: Sequence[str], and_others: bool, progress: bool) -> Columns:
     with open_csv(file) as opened, progress_bar("Reading", None, "s", show=progress) as bar:
         # Only the time is shown: a count of rows would be an exact answer.
         bar.bar_format = "{desc}: {elapsed}"
@@ -75,19 +75,19 @@ def _from_csv(file: CsvFile, wanted: Sequence[str], and_others: bool, progress: 
     schema = pa.schema([(str(index), pa.large_string()) for index in indices])
     table = pa.Table.from_batches(batches, schema)
     columns = {name: table[str(index)] for name, index in places.items()}
-    return Cells(columns, table.num_rows, opened.decimal)
+    return Columns(columns, table.num_rows, opened.decimal)
 
 
-def _from_parquet(path: str, wanted: Sequence[str], and_others: bool) -> Cells:
+def _from_parquet(path: str, wanted: Sequence[str], and_others: bool) -> Columns:
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         places = _find(names, wanted, and_others)
         table = file.read(list({names[index] for index in places.values()}))
         columns = {name: _readable(name, table[names[index]]) for name, index in places.items()}
-        return Cells(columns, file.metadata.num_rows)
+        return Columns(columns, file.metadata.num_rows)
 
 
-def _from_memory(source: Source, wanted: Sequence[str], and_others: bool) -> Cells:
+def _from_memory(source: Source, wanted: Sequence[str], and_others: bool) -> Columns:
     if hasattr(source, "to_arrow"):
         source = source.to_arrow()
     if not isinstance(source, pa.Table) and not hasattr(source, "keys"):
@@ -100,7 +100,7 @@ def _from_memory(source: Source, wanted: Sequence[str], and_others: bool) -> Cel
     columns = {
         name: _readable(name, _arrow(source[names[index]])) for name, index in places.items()
     }
-    return Cells(columns, lengths.pop())
+    return Columns(columns, lengths.pop())
 
 
 def _arrow(column: Any) -> pa.ChunkedArray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtally.aggregator.central.tables.cells import Cells
+from hushtally.aggregator.central.tables.cells import Columns
 
 Singles = NDArray[np.float32]
 
@@ -22,7 +22,7 @@ class Number(NamedTuple):
     def width(self) -> int:
         return 1
 
-    def encode(self, cells: Cells) -> Singles:
+    def encode(self, cells: Columns) -> Singles:
         clamped = np.clip(cells.numbers(self.column), self.low, self.high)
         scaled = 2 * (clamped - self.low) / (self.high - self.low) - 1
         return np.nan_to_num(scaled).astype(np.float32)[None, :]
@@ -38,7 +38,7 @@ class Category(NamedTuple):
     def width(self) -> int:
         return len(self.values)
 
-    def encode(self, cells: Cells) -> Singles:
+    def encode(self, cells: Columns) -> Singles:
         matches = np.arange(self.width)[:, None] == cells.positions(self.column, self.values)
         return np.asarray(matches, np.float32)
 
@@ -46,6 +46,6 @@ class Category(NamedTuple):
 Feature = Number | Category
 
 
-def encode(features: Sequence[Feature], cells: Cells) -> Singles:
+def encode(features: Sequence[Feature], cells: Columns) -> Singles:
     """A row for each row of the table."""
     return np.ascontiguousarray(np.concatenate([feature.encode(cells) for feature in features]).T)

@@ -22,7 +22,7 @@ from hushtally.aggregator.central.training.features import (
     encode,
 )
 from hushtally.aggregator.central.training.network import probabilities
-from hushtally.aggregator.files.output import json_text, write_text
+from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.shared.errors import InputError
 
 FORMAT = "hushtally-model"

@@ -26,7 +26,7 @@ from hushtally.aggregator.central.training.features import (
 )
 from hushtally.aggregator.central.training.model import Model
 from hushtally.aggregator.central.training.network import initial_layers
-from hushtally.aggregator.progress import progress_bar
+from hushtally.aggregator.io.progress import progress_bar
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.errors import InputError
 

@@ -8,10 +8,10 @@ from hushtally.aggregator.arrays import Filters, Integers
 from hushtally.aggregator.inference.bit_counts import BitCounts
 from hushtally.aggregator.inference.regression import regress
 from hushtally.aggregator.inference.shares import Shares
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
-from hushtally.aggregator.progress import progress_bar
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.errors import InputError
 
@@ -47,7 +47,7 @@ def regress_counts(
     ones: Integers,
     noise: BitNoise,
     filters: Filters,
-    question: Question,
+    question: DecodeOptions,
     repeats: float = 1,
 ) -> Shares:
     rates = bit_rates(noise, repeats)

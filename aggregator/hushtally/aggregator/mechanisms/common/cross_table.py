@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
 from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
 from hushtally.shared.pairs import PARTS, Pair
 
 _MARGIN_COLUMNS = ["value", "share", "std_error", "low", "high"]

@@ -9,7 +9,7 @@ from hushtally.aggregator.arrays import ByteRows, Floats, Integers
 from hushtally.aggregator.inference.partitions import Partitions
 from hushtally.aggregator.mechanisms import Estimator
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.errors import InputError
 from hushtally.shared.mechanisms.common.partitioned import Partitioned

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms.common.prefix_reach import FAINT_SCORE, search_floor
 from hushtally.aggregator.mechanisms.common.prefix_sketches import PrefixSketches
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.mechanisms.prefixes import BYTE_VALUES, Prefixes
 from hushtally.shared.short_texts import PADDING, RESERVED_SPELLINGS
 

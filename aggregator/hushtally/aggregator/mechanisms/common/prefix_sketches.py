@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.mechanisms.common.hashing import byte_digests, positions
-from hushtally.aggregator.tallying.tally import Tally
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.mechanisms.prefixes import BYTE_VALUES, ROWS_PER_LEVEL, Prefixes, stem_of
 
 _ROWS = np.arange(ROWS_PER_LEVEL)

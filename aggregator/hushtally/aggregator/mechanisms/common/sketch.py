@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.decoding.estimates import Estimates, share_estimates
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
-from hushtally.aggregator.mechanisms import DEFAULT_METHOD, Question
+from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.mechanisms import DEFAULT_METHOD, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
-from hushtally.aggregator.progress import progress_bar
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
@@ -28,7 +28,7 @@ _STEP_ENTRIES = 1 << 15
 
 
 def sketch_estimates(
-    tally: Tally, ones: Integers, noise: BitNoise, question: Question
+    tally: Tally, ones: Integers, noise: BitNoise, question: DecodeOptions
 ) -> Estimates:
     """`ones` counts as if each report were a row of bits under this noise."""
     values = (*question.candidates, NONE)
@@ -53,7 +53,11 @@ def _check_work(rows: int, candidates: int, method: str) -> None:
 
 
 def count_mean(
-    row_reports: Integers, ones: Integers, rates: Rates, values: Sequence[str], question: Question
+    row_reports: Integers,
+    ones: Integers,
+    rates: Rates,
+    values: Sequence[str],
+    question: DecodeOptions,
 ) -> Shares:
     """Apple's estimator: each value on its own, from the mean of its cells."""
     reports, by_chance = int(row_reports.sum()), 1 / ones.shape[1]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
-from hushtally.aggregator.mechanisms import Question
+from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
-from hushtally.aggregator.tallying.tally import Tally, repeats
+from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
 
 
@@ -17,7 +17,7 @@ def regress_cohorts(
     mechanism: BitVector,
     cohorts: Sequence[int],
     values: Sequence[str],
-    question: Question,
+    question: DecodeOptions,
 ) -> Shares:
     """These cohorts hold Bloom filters of the values. Errors allow for their being a sample."""
     reports, ones = tally.cohort_reports[list(cohorts)], tally.sums[list(cohorts)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushtally.simulations.mechanisms.common.true_shares import Groups, TrueShares
+from hushtally.simulations.mechanisms.common.true_shares import ShareGroups, TrueShares
 
 # The decoder knows a lone share only to within this part of its size.
 _LONE_SPREAD = 0.15
@@ -71,7 +71,7 @@ def regression_variance(
     return variance + slope * mean_share / set_bits + _twin_variance(filters, shares)
 
 
-def _as_the_decoder_sees(groups: Groups) -> Groups:
+def _as_the_decoder_sees(groups: ShareGroups) -> ShareGroups:
     lone = (_LONE_SPREAD * groups.means / groups.sizes) ** 2
     return groups._replace(variances=np.maximum(_WIDENING**2 * groups.variances, lone))
 
@@ -82,7 +82,7 @@ def _twin_variance(filters: Filters, shares: TrueShares) -> float:
     return shares.variance * (1 + math.expm1(-twins) / twins) if twins else 0.0
 
 
-def _typical_variance(floor: float, growth: float, fill: float, groups: Groups) -> float:
+def _typical_variance(floor: float, growth: float, fill: float, groups: ShareGroups) -> float:
     """The harmonic mean of the bits' variances: the decoder leans on those that few values set."""
     if growth <= 0:
         return floor + growth * fill * float(groups.means @ groups.sizes)
@@ -92,7 +92,7 @@ def _typical_variance(floor: float, growth: float, fill: float, groups: Groups) 
     return floor / (float(integrand @ _TIMES) * _LOG_STEP)
 
 
-def _doubt(groups: Groups, variance: float) -> float:
+def _doubt(groups: ShareGroups, variance: float) -> float:
     """The summed squared error of the best guesses, from estimates with this variance."""
     spreads = variance + groups.variances
     seen = groups.means[:, None] + np.sqrt(spreads)[:, None] * _NORMAL_POINTS

@@ -20,7 +20,7 @@ N = TypeVar("N", bound=Dither | Laplace)
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
 
-class Grid:
+class LevelGrid:
     """Where values fall among the levels 0 to `steps`. The level after those is None."""
 
     def __init__(self, domain: Numbers, values: Sequence[Value], steps: int) -> None:

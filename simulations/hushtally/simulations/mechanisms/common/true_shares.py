@@ -12,7 +12,7 @@ _GROUP_RATIO = 1.4
 _LEAST_SHARE = 1e-12
 
 
-class Groups(NamedTuple):
+class ShareGroups(NamedTuple):
     """One entry for each group of like shares."""
 
     means: Floats
@@ -34,11 +34,11 @@ class TrueShares:
         self.variance = float(each.var())
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> ShareGroups:
         logs = np.log(np.maximum(self.each, _LEAST_SHARE))
         levels = (logs / -np.log(_GROUP_RATIO)).astype(np.int64)
         sizes = np.bincount(levels).astype(np.float64)
         used = sizes > 0
         means = np.bincount(levels, self.each)[used] / sizes[used]
         squares = np.bincount(levels, self.each**2)[used] / sizes[used]
-        return Groups(means, sizes[used], squares - means**2)
+        return ShareGroups(means, sizes[used], squares - means**2)

@@ -1,0 +1,109 @@
+"""From a tally to estimates, for any kind of metric."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Number
+
+from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
+from hushtally.aggregator.io.locations import Path
+from hushtally.aggregator.mechanisms import (
+    DEFAULT_ALPHA,
+    DEFAULT_METHOD,
+    DecodeOptions,
+    estimator_for,
+)
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.tally import Tally
+from hushtally.shared.domain import NONE, text_of
+from hushtally.shared.errors import InputError
+from hushtally.shared.messages import shown
+from hushtally.shared.metric import Metric
+
+MAX_ALPHA = 0.5
+
+Candidates = Iterable[str] | Path | None
+
+
+def decode(
+    tally: Tally,
+    candidates: Candidates = None,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    method: str = DEFAULT_METHOD,
+    progress: bool = False,
+) -> Estimates:
+    """Estimate what the devices behind a tally hold.
+
+    A string metric needs `candidates`: values, or the path of a file of them. They default to the
+    file that metrics.toml names. `alpha` is the false discovery rate of `detected`.
+    """
+    metric = tally.metric
+    estimator = estimator_for(metric.mechanism)
+    check_alpha(alpha)
+    if method not in estimator.methods:
+        raise InputError(f"The method for {metric.name} must be {' or '.join(estimator.methods)}.")
+    if not tally.reports:
+        raise InputError(f"The tally of {metric.name} holds no reports.")
+    values, warnings = distinct(map(text_of, candidates_for(metric, candidates)))
+    question = DecodeOptions(tuple(v for v in values if v != NONE), alpha, method, progress)
+    estimates = estimator.estimate(tally, question)
+    if candidates is not None and not estimator.needs_candidates:
+        warnings += (f"The candidates were not used: a {metric.kind} metric needs none.",)
+    return replace(
+        estimates,
+        metric=metric.name,
+        fingerprint=metric.fingerprint,
+        periods=tuple(sorted(tally.period_reports)),
+        epsilon=metric.epsilon,
+        lifetime_epsilon=metric.lifetime_epsilon,
+        delta=metric.delta,
+        warnings=(*warnings, *estimates.warnings),
+    )
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 < alpha <= MAX_ALPHA:
+        raise InputError(f"alpha must be above 0 and at most {MAX_ALPHA}, not {alpha}.")
+
+
+def candidates_for(metric: Metric, candidates: Candidates) -> list[str]:
+    """The candidates that were given, or else those that metrics.toml names."""
+    if not estimator_for(metric.mechanism).needs_candidates:
+        return []
+    if candidates is None:
+        candidates = metric.candidates
+    if isinstance(candidates, str | os.PathLike):
+        return read_candidates(candidates)
+    values = [] if candidates is None else _listed(candidates)
+    if not values:
+        raise InputError(
+            f"Decoding {metric.name} needs candidates: the values to look for. Give them with "
+            '--candidates FILE, or with candidates = "FILE" in metrics.toml.'
+        )
+    if len(values) > MAX_CANDIDATES:
+        raise InputError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(values):,}.")
+    return values
+
+
+def _listed(candidates: Iterable[str]) -> list[str]:
+    """Also of an Arrow array, whose items are not Python's own."""
+    values = list(getattr(candidates, "to_pylist", lambda: candidates)())
+    for kind in set(map(type, values)):
+        if not issubclass(kind, str | bytes | Number | None):
+            raise InputError(f"Each candidate must be text, not a {kind.__name__}.")
+    return values
+
+
+def distinct(candidates: Iterable[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Each candidate once, and a warning if any was repeated."""
+    seen: dict[str, None] = {}
+    repeated = []
+    for candidate in candidates:
+        if candidate in seen:
+            repeated.append(candidate)
+        seen[candidate] = None
+    if not repeated:
+        return list(seen), ()
+    warning = f"{len(repeated):,} duplicate candidate(s), such as {shown(repeated[0])}, count once."
+    return list(seen), (warning,)

@@ -1,0 +1,171 @@
+"""A partition's stored state: a tally, and the manifest of the files that it is the sum of.
+
+Neither is ever changed. A run writes a new tally and then a new manifest, and the pair counts from
+the moment that the manifest has its name. So whenever a run dies, and whichever of two runs wins,
+the tally in force is exactly the sum of the files in its manifest.
+"""
+
+import gzip
+import hashlib
+import json
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hushtally.aggregator.batch.options import Partition, digest
+from hushtally.aggregator.batch.state.listing import ListedFile
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.reports.listing import folder_keys
+from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
+from hushtally.aggregator.tallying.counting import TallyChecksum
+from hushtally.aggregator.tallying.groups import Grouping, Tallies
+from hushtally.aggregator.tallying.tally_file import read_tallies, write_tallies
+from hushtally.shared.errors import InputError
+
+MANIFEST_FORMAT = 1
+
+_MANIFEST_SUFFIX = ".json.gz"
+_TALLY_SUFFIX = ".parquet"
+_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-([0-9a-f]+)(\..+)")
+
+
+class Entry(NamedTuple):
+    file: ListedFile
+    receipt: TallyChecksum
+    expired: bool = False
+    """The file is gone, and its reports stay in the tally."""
+    merged_into: str | None = None
+    """The file that now stands for this one's reports."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    segments: tuple[str, ...] = ()
+    """Those that the tally keeps apart."""
+    entries: tuple[Entry, ...] = ()
+
+
+class ManifestVersion(NamedTuple):
+    """What the name of a manifest says. Of several, the greatest is in force."""
+
+    generation: int
+    reports: int
+    listing: str
+    """Changes with the files that were seen, so an unchanged partition is not even opened."""
+    content: str
+    """Changes with the tally, so an unchanged tally is not decoded again."""
+
+    def __str__(self) -> str:
+        return f"{self.generation:06}-{self.reports}-{self.listing}-{self.content}"
+
+
+def listing_digest(files: Iterable[ListedFile], segments: Sequence[str]) -> str:
+    return digest(sorted(files), segments)
+
+
+class Manifests:
+    """The stored state of all partitions, as it stood when this was made or last saved."""
+
+    def __init__(self, state: Location) -> None:
+        self._root = state / "tallies"
+        self.editions: dict[Partition, ManifestVersion] = {}
+        for info in self._root.files():
+            location = Location(self._root.filesystem, info.path)
+            keys, edition = folder_keys(location), _edition_of(location.name)
+            if edition and location.name.endswith(_MANIFEST_SUFFIX):
+                partition = Partition(keys["metric"], keys["period"])
+                self.editions[partition] = max(edition, self.editions.get(partition, edition))
+
+    def manifest(self, partition: Partition) -> Manifest:
+        if partition not in self.editions:
+            return Manifest()
+        location = self._file(partition, self.editions[partition], _MANIFEST_SUFFIX)
+        with location.filesystem.open_input_file(location.path) as file:
+            data = file.read()
+        try:
+            return _parse(data, location)
+        except InputError:
+            raise
+        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):
+            raise _damaged(f"{location}: is not a whole manifest.", partition) from None
+
+    def tallies(self, partition: Partition, grouping: Grouping) -> Tallies:
+        if partition not in self.editions:
+            return {}
+        edition = self.editions[partition]
+        location = self._file(partition, edition, _TALLY_SUFFIX)
+        try:
+            with open_parquet(location) as file:
+                tallies = read_tallies(file, location, grouping)
+        except DamagedFileError as error:
+            raise _damaged(str(error), partition) from None
+        if sum(tally.reports for tally in tallies.values()) != edition.reports:
+            raise _damaged(f"{location}: does not hold what its name says.", partition)
+        return tallies
+
+    def save(
+        self, partition: Partition, manifest: Manifest, tallies: Tallies, asked: Sequence[str]
+    ) -> None:
+        """`asked` are the segments that this run wants, which the manifest may exceed or lack."""
+        before = self.editions.get(partition)
+        edition = ManifestVersion(
+            before.generation + 1 if before else 1,
+            sum(tally.reports for tally in tallies.values()),
+            listing_digest((entry.file for entry in manifest.entries if not entry.expired), asked),
+            _content_digest(tallies),
+        )
+        write_tallies(tallies, self._file(partition, edition, _TALLY_SUFFIX))
+        with whole_file(self._file(partition, edition, _MANIFEST_SUFFIX)) as stream:
+            stream.write(_serialize(manifest))
+        self.editions[partition] = edition
+        # Editions of this generation or a later one may be another run's, still half written.
+        folder = self._folder(partition)
+        for info in folder.children():
+            other = _edition_of(info.base_name)
+            if other and other.generation < edition.generation:
+                (folder / info.base_name).remove()
+
+    def _folder(self, partition: Partition) -> Location:
+        return self._root / f"metric={partition.metric}" / f"period={partition.period}"
+
+    def _file(self, partition: Partition, edition: ManifestVersion, suffix: str) -> Location:
+        return self._folder(partition) / f"{edition}{suffix}"
+
+
+def _edition_of(name: str) -> ManifestVersion | None:
+    parts = _NAME.fullmatch(name)
+    return ManifestVersion(int(parts[1]), int(parts[2]), parts[3], parts[4]) if parts else None
+
+
+def _content_digest(tallies: Tallies) -> str:
+    counts = hashlib.sha256()
+    for group in sorted(tallies):
+        counts.update(tallies[group].cohort_reports.data)
+        counts.update(tallies[group].sums.data)
+    return digest(sorted(tallies), counts.hexdigest())
+
+
+def _serialize(manifest: Manifest) -> bytes:
+    rows = [
+        [*file, receipt.reports, f"{receipt.checksum:x}", expired, merged_into]
+        for file, receipt, expired, merged_into in manifest.entries
+    ]
+    document = {"format": MANIFEST_FORMAT, "segments": manifest.segments, "files": rows}
+    return gzip.compress(json.dumps(document).encode(), mtime=0)
+
+
+def _parse(data: bytes, location: Location) -> Manifest:
+    document = json.loads(gzip.decompress(data))
+    if document["format"] != MANIFEST_FORMAT:
+        raise InputError(f"{location}: is in a later format. Upgrade Hushtally to read it.")
+    entries = tuple(
+        Entry(ListedFile(*file), TallyChecksum(reports, int(checksum, 16)), expired, merged_into)
+        for *file, reports, checksum, expired, merged_into in document["files"]
+    )
+    return Manifest(tuple(document["segments"]), entries)
+
+
+def _damaged(message: str, partition: Partition) -> InputError:
+    return InputError(f"{message} Restore it from a backup, or run with --recount {partition}.")

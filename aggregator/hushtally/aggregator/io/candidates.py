@@ -1,0 +1,68 @@
+"""Candidate lists: one value a line, or a CSV with a `value` column."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from hushtally.aggregator.io.delimited import (
+    at_line,
+    commonest_separator,
+    find_header,
+    peek,
+    read_lines,
+    select_columns,
+    split_rows,
+)
+from hushtally.aggregator.io.locations import Path
+from hushtally.shared.errors import InputError
+
+MAX_CANDIDATES = 2_000_000
+# Blank lines and other columns hold no candidates, but take time and memory too.
+MAX_LINES = 5_000_000
+MAX_CHARACTERS = 1 << 27
+MAX_CANDIDATE_LINE = 1 << 16
+
+
+def read_candidates(path: Path) -> list[str]:
+    """The values as they are written, without blank ones."""
+    values = list(islice(filter(str.strip, _values(path)), MAX_CANDIDATES + 1))
+    if not values:
+        raise InputError(f"{os.fspath(path)}: holds no candidates. Give one value a line.")
+    if len(values) > MAX_CANDIDATES:
+        raise InputError(f"{os.fspath(path)}: is over the limit of {MAX_CANDIDATES:,} candidates.")
+    return values
+
+
+def _limited_lines(path: Path) -> Iterator[str]:
+    characters = 0
+    for number, line in enumerate(read_lines(path), start=1):
+        characters += len(line)
+        if len(line) > MAX_CANDIDATE_LINE:
+            problem = f"is over {MAX_CANDIDATE_LINE:,} characters long. Give one value a line."
+            raise at_line(path, number, problem)
+        if number > MAX_LINES or characters > MAX_CHARACTERS:
+            limit = f"{MAX_LINES:,} lines or {MAX_CHARACTERS:,} characters"
+            raise InputError(f"{os.fspath(path)}: is over the limit of {limit}.")
+        yield line
+
+
+def _values(path: Path) -> Iterator[str]:
+    head, lines = peek(_limited_lines(path))
+    is_table = os.fspath(path).lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    header = find_header(head, ["value"])
+    # In a plain list, "value" may be a candidate like any other.
+    if header and (is_table or not "".join(head[: header.line - 1]).strip()):
+        if is_table or len(header.names) > 1:
+            return (row.cells[0] for row in select_columns(path, lines, header, ["value"]))
+        lines = islice(lines, header.line, None)
+    if is_table:
+        return _only_column(path, lines, commonest_separator(head))
+    return (line.rstrip("\r\n") for line in lines)
+
+
+def _only_column(path: Path, lines: Iterator[str], separator: str) -> Iterator[str]:
+    for line, cells in split_rows(path, lines, separator):
+        if len(cells) > 1:
+            advice = "Name one of them `value` in a header, or save whole lines as a .txt file."
+            raise at_line(path, line, f"has {len(cells)} columns. {advice}")
+        yield cells[0]

@@ -1,0 +1,138 @@
+"""Tables as aligned text, CSV, JSON or Parquet."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from hushtally.aggregator.io.formulas import guarded
+from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
+from hushtally.shared.errors import InputError
+
+TABLE_SUFFIXES = (".csv", ".json", ".parquet")
+
+_WIDEST_TEXT = 48
+# Many spreadsheets split at semicolons or tabs, which would let a formula start in mid-text.
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+
+
+def output_location(out: Path | Location, suffixes: Collection[str] = TABLE_SUFFIXES) -> Location:
+    """Checks where a result is to go, before the work that makes it."""
+    location = locate(out)
+    if suffix_of(location) not in suffixes:
+        raise InputError(f"{location}: the name must end in {' or '.join(suffixes)}.")
+    if location.info().type == fs.FileType.Directory:
+        raise InputError(f"{location}: is a folder. Name a file to write.")
+    return location
+
+
+def refuse_to_replace(target: Location | None, inputs: Iterable[Path | None]) -> None:
+    """A result must not take the place of a file that it is made from."""
+    if target and any(name and locate(name).real_path == target.real_path for name in inputs):
+        raise InputError(f"--out would replace {target}, which this command reads.")
+
+
+def suffix_of(location: Location) -> str:
+    return "." + location.name.rpartition(".")[2].lower()
+
+
+def write_table(table: pa.Table, out: Path | Location, about: Mapping[str, Any] = {}) -> None:
+    """Write by the name's ending. JSON and Parquet also carry the facts in `about`."""
+    location = output_location(out)
+    with whole_file(location) as stream:
+        if suffix_of(location) == ".parquet":
+            table = table.replace_schema_metadata({"hushtally": json_text(about)})
+            pq.write_table(table, stream, compression="zstd")
+        elif suffix_of(location) == ".json":
+            stream.write(json_text({**about, "rows": table.to_pylist()}).encode())
+        else:
+            stream.write(csv_text(table).encode())
+
+
+def write_text(text: str, out: Path | Location) -> None:
+    with whole_file(locate(out)) as stream:
+        stream.write(text.encode())
+
+
+def json_text(document: Any) -> str:
+    """Strict JSON, which has no infinity: a bound that does not exist is null."""
+    return json.dumps(_finite(document), ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if math.isinf(value) else value
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def csv_text(table: pa.Table) -> str:
+    """Made a column at a time, since the job's tables have millions of rows."""
+    header = ",".join(map(_csv_cell, table.column_names))
+    rows = pc.binary_join_element_wise(*map(_csv_column, table.columns), ",").to_pylist()
+    # A lone empty cell would read as a blank line.
+    return "".join([f"{row}\r\n" if row else '""\r\n' for row in [header, *rows]])
+
+
+def _csv_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        # The ".0" keeps other programs from taking a column of round numbers for integers.
+        cells = pc.replace_substring_regex(column.cast(pa.string()), r"^-?\d+$", r"\0.0")
+    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        cells = column.cast(pa.string())
+    else:
+        texts = column.cast(pa.string())
+        distinct = texts.unique().drop_null()
+        written = pa.array(map(_csv_cell, distinct.to_pylist()), pa.string())
+        cells = written.take(pc.index_in(texts, distinct))
+    return cells.fill_null("")
+
+
+def _csv_cell(text: str) -> str:
+    text = guarded(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def terminal_text(table: pa.Table, percent: Collection[str] = ()) -> str:
+    """Aligned columns. Those named in `percent` are shown as percentages."""
+    columns = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = [printable(name), *(_shown(cell, name in percent) for cell in column.to_pylist())]
+        width = max(map(_screen_width, cells))
+        padding = [" " * (width - _screen_width(cell)) for cell in cells]
+        parts = (cells, padding) if pa.types.is_string(column.type) else (padding, cells)
+        columns.append(list(map(str.__add__, *parts)))
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _shown(value: object, percent: bool) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        if percent:
+            return f"{value:z.3%}"
+        return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:,.6g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = "" if value is None else printable(str(value))
+    return text if len(text) <= _WIDEST_TEXT else text[: _WIDEST_TEXT - 3] + "..."
+
+
+def _screen_width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )

@@ -1,0 +1,1 @@
+"""The types that the stages pass on: tallies, estimates and results."""

@@ -1,0 +1,91 @@
+"""What the page's scripts are told about each version of a metric."""
+
+import base64
+import gzip
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hushtally.aggregator.io.output import json_text
+from hushtally.aggregator.output.dashboard.history import SPANS, Excerpt, History
+from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
+from hushtally.aggregator.output.dashboard.tables import in_display_order, leading_rows, table_data
+from hushtally.shared.metric import Metric
+
+_OVERVIEW_ROWS = 5
+_MOST_EXTRA_ROWS = 200
+_SHORT_FINGERPRINT = 8
+
+
+def page_contents(histories: Sequence[History], current: Iterable[Metric]) -> dict[str, Any]:
+    """Enough for the overview."""
+    in_use = {metric.name: metric for metric in current}
+    versions = Counter(history.name for history in histories)
+    return {
+        "summaries": [
+            _summary_data(history, in_use.get(history.name), versioned=versions[history.name] > 1)
+            for history in histories
+        ],
+        "withoutResults": sorted(
+            name for name, metric in in_use.items() if name not in versions and not metric.retired
+        ),
+    }
+
+
+def _summary_data(history: History, current: Metric | None, *, versioned: bool) -> dict[str, Any]:
+    finding = history.headline.finding
+    estimates, metric = finding.estimates, finding.metric
+    name = history.name or "RAPPOR"
+    version = estimates.fingerprint[:_SHORT_FINGERPRINT] if versioned else ""
+    return {
+        "id": f"{name}@{version}" if version else name,
+        "name": name,
+        "version": version,
+        "kind": metric.kind if metric else "",
+        "description": metric.description if metric else "",
+        "retired": bool(metric and metric.retired),
+        "earlier": bool(current and current.fingerprint != estimates.fingerprint),
+        "badge": privacy_badge(estimates),
+        "privacy": privacy_words(finding),
+        "headline": _finding_data(history.headline.cut(_OVERVIEW_ROWS)),
+        "leftOut": history.left_out,
+    }
+
+
+def packed_findings(history: History) -> str:
+    """Gzipped JSON in base64, which the page unpacks only when the metric is opened."""
+    excerpts = sorted(
+        [history.headline, *history.others],
+        key=lambda excerpt: (SPANS.index(excerpt.finding.span), excerpt.finding.period),
+    )
+    text = json_text([_finding_data(excerpt) for excerpt in excerpts])
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _finding_data(excerpt: Excerpt) -> dict[str, Any]:
+    finding = excerpt.finding
+    estimates = finding.estimates
+    return {
+        "span": finding.span,
+        "period": finding.period,
+        "periodCount": len(estimates.periods),
+        "periodRange": [*estimates.periods[:1], *estimates.periods[-1:]],
+        "group": ", ".join(f"{name} = {label}" for name, label in finding.segments.items()),
+        "provisional": finding.provisional,
+        "reports": estimates.reports,
+        "detectionFloor": estimates.detection_floor,
+        "unexplained": estimates.unexplained,
+        "unexplainedError": estimates.unexplained_error,
+        "warnings": estimates.warnings,
+        "changes": [
+            {"value": value, "change": change, "stdError": std_error}
+            for value, change, std_error in finding.changes
+        ],
+        "rowCount": excerpt.rows,
+        "clearCount": excerpt.clear_rows,
+        "table": table_data(excerpt.table),
+        "extras": {
+            name: table_data(leading_rows(in_display_order(table), _MOST_EXTRA_ROWS))
+            for name, table in estimates.extras.items()
+        },
+    }

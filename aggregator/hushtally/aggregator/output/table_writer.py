@@ -1,0 +1,46 @@
+"""One long table as Parquet and as CSV, from more parts than memory may hold."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hushtally.aggregator.batch.cache import pack, unpack
+from hushtally.aggregator.io.output import csv_text
+
+_ROWS_PER_GROUP = 100_000
+
+
+class TidyTable:
+    """Kinds of metric differ in their columns, so parts wait in `spool` until all are known."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._sizes: list[int] = []
+        self._schema = pa.schema([])
+
+    def add(self, part: pa.Table) -> None:
+        self._schema = pa.unify_schemas([self._schema, part.schema], promote_options="permissive")
+        if len(part):
+            self._sizes.append(self._spool.write(pack(part)))
+
+    def write(self, parquet: Any, csv: Any) -> None:
+        header = csv_text(self._schema.empty_table())
+        csv.write(header.encode())
+        with pq.ParquetWriter(parquet, self._schema, compression="zstd") as writer:
+            for rows in self._row_groups():
+                writer.write_table(rows)
+                for start in range(0, len(rows), _ROWS_PER_GROUP):
+                    text = csv_text(rows.slice(start, _ROWS_PER_GROUP))
+                    csv.write(text.removeprefix(header).encode())
+
+    def _row_groups(self) -> Iterator[pa.Table]:
+        self._spool.seek(0)
+        waiting, rows = [self._schema.empty_table()], 0
+        for count, size in enumerate(self._sizes, 1):
+            waiting.append(unpack(self._spool.read(size)))
+            rows += len(waiting[-1])
+            if rows >= _ROWS_PER_GROUP or count == len(self._sizes):
+                yield pa.concat_tables(waiting, promote_options="permissive").cast(self._schema)
+                waiting, rows = waiting[:1], 0

@@ -1,0 +1,262 @@
+"""A plan in words, and as a document for scripts."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, Context
+from typing import Any
+
+import pyarrow as pa
+
+from hushtally.aggregator.io.output import terminal_text
+from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.shared.budget import Budget
+from hushtally.shared.metric import Metric
+from hushtally.simulations.definition import toml_value
+from hushtally.simulations.mechanisms import POWER
+from hushtally.simulations.planning.goal import HIGHEST_EPSILON, Plan
+from hushtally.simulations.planning.privacy import YearlyCost, belief_after, shuffled
+from hushtally.simulations.planning.search import DEFAULTS_NEAR_ENOUGH, NEAR_ENOUGH, Option, Scale
+from hushtally.simulations.population_spec import MAX_DEVICES
+
+_WIDTH = 96
+_WEAK_EPSILON = 5
+_SLIGHT_SUSPICION = 0.01
+
+
+def plan_text(plan: Plan, costs: Sequence[YearlyCost], budget: Budget | None) -> str:
+    if not plan.reached:
+        return _section(*_out_of_reach(plan))
+    return "\n\n".join(
+        [
+            _section(*_answer(plan)),
+            _options_table(plan),
+            f"For metrics.toml:\n\n{_block(plan.choice)}",
+            _section("What the epsilons mean:", *_beliefs(plan.choice.metric)),
+            costs_text(costs, budget),
+            _section("With more trust:", *_comparisons(plan)),
+        ]
+    )
+
+
+def _block(choice: Option) -> str:
+    lines = [choice.definition.toml()]
+    if estimator_for(choice.metric.mechanism).needs_candidates and not choice.metric.candidates:
+        lines.append('# candidates = "values.txt"  # the values to look for, for hushtally run')
+    return "\n".join(lines)
+
+
+def costs_text(costs: Sequence[YearlyCost], budget: Budget | None) -> str:
+    lines = [_cost_line(cost) for cost in costs]
+    if len(costs) > 1:
+        total = _total(costs)
+        lines.append(f"In all: {_guarantee(total['epsilon'], total['delta'])}.")
+    if budget:
+        lines.append(
+            f"The [budget] stops a device at {_guarantee(budget.epsilon, budget.delta)} for each "
+            f"{budget.window}. Metrics that do not fit in it go unreported."
+        )
+    if any(cost.memoize for cost in costs):
+        lines += [
+            "Permanent noise is charged in full with the first report, and never again. Past "
+            "max_values distinct values, None among them, a device sends None.",
+            "That bound compares histories with the same pattern of repeats. Someone who can link "
+            "a device's reports sees when its value changes, and for a rare event that is the "
+            "value. Only memoize = false protects a whole history, at epsilon each period.",
+        ]
+    return _section("What a year costs one device, at the most:", *lines)
+
+
+def plan_document(plan: Plan, costs: Sequence[YearlyCost]) -> dict[str, Any]:
+    metric = plan.choice.metric
+    after_shuffling = shuffled(metric, plan.scale.devices)
+    return {
+        "reached": plan.reached,
+        "kind": metric.kind,
+        "candidates": plan.candidates,
+        "detectable_values": plan.found and plan.found._asdict(),
+        "target": plan.target and {plan.target.figure: plan.target.value},
+        **_option_document(plan.scale, plan.choice),
+        "lifetime_epsilon": metric.lifetime_epsilon,
+        "delta": metric.delta,
+        "toml": plan.choice.definition.toml() + "\n" if plan.reached else None,
+        "runners_up": [_option_document(plan.scale, each) for each in plan.runners_up],
+        "remedies": [_option_document(*remedy) for remedy in plan.remedies],
+        "curator_error": plan.choice.curator_error,
+        "shuffled": after_shuffling and after_shuffling._asdict(),
+        **costs_document(costs),
+    }
+
+
+def costs_document(costs: Sequence[YearlyCost]) -> dict[str, Any]:
+    return {"yearly_cost": {**_total(costs), "metrics": [cost._asdict() for cost in costs]}}
+
+
+def _option_document(scale: Scale, option: Option) -> dict[str, Any]:
+    return {
+        "devices": scale.devices,
+        "epsilon": option.metric.epsilon,
+        "periods": scale.periods,
+        "mechanism": option.definition.mechanism,
+        "setting": option.setting,
+        "report_bytes": option.report_bytes,
+        "std_error": option.std_error,
+        "detectable_share": option.detectable_share,
+    }
+
+
+def _answer(plan: Plan) -> Iterator[str]:
+    choice = plan.choice
+    error = _error(choice, choice.std_error)
+    if choice.detectable_share is None:
+        yield f"{_scale(plan.scale, choice)} give a mean with a standard error of {error}."
+        yield f"A 95% interval reaches about {_error(choice, 1.96 * choice.std_error)} either way."
+    else:
+        yield f"{_scale(plan.scale, choice)} detect a share of {_percent(choice.detectable_share)}."
+        yield (
+            f"Among {plan.candidates:,} values, one that common is detected {POWER:.0%} of the "
+            f"time or more. Each unbiased share has a standard error of about {error}."
+        )
+        if plan.found:
+            yield (
+                f"In this population, {plan.found.values:,} of them are that common, and "
+                f"{_percent(plan.found.share)} of the devices hold one of those."
+            )
+    if choice.metric.epsilon > _WEAK_EPSILON:
+        yield f"An epsilon above {_WEAK_EPSILON} protects little. Prefer more devices."
+
+
+def _out_of_reach(plan: Plan) -> Iterator[str]:
+    choice = plan.choice
+    figure = plan.target.figure if plan.target else "std_error"
+    wanted = _accuracy(choice, figure, plan.target.value if plan.target else math.nan)
+    best = _accuracy(choice, figure, getattr(choice, figure))
+    yield f"Out of reach: {_scale(plan.scale, choice)} cannot {wanted}."
+    is_blind = figure == "detectable_share" and getattr(choice, figure) > 1
+    yield "They detect nothing at all." if is_blind else f"At best they {best}."
+    for scale, option in plan.remedies:
+        yield f"It would be reached by {_scale(scale, option)}."
+    if not plan.remedies:
+        yield (
+            f"No one change reaches it, up to {MAX_DEVICES:,} devices, epsilon "
+            f"{HIGHEST_EPSILON:g} or a year of days. Ask for less, or change several."
+        )
+
+
+def _options_table(plan: Plan) -> str:
+    options = [plan.choice, *plan.runners_up]
+    columns = {
+        "": ["choice", *["runner-up"] * len(plan.runners_up)],
+        "mechanism": [each.definition.mechanism for each in options],
+        "keys": [_keys(each) for each in options],
+        "bytes": [each.report_bytes for each in options],
+        "std_error": [_error(each, each.std_error) for each in options],
+    }
+    if plan.choice.detectable_share is not None:
+        columns["detects"] = [_percent(each.detectable_share or 0) for each in options]
+    rule = (
+        f"The defaults win within {DEFAULTS_NEAR_ENOUGH - 1:.0%} of the least error, or else the "
+        f"smallest reports within {NEAR_ENOUGH - 1:.0%}."
+    )
+    return terminal_text(pa.table(columns)) + (f"\n{rule}" if plan.runners_up else "")
+
+
+def _keys(option: Option) -> str:
+    keys = [f"{key}={toml_value(value)}" for key, value in option.setting.items()]
+    return " ".join(key for key in keys if not key.startswith("mechanism=")) or "defaults"
+
+
+def _beliefs(metric: Metric) -> Iterator[str]:
+    def moves(epsilon: float) -> str:
+        odds = math.ceil(10 * math.exp(epsilon)) / 10
+        return (
+            f"can move the odds between any two values {odds:,.1f} times at the "
+            f"most: a belief of 50% to {_belief(0.5, epsilon)}, and one of "
+            f"{_SLIGHT_SUSPICION:.0%} to {_belief(_SLIGHT_SUSPICION, epsilon)}."
+        )
+
+    yield f"One report (epsilon {metric.epsilon:g}) {moves(metric.epsilon)}"
+    if metric.delta:
+        yield f"That holds apart from a slack of delta = {metric.delta:g} in each chance."
+    if metric.memoize:
+        lifetime = metric.lifetime_epsilon
+        yield f"A lifetime of reports of one value (epsilon {lifetime:g}) {moves(lifetime)}"
+    else:
+        yield "There is no permanent noise: each report can move them as far again, without end."
+
+
+def _comparisons(plan: Plan) -> Iterator[str]:
+    choice = plan.choice
+    if choice.curator_error is not None:
+        yield (
+            f"A trusted curator would have a standard error of "
+            f"{_error(choice, choice.curator_error)} in one period, at the same epsilon. It would "
+            "hold every true value, and must never leak or misuse one."
+        )
+    if after := shuffled(choice.metric, plan.scale.devices):
+        yield (
+            f"Shuffled, these reports would have a central epsilon of {_rounded_up(after.epsilon)} "
+            f"with delta {after.delta:g} (Feldman, McMillan, Talwar). This is hypothetical: it "
+            "needs an independent shuffler, which Hushtally does not provide, and honest devices. "
+            "It covers one period, with all these devices in one segment."
+        )
+    else:
+        reason = "has a delta" if choice.metric.delta else "has too few devices for its epsilon"
+        yield f"The bound for shuffled reports does not apply: this metric {reason}."
+
+
+def _cost_line(cost: YearlyCost) -> str:
+    each = "values at lifetime epsilon" if cost.memoize else "reports at epsilon"
+    guarantee = _guarantee(cost.epsilon, cost.delta)
+    return f"{cost.metric}: {guarantee}, for {cost.times:,} {each} {cost.epsilon_each:g}."
+
+
+def _total(costs: Sequence[YearlyCost]) -> dict[str, float]:
+    return {
+        "epsilon": math.fsum(cost.epsilon for cost in costs),
+        "delta": math.fsum(cost.delta for cost in costs),
+    }
+
+
+def _guarantee(epsilon: float, delta: float) -> str:
+    return f"epsilon {epsilon:,.10g}" + (f" and delta {delta:.10g}" if delta else "")
+
+
+def _scale(scale: Scale, option: Option) -> str:
+    periods = f" over {scale.periods:,} periods" if scale.periods > 1 else ""
+    return f"{scale.devices:,} devices at epsilon {option.metric.epsilon:g}{periods}"
+
+
+def _accuracy(option: Option, figure: str, value: float) -> str:
+    if figure == "detectable_share":
+        return f"detect a share of {_percent(value)}"
+    return f"give a standard error of {_error(option, value)}"
+
+
+def _error(option: Option, error: float) -> str:
+    return _digits(error) if option.detectable_share is None else _percent(error)
+
+
+def _percent(share: float) -> str:
+    return f"{_digits(100 * share)}%"
+
+
+def _digits(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,.10g}"
+
+
+def _belief(belief: float, epsilon: float) -> str:
+    percent = math.ceil(1000 * belief_after(belief, epsilon)) / 10
+    return "over 99.9%" if percent >= 100 else f"{percent:g}%"
+
+
+def _rounded_up(epsilon: float) -> str:
+    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(epsilon):f}"
+
+
+def _section(title: str, *paragraphs: str) -> str:
+    indented = (
+        textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+        for text in paragraphs
+    )
+    return "\n".join([title, *indented])

@@ -1,0 +1,104 @@
+"""Who holds which value in a plan or a trial: a built-in shape, or a population from a file."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.shared.domain import Domain, Listed, Value
+from hushtally.shared.errors import InputError
+from hushtally.shared.metric import Metric
+from hushtally.shared.numeric_domains import Buckets, Numbers
+from hushtally.simulations.mechanisms import simulator_class
+from hushtally.simulations.mechanisms.common.true_shares import TrueShares
+from hushtally.simulations.population import Population
+
+DEFAULT_CANDIDATES = 100
+MAX_DEVICES = 10**10
+
+SHAPES: dict[str, Callable[[Floats], Floats]] = {
+    "zipf": lambda ranks: 1 / (ranks + 1),
+    "exponential": lambda ranks: np.exp(-5 * ranks / len(ranks)),
+    "normal": lambda ranks: np.exp(-18 * ((ranks + 0.5) / len(ranks) - 0.5) ** 2),
+    "uniform": np.ones_like,
+}
+"""The weight of each rank, from 0."""
+
+
+class ValueDistribution(NamedTuple):
+    values: list[Value]
+    """Normalised and distinct."""
+    shares: Floats
+    listed: int
+    """How many of the values, from the first, are candidates."""
+
+    def candidates(self) -> tuple[list[Value], TrueShares]:
+        return self.values[: self.listed], TrueShares(self.shares[: self.listed])
+
+
+@dataclass(frozen=True)
+class PopulationSpec:
+    shape: str = "zipf"
+    population: Population | None = None
+    """Takes the place of the shape."""
+    candidates: int | None = None
+    present: int | None = None
+    """How many of a shape's candidates are held by anyone: all, if None."""
+    names: tuple[str, ...] = ()
+    """A string metric's own candidates, normalised and distinct, in place of a number of them."""
+
+    @property
+    def devices(self) -> int | None:
+        """How many the population counts, if it counts devices."""
+        counted = self.population.devices if self.population else None
+        return counted and min(counted, MAX_DEVICES)
+
+    def holdings(self, metric: Metric) -> ValueDistribution:
+        if self.population is None:
+            return self._shaped(metric)
+        return self._counted(metric, self.population)
+
+    def _shaped(self, metric: Metric) -> ValueDistribution:
+        domain = metric.mechanism.domain
+        count = self.candidates or max(DEFAULT_CANDIDATES, self.present or 0)
+        values = self._known(domain) or _examples(metric, count)
+        if isinstance(domain, Numbers):
+            values.sort(key=domain.fraction)
+        if self.present and self.present > len(values):
+            raise InputError(f"--present cannot be more than the {len(values):,} candidates.")
+        present = min(self.present or self.candidates or len(values), len(values))
+        weights = np.zeros(len(values))
+        weights[:present] = SHAPES[self.shape](np.arange(present, dtype=np.float64))
+        if isinstance(domain, Buckets) and present == len(values):
+            weights[-1] = 0  # None has no place in the shape of a range.
+        return ValueDistribution(values, weights / weights.sum(), len(values))
+
+    def _counted(self, metric: Metric, population: Population) -> ValueDistribution:
+        domain = metric.mechanism.domain
+        totals: dict[Value, float] = defaultdict(float)
+        for value, share in zip(population.values(domain), population.shares.tolist(), strict=True):
+            totals[value] += share
+        listed = self._known(domain) or self._most_common(metric, totals)
+        values = list(dict.fromkeys([*listed, *totals]))
+        shares = np.array([totals[value] for value in values])
+        return ValueDistribution(values, shares / shares.sum(), len(listed))
+
+    def _most_common(self, metric: Metric, totals: dict[Value, float]) -> list[Value]:
+        """As many as there are candidates. Any more candidates are held by nobody."""
+        ranked = sorted(totals, key=totals.__getitem__, reverse=True)
+        if not (self.candidates and estimator_for(metric.mechanism).needs_candidates):
+            return ranked
+        spare = _examples(metric, self.candidates) if self.candidates > len(ranked) else []
+        return list(dict.fromkeys([*ranked, *spare]))[: self.candidates]
+
+    def _known(self, domain: Domain) -> list[Value]:
+        """The candidates, if the domain or the user names them."""
+        return list(domain.labels if isinstance(domain, Listed | Buckets) else self.names)
+
+
+def _examples(metric: Metric, count: int) -> list[Value]:
+    return simulator_class(metric.mechanism).examples(metric.mechanism, count)
