@@ -40,11 +40,11 @@ def test_candidates_as_people_save_them(tmp_path, name, data):
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
-        ("a.csv", b"host,n\na,1", "line 1: has 2 columns"),
+        ("a.csv", b"host,n\na,1", "line 1: has 2 columns.*--column"),
         ("a.csv", b"value,n\na,b,1", "line 2: has 3 cells, and the header 2"),
         ("a.csv", b'value\na\n"b\nc\nd\n', "line 3: opens a quotation mark"),
         ("a.txt", "é".encode("cp1252"), "not UTF-8"),
-        ("a.txt", b"PK\3\4\0\0", "not UTF-8"),
+        ("a.txt", b"PK\3\4\0\0", "archive is damaged"),
         ("a.txt.gz", gzip.compress(b"a\n" * 100)[:-9], "cannot be read"),
         ("a.txt", b"a" * (MAX_LINE_LENGTH + 1), "characters long"),
     ],

@@ -3,6 +3,7 @@ import json
 import random
 from hashlib import md5
 
+import numpy as np
 import pytest
 
 from support.commands import hushtally
@@ -101,3 +102,49 @@ def test_googles_sample_agrees_with_googles_decoder(tmp_path):
     for value, ours in list(decode(sample, "counts", "map", out=tmp_path).items())[:20]:
         error = (ours["std_error"] ** 2 + float(google[value]["prop_std_error"]) ** 2) ** 0.5
         assert abs(ours["share"] - float(google[value]["proportion"])) < 3 * error < 0.005
+
+
+def write_wide_counts(folder, bits, hashes, width, truth, listed):
+    """Counts from clients that take `width` little-endian digest bytes for each hash."""
+    rng, rows = np.random.default_rng(0), []
+    for cohort in range(8):
+        set_rates = np.zeros(bits)
+        for value, share in truth.items():
+            digest = md5(cohort.to_bytes(4, "big") + value.encode()).digest()
+            words = [digest[i * width : (i + 1) * width] for i in range(hashes)]
+            set_rates[list({int.from_bytes(word, "little") % bits for word in words})] += share
+        rows.append([10_000, *rng.binomial(10_000, 0.25 + 0.5 * set_rates)])
+    np.savetxt(folder / "counts.csv", rows, "%d", ",")
+    (folder / "params.csv").write_text(f"k,h,m,p,q,f\n{bits},{hashes},8,0.25,0.75,0\n")
+    (folder / "candidates.csv").write_text("\n".join(listed))
+
+
+def warnings_in(folder):
+    return " ".join(json.loads((folder / "out.json").read_text())["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("bits", "hashes", "width"),
+    [(256, 2, 1), (264, 2, 2), (512, 1, 1), (512, 1, 2), (512, 2, 2), (512, 9, 1), (4096, 2, 1)],
+)
+def test_either_clients_hashing_gives_the_right_shares(tmp_path, bits, hashes, width):
+    truth = {"a": 0.6, "b": 0.3, "c": 0.1}
+    write_wide_counts(tmp_path, bits, hashes, width, truth, [*truth, *map(str, range(200))])
+    rows = decode(tmp_path, "counts", "candidates")
+    assert {value: rows[value]["share"] for value in truth} == pytest.approx(truth, abs=0.02)
+    assert not warnings_in(tmp_path)
+
+
+def test_counts_that_no_hashing_fits_are_said_to(tmp_path):
+    write_wide_counts(tmp_path, 512, 2, 3, {"a": 1}, ["x", "y"])
+    decode(tmp_path, "counts", "candidates")
+    assert "explain almost nothing" in warnings_in(tmp_path)
+
+
+def test_a_map_made_for_the_other_client_is_noticed(tmp_path):
+    write_wide_counts(tmp_path, 512, 1, 2, {"a": 1}, [])
+    first_bytes = [md5(cohort.to_bytes(4, "big") + b"a").digest()[0] for cohort in range(8)]
+    cells = [str(cohort * 512 + byte + 1) for cohort, byte in enumerate(first_bytes)]
+    (tmp_path / "map.csv").write_text(",".join(["a", *cells]))
+    decode(tmp_path, "counts", "map")
+    assert "only the first 256 bits" in warnings_in(tmp_path)

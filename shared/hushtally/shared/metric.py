@@ -34,6 +34,7 @@ class Metric:
     candidates: str | None = None
     budget: Budget | None = None
     """That of its file. Each metric carries it, so that no selection of them can lose it."""
+    candidates_column: str | int | None = None
 
     @property
     def epsilon(self) -> float:

@@ -94,8 +94,18 @@ def _read_metric(
         segments=_choose_segments(settings, segments),
         retired=settings.flag("retired", False),
         candidates=os.path.join(folder, candidates) if candidates else None,
+        candidates_column=_read_candidates_column(settings),
         budget=budget,
     )
+
+
+def _read_candidates_column(settings: Settings) -> str | int | None:
+    if "candidates_column" not in settings:
+        return None
+    column: str | int = settings.get("candidates_column")
+    if not ((type(column) is int and column > 0) or (isinstance(column, str) and column.strip())):
+        raise settings.wrong("candidates_column", "a column's name in quotes, or a number from 1")
+    return column
 
 
 def _read_timing(settings: Settings, kind: str) -> tuple[str, str]:

@@ -32,11 +32,13 @@ def decode(
     alpha: float = DEFAULT_ALPHA,
     method: str = DEFAULT_METHOD,
     progress: bool = False,
+    column: str | int | None = None,
 ) -> Estimates:
     """Estimate what the devices behind a tally hold.
 
     A string metric needs `candidates`: values, or the path of a file of them. They default to the
-    file that metrics.toml names. `alpha` is the false discovery rate of `detected`.
+    file that metrics.toml names. `column` chooses a column of the file, by its name or by a number
+    from 1. `alpha` is the false discovery rate of `detected`.
     """
     metric = tally.metric
     estimator = estimator_for(metric.mechanism)
@@ -45,7 +47,7 @@ def decode(
         raise InputError(f"The method for {metric.name} must be {' or '.join(estimator.methods)}.")
     if not tally.reports:
         raise InputError(f"The tally of {metric.name} holds no reports.")
-    values, warnings = distinct(map(text_of, candidates_for(metric, candidates)))
+    values, warnings = distinct(map(text_of, candidates_for(metric, candidates, column)))
     question = DecodeOptions(tuple(v for v in values if v != NONE), alpha, method, progress)
     estimates = estimator.estimate(tally, question)
     if candidates is not None and not estimator.needs_candidates:
@@ -67,14 +69,19 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha must be above 0 and at most {MAX_ALPHA}, not {alpha}.")
 
 
-def candidates_for(metric: Metric, candidates: Candidates) -> list[str]:
+def candidates_for(
+    metric: Metric, candidates: Candidates, column: str | int | None = None
+) -> list[str]:
     """The candidates that were given, or else those that metrics.toml names."""
     if not estimator_for(metric.mechanism).needs_candidates:
         return []
     if candidates is None:
         candidates = metric.candidates
     if isinstance(candidates, str | os.PathLike):
-        return read_candidates(candidates)
+        column = declared_column(metric, candidates) if column is None else column
+        return read_candidates(candidates, column)
+    if column is not None and candidates is not None:
+        raise InputError("`column` is for a file of candidates, and these are values.")
     values = [] if candidates is None else _listed(candidates)
     if not values:
         raise InputError(
@@ -84,6 +91,12 @@ def candidates_for(metric: Metric, candidates: Candidates) -> list[str]:
     if len(values) > MAX_CANDIDATES:
         raise InputError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(values):,}.")
     return values
+
+
+def declared_column(metric: Metric, path: Path) -> str | int | None:
+    """`candidates_column` describes the file that metrics.toml names, or any if it names none."""
+    is_declared = os.path.realpath(metric.candidates or path) == os.path.realpath(path)
+    return metric.candidates_column if is_declared else None
 
 
 def _listed(candidates: Iterable[str]) -> list[str]:

@@ -6,20 +6,43 @@ from hashlib import md5
 
 import numpy as np
 
-from hushtally.aggregator.analysis.google_files import Counts, Params
-from hushtally.aggregator.arrays import Filters
+from hushtally.aggregator.analysis.google_files import MD5_BYTES, Counts, Params
+from hushtally.aggregator.arrays import Filters, Floats
+from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters, regress_counts
+from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.aggregator.model.estimates import Estimates, share_estimates
 from hushtally.shared.bit_noise import guarantee_of
 from hushtally.shared.errors import InputError
 
+_BYTE_VALUES = 256
+# A difference in chi-square: the likelihoods are then about 20,000 to 1.
+_DECISIVE = 20
+_MAP_ERRORS = 5
 
-def md5_filters(params: Params, values: Sequence[str], progress: bool = False) -> Filters:
-    """Bit i is byte i of the MD5 of the cohort and the value, which is not normalised."""
+_UNDECIDED = (
+    "Above 256 bits, Google's Python and C++ clients hash values differently, and these counts do "
+    "not show which made them. The shares assume {}. Give --rappor-map to settle it."
+)
+_NARROW_MAP = (
+    "The map uses only the first 256 bits of each cohort, as Google's Python client does, but "
+    "devices set the others too, as its C++ client does. The shares are then wrong: give "
+    "--candidates in place of the map."
+)
+
+
+def md5_filters(
+    params: Params, values: Sequence[str], progress: bool = False, width: int = 1
+) -> Filters:
+    """Each position is the next `width` bytes of the MD5 of the cohort and the value.
+
+    The value is not normalised. Google's Python client takes one byte. Its C++ client takes as
+    many as can address every bit, little-endian.
+    """
     filters = empty_filters(params.bits, params.hashes, params.cohorts, len(values))
     encoded = [value.encode() for value in values]
     with progress_bar("Hashing", params.cohorts, "cohorts", show=progress) as bar:
@@ -27,7 +50,8 @@ def md5_filters(params: Params, values: Sequence[str], progress: bool = False) -
             prefix = cohort.to_bytes(4, "big")
             hashed = [md5(prefix + value, usedforsecurity=False).digest() for value in encoded]
             digests = np.frombuffer(b"".join(hashed), np.uint8).reshape(len(values), -1)
-            filters[cohort] = digests[:, : params.hashes].T.astype(np.uint16) % params.bits
+            words = digests[:, : params.hashes * width].reshape(len(values), -1, width)
+            filters[cohort] = (words @ _BYTE_VALUES ** np.arange(width)).T % params.bits
             bar.update()
     return filters
 
@@ -43,11 +67,62 @@ def decode_google(
         estimates = _decode_boolean(params, counts, question.alpha)
     else:
         if filters is None:
-            filters = md5_filters(params, question.candidates, question.progress)
-        shares = regress_counts(*counts, params.noise, filters, question)
+            shares = _regress_hashed(params, counts, question)
+        else:
+            shares = regress_counts(*counts, params.noise, filters, question)
+            if filters.max() < _BYTE_VALUES < params.bits and _sets_high_bits(params, counts):
+                shares = replace(shares, warnings=(*shares.warnings, _NARROW_MAP))
+        shares = with_mismatch_warning(question.candidates, shares)
         estimates = share_estimates(question.candidates, shares, reports)
     epsilon, lifetime_epsilon, _ = guarantee_of(params.noise, params.hashes)
     return replace(estimates, epsilon=epsilon, lifetime_epsilon=lifetime_epsilon)
+
+
+def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> Shares:
+    """Under the client's hashing that fits the counts best. The files do not say which it was."""
+    width = ((params.bits - 1).bit_length() + 7) // 8
+    clients = {1: "Python"}
+    if width > 1 and width * params.hashes <= MD5_BYTES:  # Or the C++ client refuses to encode.
+        clients[width] = "C++"
+    fits = []
+    for width, client in clients.items():
+        filters = md5_filters(params, options.candidates, options.progress, width)
+        shares = regress_counts(*counts, params.noise, filters, options)
+        if len(clients) == 1:
+            return shares
+        reach = min(params.bits, _BYTE_VALUES**width)
+        fits.append((_misfit(params, counts, filters, shares, reach), client, shares))
+        del filters  # Two at once would double the peak memory.
+    (least, client, shares), (most, *_) = sorted(fits, key=lambda fit: fit[0])
+    if most - least < _DECISIVE:
+        return replace(shares, warnings=(*shares.warnings, _UNDECIDED.format(client)))
+    return shares
+
+
+def _misfit(params: Params, counts: Counts, filters: Filters, shares: Shares, reach: int) -> float:
+    """Chi-square, with a penalty for each detection, since enough candidates can fit anything."""
+    detected = np.flatnonzero(shares.detected)
+    set_rates = np.zeros(counts.ones.shape)
+    # All other values fall evenly on the bits that this hashing can reach.
+    set_rates[:, :reach] = (1 - shares.share[detected].sum()) * params.hashes / reach
+    for index in detected:
+        set_rates[np.arange(params.cohorts)[:, None], filters[:, :, index]] += shares.share[index]
+    penalty = 2 * len(detected) * np.log(len(shares.share))
+    return float(np.sum(_residuals(params, counts, set_rates) ** 2) + penalty)
+
+
+def _sets_high_bits(params: Params, counts: Counts) -> bool:
+    residuals = _residuals(params, counts, 0.0)[:, _BYTE_VALUES:]
+    return bool(residuals.sum() > _MAP_ERRORS * np.sqrt(residuals.size))
+
+
+def _residuals(params: Params, counts: Counts, set_rates: Floats | float) -> Floats:
+    """Each bit count's distance from its expectation, in standard deviations."""
+    rates, reports = bit_rates(params.noise), counts.cohort_reports[:, None]
+    sent = rates.if_clear + rates.gap * np.clip(set_rates, 0, 1)
+    deviation = np.sqrt(np.maximum(reports * sent * (1 - sent), 1))
+    residuals: Floats = (counts.ones - reports * sent) / deviation
+    return residuals
 
 
 def _decode_boolean(params: Params, counts: Counts, alpha: float) -> Estimates:

@@ -19,7 +19,7 @@ from hushtally.shared.mechanisms import MAX_COHORTS, MAX_TALLY_CELLS
 from hushtally.shared.mechanisms.rappor import MAX_BITS
 from hushtally.shared.messages import shown
 
-_MD5_BYTES = 16
+MD5_BYTES = 16
 _MAX_COUNT = 1 << 46
 _BITS_PER_BATCH = 1 << 24
 
@@ -43,7 +43,7 @@ def read_params(path: Path) -> Params:
     line = rows[0].line
     k, h, m, p, q, f = read_numbers(path, rows)
     most_cohorts = min(MAX_COHORTS, int(MAX_TALLY_CELLS // max(k, 1)))
-    for name, size, most in (("k", k, MAX_BITS), ("h", h, _MD5_BYTES), ("m", m, most_cohorts)):
+    for name, size, most in (("k", k, MAX_BITS), ("h", h, MD5_BYTES), ("m", m, most_cohorts)):
         if not size.is_integer() or not 1 <= size <= most:
             raise at_line(path, line, f"{name} must be a whole number from 1 to {most:,}.")
     noise = rappor_noise(f, p, q) if all(0 <= chance <= 1 for chance in (f, p, q)) else None

@@ -45,6 +45,7 @@ class _Arguments:
     metrics_files: tuple[str, ...]
     metric_name: str | None
     candidates: str | None
+    column: str | None
     by: tuple[str, ...]
     min_group: int
     alpha: float
@@ -62,7 +63,12 @@ class _Arguments:
 @click.argument("reports", nargs=-1)
 @options.metrics
 @options.metric
-@click.option("--candidates", metavar="FILE", help="One value a line, or a CSV with `value`.")
+@click.option(
+    "--candidates", metavar="FILE", help="One value a line, or a CSV. It may be compressed."
+)
+@click.option(
+    "--column", metavar="NAME_OR_NUMBER", help="The column of the candidates file, counted from 1."
+)
 @click.option("--out", metavar="FILE", help="Save as .csv, .json, .parquet or .html.")
 @options.by
 @options.min_group
@@ -137,7 +143,7 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
     # A wrong list of candidates should show before the long work does.
     current = current_version(grouping.versions)
     source = arguments.candidates or current.candidates
-    candidates = candidates_for(current, source) or arguments.candidates
+    candidates = candidates_for(current, source, arguments.column) or arguments.candidates
     tallies = gather(
         arguments.reports,
         grouping,
@@ -166,6 +172,8 @@ def _decode_google(arguments: _Arguments) -> Result:
     both = arguments.rappor_counts and arguments.rappor_reports
     if not arguments.rappor_params or not counts_file or both:
         raise click.UsageError("Give --rappor-params, and --rappor-counts or --rappor-reports.")
+    if arguments.column is not None and not arguments.candidates:
+        raise click.UsageError("--column chooses a column of --candidates.")
     params = google_files.read_params(arguments.rappor_params)
     values: list[str] = []
     filters = None
@@ -174,7 +182,7 @@ def _decode_google(arguments: _Arguments) -> Result:
     elif arguments.rappor_map and not arguments.candidates:
         values, filters = google_files.read_map(arguments.rappor_map, params)
     elif arguments.candidates and not arguments.rappor_map:
-        values, warnings = distinct(read_candidates(arguments.candidates))
+        values, warnings = distinct(read_candidates(arguments.candidates, arguments.column))
         for warning in warnings:
             log.warning("%s", warning)
     else:

@@ -1,20 +1,26 @@
-"""Candidate lists: one value a line, or a CSV with a `value` column."""
+"""Candidate lists: one value a line, or one column of a CSV file."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 
+from hushtally.aggregator.io.compression import content_name
 from hushtally.aggregator.io.delimited import (
     at_line,
     commonest_separator,
     find_header,
     peek,
     read_lines,
+    require_header,
     select_columns,
     split_rows,
+    steadiest_separator,
 )
+from hushtally.aggregator.io.formulas import unguarded
 from hushtally.aggregator.io.locations import Path
 from hushtally.shared.errors import InputError
+from hushtally.shared.messages import shown
 
 MAX_CANDIDATES = 2_000_000
 # Blank lines and other columns hold no candidates, but take time and memory too.
@@ -23,9 +29,15 @@ MAX_CHARACTERS = 1 << 27
 MAX_CANDIDATE_LINE = 1 << 16
 
 
-def read_candidates(path: Path) -> list[str]:
-    """The values as they are written, without blank ones."""
-    values = list(islice(filter(str.strip, _values(path)), MAX_CANDIDATES + 1))
+def read_candidates(path: Path, column: str | int | None = None) -> list[str]:
+    """The values as they are written, without blank ones.
+
+    `column` is a name in the file's header, or a number that counts from 1.
+    """
+    cells = _values(path) if column is None else _column(path, column)
+    values = list(islice(filter(str.strip, cells), MAX_CANDIDATES + 1))
+    if not values and column is not None:
+        raise InputError(f"{os.fspath(path)}: holds no candidates in column {shown(column)}.")
     if not values:
         raise InputError(f"{os.fspath(path)}: holds no candidates. Give one value a line.")
     if len(values) > MAX_CANDIDATES:
@@ -48,7 +60,7 @@ def _limited_lines(path: Path) -> Iterator[str]:
 
 def _values(path: Path) -> Iterator[str]:
     head, lines = peek(_limited_lines(path))
-    is_table = os.fspath(path).lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    is_table = content_name(path).lower().endswith((".csv", ".tsv"))
     header = find_header(head, ["value"])
     # In a plain list, "value" may be a candidate like any other.
     if header and (is_table or not "".join(head[: header.line - 1]).strip()):
@@ -60,9 +72,26 @@ def _values(path: Path) -> Iterator[str]:
     return (line.rstrip("\r\n") for line in lines)
 
 
+def _column(path: Path, column: str | int) -> Iterator[str]:
+    name = str(column).strip() if isinstance(column, str | int) else ""
+    if isinstance(column, bool) or re.fullmatch(r"0*|-\d+", name):
+        raise InputError(f"The column must be a name, or a number from 1, not {shown(column)}.")
+    head, lines = peek(_limited_lines(path))
+    if not re.fullmatch(r"[0-9]{1,9}", name):
+        header = require_header(path, head, [name])
+        return (row.cells[0] for row in select_columns(path, lines, header, [name]))
+    # Nothing shows whether the first row is a header. As a candidate, its name does no harm.
+    rows, number = split_rows(path, lines, steadiest_separator(head)), int(name)
+    return (unguarded(cells[number - 1]) for _, cells in rows if len(cells) >= number)
+
+
 def _only_column(path: Path, lines: Iterator[str], separator: str) -> Iterator[str]:
     for line, cells in split_rows(path, lines, separator):
         if len(cells) > 1:
-            advice = "Name one of them `value` in a header, or save whole lines as a .txt file."
-            raise at_line(path, line, f"has {len(cells)} columns. {advice}")
+            raise at_line(
+                path,
+                line,
+                f"has {len(cells)} columns: {shown(cells)}. Choose one with --column "
+                "NAME_OR_NUMBER, or with candidates_column in metrics.toml.",
+            )
         yield cells[0]

@@ -1,14 +1,15 @@
-"""Text and CSV files as people save them: any common separator, a BOM, title rows, gzip."""
+"""Text and CSV files as people save them: any common separator, a BOM, title rows."""
 
 import csv
-import gzip
 import io
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from hushtally.aggregator.io.compression import decompressed
 from hushtally.aggregator.io.formulas import unguarded
 from hushtally.aggregator.io.locations import Path
 from hushtally.shared.domain import normalize_text
@@ -19,8 +20,6 @@ from hushtally.shared.text_encoding import encoding_of
 MAX_LINE_LENGTH = 1 << 22
 MAX_TITLE_LINES = 30
 SEPARATORS = ",;\t|"
-
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Row(NamedTuple):
@@ -51,8 +50,7 @@ def read_lines(path: Path, *, errors: str = "strict") -> Iterator[str]:
     """Each line with its ending. The file is read once, so it may be a pipe."""
     number = 0
     try:
-        with open(path, "rb") as file:
-            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        with decompressed(path) as data:
             text = io.TextIOWrapper(data, encoding_of(data.peek(2)), errors, newline="")
             while line := text.readline(MAX_LINE_LENGTH + 1):
                 number += 1
@@ -109,12 +107,17 @@ def find_header(head: Sequence[str], columns: Sequence[str]) -> Header | None:
 def read_table(path: Path, columns: Sequence[str]) -> Table:
     """Named columns of a CSV file that has a header."""
     head, lines = peek(read_lines(path))
+    header = require_header(path, head, columns)
+    return Table(header, select_columns(path, lines, header, columns))
+
+
+def require_header(path: Path, head: Sequence[str], columns: Sequence[str]) -> Header:
     header = find_header(head, columns)
     if header is None:
         first = next((line.strip() for line in head if line.strip()), None)
         found = f"It begins with {shown(first)}." if first else "It is empty."
         raise InputError(f"{os.fspath(path)}: needs a header with {', '.join(columns)}. {found}")
-    return Table(header, select_columns(path, lines, header, columns))
+    return header
 
 
 def select_columns(
@@ -139,6 +142,16 @@ def read_headless(path: Path) -> Iterator[Row]:
 
 def commonest_separator(head: Sequence[str]) -> str:
     return max(SEPARATORS, key="".join(head).count)
+
+
+def steadiest_separator(head: Sequence[str]) -> str:
+    """The one that splits the most lines into one number of columns. Values may hold the others."""
+
+    def agreeing_lines(separator: str) -> int:
+        widths = Counter(len(_names(line, separator)) for line in head)
+        return max((lines for width, lines in widths.items() if width > 1), default=0)
+
+    return max("\t;,|", key=agreeing_lines)
 
 
 def _names(line: str, separator: str) -> list[str]:

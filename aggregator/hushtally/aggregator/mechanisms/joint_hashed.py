@@ -13,6 +13,7 @@ import numpy as np
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
+from hushtally.aggregator.mechanisms.common.candidate_check import mismatch_warnings
 from hushtally.aggregator.mechanisms.common.cross_table import Margin, cross_table
 from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
 from hushtally.aggregator.model.estimates import Estimates, share_estimates
@@ -46,6 +47,8 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
         labels = list(map(str, pairs))
         cells = share_estimates(labels, shares_in(WHOLE_PAIR, labels), tally.reports)
         warnings = (*cells.warnings, *_warn_of_gaps(listed, crossed))
+        for part, margin in zip(self.mechanism.domain.parts, margins, strict=True):
+            warnings += () if isinstance(part, Listed) else mismatch_warnings(*margin)
         return cross_table(replace(cells, warnings=warnings), pairs, margins)
 
 

@@ -3,6 +3,7 @@
 from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
+from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.model.estimates import Estimates, share_estimates
 from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.shared.domain import NONE
@@ -24,7 +25,7 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
         shares = regress_counts(
             tally.cohort_reports, tally.sums, mechanism.noise, filters, question, repeats(tally)
         )
-        return share_estimates(values, shares, tally.reports)
+        return share_estimates(values, with_mismatch_warning(values, shares), tally.reports)
 
 
 IMPLEMENTATION = RapporEstimator

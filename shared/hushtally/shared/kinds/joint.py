@@ -8,7 +8,7 @@ from hushtally.shared.pairs import PARTS, Pairs
 from hushtally.shared.settings import Settings
 
 _HASHING_KEYS = ("bits", "hashes", "cohorts")
-KEYS = (*PARTS, "candidates", *_HASHING_KEYS)
+KEYS = (*PARTS, "candidates", "candidates_column", *_HASHING_KEYS)
 
 # Frozen with the report format. Past it, a bit for each cell would make reports too long.
 MAX_LISTED_CELLS = 4096
@@ -18,7 +18,9 @@ def build(settings: Settings) -> Mechanism:
     first, second = (_read_part(settings, name) for name in PARTS)
     domain = Pairs((first, second))
     if domain.size:
-        settings.forbid(["candidates"], "is for string parts, and this metric has none.")
+        settings.forbid(
+            ["candidates", "candidates_column"], "is for string parts, and this metric has none."
+        )
     if not domain.size or domain.size > MAX_LISTED_CELLS:
         return joint_hashed.build(settings, domain)
     settings.forbid(_HASHING_KEYS, "does not apply: these pairs are listed, not hashed.")

@@ -5,7 +5,7 @@ from hushtally.shared.domain import Texts
 from hushtally.shared.mechanisms import Mechanism, cms, hcms, rappor
 from hushtally.shared.settings import Settings
 
-KEYS = ("candidates", "bits", "hashes", "cohorts", *RAPPOR_KEYS)
+KEYS = ("candidates", "candidates_column", "bits", "hashes", "cohorts", *RAPPOR_KEYS)
 
 _BUILDERS = {"rappor": rappor.build, "cms": cms.build, "hcms": hcms.build}
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
+from hushtally.aggregator.analysis.decode import declared_column
 from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import NONE, Texts, normalize_text
@@ -188,18 +189,27 @@ def audience_from(
     file, candidates = options["population"], options["candidates"]
     names: tuple[str, ...] = ()
     is_string = isinstance(definition.metric().mechanism.domain, Texts)
+    declared = options["metrics_file"] and load_metrics(options["metrics_file"])[definition.name]
+    columns = list(options["columns"])
     if isinstance(candidates, str):
-        names, candidates = _read_names(candidates), None
+        column = declared_column(declared, candidates) if declared else None
+        if file is None and len(columns) == 1:
+            column = columns.pop()
+        names, candidates = _read_names(candidates, column), None
         if definition.made_up == ("values",):
             definition, names = definition.changed({"values": list(names)}), ()
         elif not is_string:
             raise click.UsageError("This metric takes no file of --candidates: give a number.")
-    elif is_string and not candidates and options["metrics_file"]:
-        declared = load_metrics(options["metrics_file"])[definition.name].candidates
-        names = _read_names(declared) if declared and os.path.exists(declared) else ()
+    elif (
+        is_string
+        and not candidates
+        and declared
+        and os.path.exists(path := declared.candidates or "")
+    ):
+        names = _read_names(path, declared.candidates_column)
     if file is None:
-        if options["columns"]:
-            raise click.UsageError("--column needs --population FILE.")
+        if columns:
+            raise click.UsageError("--column needs --population FILE or --candidates FILE.")
         return definition, PopulationSpec(
             options["shape"] or "zipf", None, candidates, options["present"], names
         )
@@ -223,8 +233,8 @@ def warn_of_examples(definition: Definition) -> None:
         click.echo(f"Taking {key} = {example} as an example. Change it with --set.", err=True)
 
 
-def _read_names(path: str) -> tuple[str, ...]:
-    texts = dict.fromkeys(map(normalize_text, read_candidates(path)))
+def _read_names(path: str, column: str | int | None) -> tuple[str, ...]:
+    texts = dict.fromkeys(map(normalize_text, read_candidates(path, column)))
     return tuple(text for text in texts if text != NONE)
 
 

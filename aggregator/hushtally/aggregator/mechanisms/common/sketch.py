@@ -10,6 +10,7 @@ from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DEFAULT_METHOD, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
+from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
 from hushtally.aggregator.model.estimates import Estimates, share_estimates
@@ -42,7 +43,7 @@ def sketch_estimates(
         _check_work(rows, len(values), question.method)
         rates = bit_rates(noise, repeats(tally))
         shares = count_mean(tally.cohort_reports, ones, rates, values, question)
-    return share_estimates(values, shares, tally.reports)
+    return share_estimates(values, with_mismatch_warning(values, shares), tally.reports)
 
 
 def _check_work(rows: int, candidates: int, method: str) -> None:
