@@ -40,14 +40,19 @@ class Encoder:
         self._domain = mechanism.domain
         self._width = mechanism.width
         self._identity_key = key(b"identity")
-        self._cohort = uniform_below(mechanism.cohorts, keyed_stream(key(b"cohort")))
-        self._randomizer = randomizer_for(mechanism, self._cohort, keyed_stream(key(b"device")))
+        cohort = uniform_below(mechanism.cohorts, keyed_stream(key(b"cohort")))
+        self._randomizer = randomizer_for(mechanism, cohort, keyed_stream(key(b"device")))
         self._permanent_key = key(b"permanent") if metric.memoize else None
         self._recent: dict[Value, Any] = {}
+        self._is_shuffled = metric.crowd is not None
 
     def encode(self, value: object, *, period: date | str | None = None) -> Report:
         """A noisy report of any value, for the period that holds the given day, or today."""
         randomizer = self._randomizer
+        if self._is_shuffled:
+            # A lasting cohort, sketch row or rounding offset would link the device's reports.
+            cohort = uniform_below(randomizer.mechanism.cohorts, os.urandom)
+            randomizer = randomizer_for(randomizer.mechanism, cohort, os.urandom)
         point = randomizer.snap(self._domain.normalize(value))
         if self._permanent_key is None:
             response = randomizer.permanent(point, os.urandom)
@@ -66,7 +71,7 @@ class Encoder:
         name, fingerprint, parameters = self._labels
         # Report's own constructor would take a twentieth of this method's time.
         return tuple.__new__(
-            Report, (name, fingerprint, period, self._cohort, packed, (), parameters)
+            Report, (name, fingerprint, period, randomizer.cohort, packed, (), parameters)
         )
 
     def _response_id(self, value: object) -> bytes:

@@ -22,12 +22,14 @@ OPEN = "open"
 WITHDRAWN = "withdrawn"
 """Paid for, but consent ended before it was queued."""
 CLOSED = "closed"
+_COHORT_BYTES = 4
 
 
 class _Response(NamedTuple):
     """A value as it may be stored: under all its noise, and with a keyed name for `max_values`."""
 
     bits: bytes
+    """With a crowd, each response has a cohort of its own, which follows the bits."""
     response_id: bytes | None
 
 
@@ -100,6 +102,9 @@ def close_due_periods(database: Database, metric: Metric, today: date, secret: b
             bits=response.bits if allowed else none.bits,
             segments=tuple(json.loads(segments).items()),
         )
+        if metric.crowd:
+            noisy, cohort = response.bits[:-_COHORT_BYTES], response.bits[-_COHORT_BYTES:]
+            report = report._replace(bits=noisy, cohort=int.from_bytes(cohort, "little"))
         outbox.add(database, report, expires)
 
 
@@ -115,7 +120,9 @@ def withdraw(database: Database) -> None:
 def _respond(metric: Metric, encoder: Encoder, value: object) -> _Response:
     try:
         response_id = encoder._response_id(value) if metric.memoize else None
-        return _Response(encoder.encode(value).bits, response_id)
+        report = encoder.encode(value)
+        cohort = report.cohort.to_bytes(_COHORT_BYTES, "little") if metric.crowd else b""
+        return _Response(report.bits + cohort, response_id)
     except Exception:
         if value is None:
             raise

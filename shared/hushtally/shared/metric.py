@@ -9,6 +9,7 @@ from hushtally.shared.budget import Budget
 from hushtally.shared.domain import NONE, Value
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.report import REPORT_FORMAT
+from hushtally.shared.sealing import Sealing
 from hushtally.shared.segments import Segment
 
 DEFAULT_MAX_VALUES = 16
@@ -34,6 +35,10 @@ class Metric:
     candidates: str | None = None
     budget: Budget | None = None
     """That of its file. Each metric carries it, so that no selection of them can lose it."""
+    crowd: int | None = None
+    """The fewest reports among which a shuffler forwards this metric's. None: no shuffler."""
+    sealing: Sealing | None = None
+    """That of its file, as with the budget. A metric with a crowd always has one."""
     candidates_column: str | int | None = None
 
     @property
@@ -65,6 +70,9 @@ class Metric:
             **self.mechanism.domain.parameters(),
             **self.mechanism.parameters(),
         }
+        if self.crowd:
+            # The collector takes such a version only from a shuffler, in batches of this size.
+            parameters["crowd"] = self.crowd
         # A long list stands as its digest, because every row of a report file holds this text.
         return _canonical(
             {

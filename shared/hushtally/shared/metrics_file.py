@@ -12,6 +12,7 @@ from hushtally.shared.kinds import KINDS, kind_named
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, LARGEST_MAX_VALUES, Metric
 from hushtally.shared.periods import PERIODS
+from hushtally.shared.sealing import Sealing, read_crowd, read_sealing
 from hushtally.shared.segments import Segment, read_segments
 from hushtally.shared.settings import Settings
 from hushtally.shared.text_encoding import encoding_of
@@ -22,7 +23,7 @@ MAX_METRICS = 1000
 METRIC_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
 _COMMON_KEYS = (
     *("kind", "description", "mechanism", "epsilon", "lifetime_epsilon", "memoize", "max_values"),
-    *("period", "default", "keep", "send", "priority", "segments", "retired"),
+    *("period", "default", "keep", "send", "priority", "segments", "retired", "crowd"),
 )
 
 
@@ -30,19 +31,23 @@ def load_metrics(path: str | os.PathLike[str]) -> dict[str, Metric]:
     """Read a metrics.toml. Any fault in it raises MetricsError."""
     source = os.fspath(path)
     document = Settings(_read_toml(source), source)
-    document.allow_only(("metrics", "segments", "budget"))
+    document.allow_only(("metrics", "segments", "budget", "sealing"))
     tables = document.table("metrics")
     if not 0 < len(tables.names()) <= MAX_METRICS:
         raise MetricsError(f"{source}: declare 1 to {MAX_METRICS:,} tables like [metrics.NAME].")
     segments = read_segments(document.table("segments"))
     folder = os.path.dirname(os.path.abspath(source))
     budget = read_budget(document.table("budget")) if "budget" in document else None
-    return {name: _read_metric(name, tables, segments, folder, budget) for name in tables.names()}
+    sealing = read_sealing(document.table("sealing")) if "sealing" in document else None
+    return {
+        name: _read_metric(name, tables, segments, folder, budget, sealing)
+        for name in tables.names()
+    }
 
 
 def define_metric(name: str, /, **keys: Any) -> Metric:
     """One metric from the keys that metrics.toml would give it."""
-    return _read_metric(name, Settings({name: keys}, "metric definition"), {}, "", None)
+    return _read_metric(name, Settings({name: keys}, "metric definition"), {}, "", None, None)
 
 
 def _read_toml(source: str) -> dict[str, Any]:
@@ -64,7 +69,12 @@ def _read_toml(source: str) -> dict[str, Any]:
 
 
 def _read_metric(
-    name: str, tables: Settings, segments: Mapping[str, Segment], folder: str, budget: Budget | None
+    name: str,
+    tables: Settings,
+    segments: Mapping[str, Segment],
+    folder: str,
+    budget: Budget | None,
+    sealing: Sealing | None,
 ) -> Metric:
     if not METRIC_NAME.fullmatch(name):
         raise tables.error(name, "must be named with up to 64 letters, digits, _, - and dots.")
@@ -75,6 +85,7 @@ def _read_metric(
     kind_name = settings.choice("kind", KINDS)
     kind = kind_named(kind_name)
     settings.allow_only((*_COMMON_KEYS, *kind.KEYS))
+    crowd, settings = read_crowd(settings)
     mechanism = kind.build(settings)
     if not mechanism.guarantee.memoize:
         settings.forbid(["max_values"], "caps permanent responses, and this metric has none.")
@@ -96,6 +107,8 @@ def _read_metric(
         candidates=os.path.join(folder, candidates) if candidates else None,
         candidates_column=_read_candidates_column(settings),
         budget=budget,
+        crowd=crowd,
+        sealing=sealing or (Sealing() if crowd else None),
     )
 
 

@@ -21,6 +21,9 @@ class Settings:
     def names(self) -> list[str]:
         return list(self._table)
 
+    def with_default(self, key: str, value: object) -> "Settings":
+        return Settings({key: value, **self._table}, self._source, self._path)
+
     def error(self, key: str, problem: str) -> MetricsError:
         place = f"[{self._path}] " if self._path else ""
         return MetricsError(f"{self._source}: {place}{shown(key)} {problem}")
