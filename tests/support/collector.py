@@ -25,15 +25,21 @@ def wait_until(condition):
     return result
 
 
+def patched_program(setup):
+    """`hushtally`, after some lines of Python."""
+    main = "from hushtally.aggregator.__main__ import main; main()"
+    return [sys.executable, "-c", f"{setup}\n{main}"]
+
+
 def body_of(*reports):
     return upload_body(secrets.token_hex(16), reports)
 
 
 class Collector:
-    def __init__(self, folder, *metrics_files, options=()):
+    def __init__(self, folder, *metrics_files, options=(), program=_PROGRAM):
         self.store = folder / "store"
         self.log = folder / "collector.log"
-        self.command = [*_PROGRAM, "serve", "--store", self.store, "--port", "0", *options]
+        self.command = [*program, "serve", "--store", self.store, "--port", "0", *options]
         for path in metrics_files:
             self.command += ["--metrics", path]
         self.process = None
@@ -50,7 +56,7 @@ class Collector:
 
         def announced():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"Listening on (http://127.0.0.1:(\d+))\n", self.log.read_text())
+            return re.search(r'Listening on (https?://127.0.0.1:(\d+))["\n]', self.log.read_text())
 
         self.url, port = wait_until(announced).groups()
         self.port = int(port)
@@ -59,6 +65,12 @@ class Collector:
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
         return self.process.wait(PATIENCE_SECONDS)
+
+    def reload(self):
+        """Sends SIGHUP, and gives what the collector then logs."""
+        before = len(self.log.read_text())
+        self.process.send_signal(signal.SIGHUP)
+        return wait_until(lambda: re.match(r"(?is).*reload.*\n", self.log.read_text()[before:]))[0]
 
     def request(self, method, path, body=None, headers=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)

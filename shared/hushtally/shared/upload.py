@@ -11,6 +11,8 @@ UPLOAD_PATH = "/v1/reports"
 ID_BYTES = 16
 ID_HEADER = "Idempotency-Key"
 """Repeats the body's id, so that a proxy can send every retry to the same collector."""
+BUNDLE_HEADER = "Hushtally-Bundle"
+"""On an answer: the most uploads that the collector takes in one request."""
 
 MAX_DAYS_LATE = 30
 """A report is taken for this many days after its period has ended. Then the period is final."""

@@ -8,25 +8,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushtally.aggregator.collector import body as body_module
-from hushtally.aggregator.collector.body import MAX_BODY_BYTES, read_body
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import check_upload
-from hushtally.aggregator.collector.refusal import Reason, RefusalError
+from hushtally.aggregator.service.body import MAX_BODY_BYTES, read_body
+from hushtally.aggregator.service.refusal import Reason, RefusalError
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "upload"
 BODY = (GOLDEN / "upload-1.json").read_bytes()
 CATALOG = Catalog([GOLDEN / "metrics.toml"])
 
 
-def read(*parts, stalls=False, **headers):
+def read(*parts, **headers):
     """The body, or the reason for refusing it."""
     waiting = list(parts)
 
     async def receive():
-        if not waiting:
-            await asyncio.Event().wait()
-        return {"type": "http.request", "body": waiting.pop(0), "more_body": stalls or waiting}
+        return {"type": "http.request", "body": waiting.pop(0), "more_body": waiting}
 
     scope = {"headers": [(b"content-" + name.encode(), text) for name, text in headers.items()]}
     try:
@@ -61,11 +58,6 @@ def test_gzip_is_not_expanded_past_the_limit():
         assert tracemalloc.get_traced_memory()[1] < 4 * MAX_BODY_BYTES
     finally:
         tracemalloc.stop()
-
-
-def test_a_body_that_stalls_is_given_up(monkeypatch):
-    monkeypatch.setattr(body_module, "BODY_SECONDS", 0.01)
-    assert read(b"{", stalls=True) is Reason.TOO_SLOW
 
 
 SPLICES = st.tuples(st.integers(0, len(BODY)), st.integers(0, 4), st.binary(max_size=2))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import MAX_BATCH_REPORTS, check_upload
-from hushtally.aggregator.collector.refusal import RefusalError
+from hushtally.aggregator.service.refusal import RefusalError
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.upload import MAX_DAYS_EARLY, MAX_DAYS_LATE
 from support.collector import body_of

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hushtally.aggregator.collector.body import MAX_BODY_BYTES
+from hushtally.aggregator.service.body import MAX_BODY_BYTES
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.report import COLUMNS
 from support.collector import Collector, body_of, wait_until

@@ -1,89 +1,129 @@
-"""The collector's HTTP endpoints. Nothing here keeps or logs an address or a header."""
+"""The collector as a service: its routes, its health and its reloading."""
 
+import hashlib
 import logging
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, closing
 from http import HTTPStatus
+from pathlib import Path
+from typing import NamedTuple
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import Response
+from starlette.types import Scope
 
-from hushtally.aggregator.collector.body import read_body
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.collector.intake import Intake, utc_today
-from hushtally.aggregator.collector.monitoring import Monitor
-from hushtally.aggregator.collector.refusal import HEADERS, STATUSES, Reason, RefusalError
+from hushtally.aggregator.collector.monitoring import CollectorMonitor
+from hushtally.aggregator.collector.spool import Spool
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.service.app import CANNOT_WRITE, PostHandler, Service
+from hushtally.aggregator.service.refusal import Reason, RefusalError
+from hushtally.aggregator.service.server import Listener, run_service
+from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.upload import UPLOAD_PATH
 
 # A body would say nothing more, and would cost a second write to the socket.
 _ACCEPTED = Response(status_code=HTTPStatus.NO_CONTENT)
 _UNKNOWN_VERSION_WARNING = (
     "A device sent a version of a metric that is in no --metrics file, and was told to retry. "
-    "Add the app's metrics.toml and restart. This is said only once."
+    "Add the app's metrics.toml, and restart or send SIGHUP. This is said only once."
 )
 
 log = logging.getLogger(__name__)
 
 
-def build_app(catalog: Catalog, intake: Intake, monitor: Monitor) -> ASGIApp:
-    async def health(request: Request) -> Response:
-        if not intake.can_write:
-            return JSONResponse({"status": "cannot_write"}, STATUSES[Reason.UNAVAILABLE])
-        return JSONResponse({"status": "cannot_drain" if intake.drain_problem else "ok"})
-
-    async def metrics(request: Request) -> Response:
-        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_LATEST)
-
-    uploads = _UploadEndpoint(catalog, intake, monitor)
-    routes = [
-        Route(UPLOAD_PATH, uploads, methods=["POST"]),
-        Route("/health", health),
-        Route("/metrics", metrics),
-    ]
-    routed = Starlette(routes=routes, lifespan=lambda app: intake.running())
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        # Nearly every request is an upload, and routing one would cost as much as checking it.
-        is_upload = scope.get("method") == "POST" and scope["path"] == UPLOAD_PATH
-        await (uploads if is_upload else routed)(scope, receive, send)
-
-    return app
+class CollectorSettings(NamedTuple):
+    metrics_files: Sequence[str]
+    retire: Sequence[str]
+    store: Location
+    spool_folder: Path
+    drain_every: int
 
 
-class _UploadEndpoint:
-    """Plain ASGI, which saves building a Request for each upload."""
+def collect(settings: CollectorSettings, listener: Listener) -> None:
+    catalog = _load_catalog(settings)
+    _check_writable(settings)
+    with closing(Spool(settings.spool_folder)) as spool:
+        service = CollectorService(settings, catalog, spool)
+        drains = f"Reports reach {settings.store} every {settings.drain_every:,} s"
+        run_service(service, listener, f"{drains}, and on stopping.")
+    if problem := service.intake.drain_problem:
+        raise HushtallyError(f"{problem}. Start the collector again to move them.")
+    log.info("Stopped. Every accepted report is in the store.")
 
-    def __init__(self, catalog: Catalog, intake: Intake, monitor: Monitor) -> None:
-        self._catalog = catalog
-        self._intake = intake
-        self._monitor = monitor
-        self._has_warned = False
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+class CollectorService(Service):
+    monitor: CollectorMonitor
+
+    def __init__(self, settings: CollectorSettings, catalog: Catalog, spool: Spool) -> None:
+        self._settings = settings
+        self.monitor = CollectorMonitor()
+        self.intake = Intake(spool, settings.store, settings.drain_every, self.monitor)
+        self._use(catalog)
+
+    def post_routes(self) -> Mapping[str, PostHandler]:
+        return {UPLOAD_PATH: self.accept}
+
+    def health(self) -> str:
+        if not self.intake.commits.can_write:
+            return CANNOT_WRITE
+        return "cannot_drain" if self.intake.drain_problem else "ok"
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self.intake.running()
+
+    def reload(self) -> None:
+        self._use(_load_catalog(self._settings))
+
+    async def accept(self, scope: Scope, body: bytes) -> Response:
         try:
-            response = await self._accept(scope, receive)
-        except ClientDisconnect:
-            return
+            upload = check_upload(body, self._catalog, utc_today())
         except RefusalError as refusal:
-            self._monitor.refused[refusal.reason].inc()
-            if refusal.reason is Reason.UNKNOWN_VERSION and not self._has_warned:
-                self._has_warned = True
-                log.warning(_UNKNOWN_VERSION_WARNING)
-            response = _refusal_response(refusal)
-        await response(scope, receive, send)
-
-    async def _accept(self, scope: Scope, receive: Receive) -> Response:
-        upload = check_upload(await read_body(scope, receive), self._catalog, utc_today())
-        if not await self._intake.submit(upload):
-            raise RefusalError(Reason.UNAVAILABLE, "The reports could not be stored. Try later.")
+            self._warn_once(refusal)
+            raise
+        await self.intake.commits.submit([upload])
         # A retry gets the same answer, so that nobody can ask whether an id has been seen.
         return _ACCEPTED
 
+    def _use(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._has_warned = False
+        self.monitor.declare(catalog.names)
 
-def _refusal_response(refusal: RefusalError) -> Response:
-    reason = refusal.reason
-    answer = {"error": reason.value, "message": str(refusal)}
-    return JSONResponse(answer, STATUSES[reason], HEADERS.get(reason))
+    def _warn_once(self, refusal: RefusalError) -> None:
+        if refusal.reason is Reason.UNKNOWN_VERSION and not self._has_warned:
+            self._has_warned = True
+            log.warning(_UNKNOWN_VERSION_WARNING)
+
+
+def _load_catalog(settings: CollectorSettings) -> Catalog:
+    catalog = Catalog(settings.metrics_files, settings.retire)
+    for name, versions in catalog.partly_retired().items():
+        live = [version.metric.fingerprint for version in versions if not version.retired]
+        # To retire an earlier version and keep the current one is usual. The reverse is not.
+        log.log(
+            logging.WARNING if versions[0].retired else logging.INFO,
+            "%s is retired in one --metrics file, but these versions are still collected: %s. "
+            "To stop them all, add --retire %s.",
+            *(name, ", ".join(live), name),
+        )
+    return catalog
+
+
+def _check_writable(settings: CollectorSettings) -> None:
+    """A wrong store should show now, and not at the first drain."""
+    store = settings.store
+    # The name is the same at each start, so a probe that a kill left behind is replaced.
+    owner = ascii((socket.gethostname(), settings.spool_folder.resolve()))
+    name = hashlib.sha256(owner.encode()).hexdigest()[:16]
+    probe = store / f".{name}.probe"
+    try:
+        with whole_file(probe, draft_name=name):
+            pass
+        probe.remove()
+    except OSError as error:
+        raise InputError(
+            f"The store {store} cannot be written: {error.strerror or error}"
+        ) from None

@@ -1,12 +1,14 @@
 """The versions of metrics that a collector knows, and the periods and segments that each takes."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, timedelta
 
-from hushtally.aggregator.collector.refusal import Reason, RefusalError
 from hushtally.aggregator.reports.writing import FileKey
+from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.domain import OTHER
+from hushtally.shared.errors import InputError
+from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
 from hushtally.shared.periods import period_end, period_start
@@ -55,18 +57,38 @@ class Version:
 
 
 class Catalog:
-    def __init__(self, metrics_files: Iterable[str | os.PathLike[str]]) -> None:
+    """`retire` names metrics of which every version is retired, whether it is known or not."""
+
+    def __init__(
+        self, metrics_files: Iterable[str | os.PathLike[str]], retire: Collection[str] = ()
+    ) -> None:
         definitions: dict[tuple[str, str], list[Metric]] = {}
         for path in metrics_files:
             for metric in load_metrics(path).values():
                 definitions.setdefault((metric.name, metric.fingerprint), []).append(metric)
         self._versions = {key: Version(metrics) for key, metrics in definitions.items()}
+        self.names = sorted({name for name, _ in self._versions})
+        self._retire = frozenset(retire)
+        for name in self._retire.difference(self.names):
+            problem = f"--retire {shown(name)} is in no --metrics file."
+            raise InputError(f"{problem} {suggest(name, self.names)}")
 
     def version(self, name: str, fingerprint: str) -> Version:
         version = self._versions.get((name, fingerprint))
+        if name in self._retire or (version and version.retired):
+            raise RefusalError(Reason.RETIRED, "This version of the metric is retired. Stop.")
         if version is None:
             message = "This collector does not know that version of that metric yet."
             raise RefusalError(Reason.UNKNOWN_VERSION, message)
-        if version.retired:
-            raise RefusalError(Reason.RETIRED, "This version of the metric is retired. Stop.")
         return version
+
+    def partly_retired(self) -> dict[str, list[Version]]:
+        """The metrics that have both retired and live versions, each with the current one first."""
+        by_name: dict[str, list[Version]] = {}
+        for (name, _), version in self._versions.items():
+            by_name.setdefault(name, []).append(version)
+        return {
+            name: versions
+            for name, versions in by_name.items()
+            if name not in self._retire and len({version.retired for version in versions}) > 1
+        }

@@ -6,8 +6,8 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from hushtally.aggregator.collector.catalog import Catalog, SegmentValues, Version
-from hushtally.aggregator.collector.refusal import Reason, RefusalError
 from hushtally.aggregator.reports.writing import FileKey
+from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.upload import ID_BYTES, MAX_DAYS_EARLY, MAX_DAYS_LATE, UPLOAD_FORMAT
 

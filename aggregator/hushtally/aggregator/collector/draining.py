@@ -10,6 +10,7 @@ from hushtally.aggregator.collector.checking import COHORT_BYTES
 from hushtally.aggregator.collector.spool import Spool, SpooledFile
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.writing import ReportBatch, write_report_file
+from hushtally.shared.domain import OTHER
 
 
 def write_shuffled(spool: Spool, file: SpooledFile, store: Location) -> int:
@@ -40,7 +41,8 @@ def _secret_order(cohorts: Integers) -> Integers:
 
 def _segment_columns(combinations: list[str], codes: Integers) -> dict[str, list[str]]:
     parsed = [json.loads(combination) for combination in combinations]
+    # A reload may have added or removed a segment while the file was filling.
     return {
-        name: np.array([values[name] for values in parsed], object)[codes].tolist()
-        for name in sorted(parsed[0])
+        name: np.array([values.get(name, OTHER) for values in parsed], object)[codes].tolist()
+        for name in sorted(set().union(*parsed))
     }

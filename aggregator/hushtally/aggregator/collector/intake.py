@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -13,14 +14,13 @@ import pyarrow as pa
 
 from hushtally.aggregator.collector.checking import CheckedUpload
 from hushtally.aggregator.collector.draining import write_shuffled
-from hushtally.aggregator.collector.monitoring import Monitor
+from hushtally.aggregator.collector.monitoring import CollectorMonitor
 from hushtally.aggregator.collector.spool import Spool
 from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.service.commits import GroupCommit
 from hushtally.shared.errors import HushtallyError
 
 RETRY_DRAIN_SECONDS = 30
-RECOVERY_SECONDS = 30
-"""How long a failed write counts against health. A balancer sends no write that could clear it."""
 
 Result = TypeVar("Result")
 
@@ -38,7 +38,9 @@ def _run_on(
 
 
 class Intake:
-    def __init__(self, spool: Spool, store: Location, drain_every: float, monitor: Monitor) -> None:
+    def __init__(
+        self, spool: Spool, store: Location, drain_every: float, monitor: CollectorMonitor
+    ) -> None:
         self._spool = spool
         self._store = store
         self._drain_every = drain_every
@@ -46,26 +48,11 @@ class Intake:
         # Allocators keep freed memory for each thread, so only one may ever hold a whole file.
         self._file_thread = ThreadPoolExecutor(1)
         self._spool_thread = ThreadPoolExecutor(1)
-        self._spool_turn = asyncio.Lock()
-        self._waiting: list[tuple[CheckedUpload, asyncio.Future[bool]]] = []
-        self._committer: asyncio.Task[None] | None = None
+        self._spool_lock = asyncio.Lock()
+        self.commits = GroupCommit(self._commit)
         self._wake_drainer = asyncio.Event()
         self._stopping = False
-        self._failing_until = 0.0
         self.drain_problem: str | None = None
-
-    @property
-    def can_write(self) -> bool:
-        return time.monotonic() >= self._failing_until
-
-    def submit(self, upload: CheckedUpload) -> asyncio.Future[bool]:
-        """Whether the upload, or an earlier copy of it, has become durable."""
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[bool] = loop.create_future()
-        self._waiting.append((upload, outcome))
-        if self._committer is None:
-            self._committer = loop.create_task(self._commit_waiting())
-        return outcome
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -77,37 +64,23 @@ class Intake:
             self._stopping = True
             self._wake_drainer.set()
             await drainer
-            if self._committer:
-                await self._committer
+            await self.commits.finish()
             await self._drain(everything=True)
 
-    async def _commit_waiting(self) -> None:
-        """Uploads that arrive while one commit waits for the disk all share the next."""
-        while self._waiting:
-            async with self._spool_turn:
-                group, self._waiting = self._waiting, []
-                is_durable = await self._commit([upload for upload, _ in group])
-            for _, outcome in group:
-                if not outcome.cancelled():
-                    outcome.set_result(is_durable)
-            if self._spool.has_full_file:
-                self._wake_drainer.set()
-        self._committer = None
-
-    async def _commit(self, uploads: list[CheckedUpload]) -> bool:
-        try:
-            # On another thread, each statement would wait its turn for the interpreter's lock.
+    async def _commit(self, uploads: list[CheckedUpload]) -> None:
+        async with self._spool_lock:
+            # On another thread, each statement would wait for the interpreter's lock.
             added = self._spool.stage(uploads)
             await _run_on(self._spool_thread, self._spool.commit)
-        except Exception as error:
-            if self.can_write:
-                log.warning("%s Senders are told to retry.", error)
-            self._failing_until = time.monotonic() + RECOVERY_SECONDS
-            return False
-        self._failing_until = 0.0
-        self._monitor.accepted.inc(sum(upload.reports for upload in added))
+        if self._spool.has_full_file:
+            self._wake_drainer.set()
+        reports: Counter[str] = Counter()
+        for upload in added:
+            reports[upload.pieces[0].key.metric] += upload.reports
+        for metric, count in reports.items():
+            self._monitor.accepted_by_metric.labels(metric).inc(count)
+        self._monitor.accepted.inc(reports.total())
         self._monitor.duplicates.inc(len(uploads) - len(added))
-        return True
 
     async def _drain_regularly(self) -> None:
         # The times are fixed in advance, so that a file's age does not date its first report.
@@ -138,7 +111,7 @@ class Intake:
 
     async def _move_files(self, everything: bool) -> None:
         spool = self._spool
-        async with self._spool_turn:
+        async with self._spool_lock:
             files = spool.finished_files(finish_all=everything)
         failure = None
         for file in files:
@@ -147,10 +120,10 @@ class Intake:
             except (OSError, HushtallyError, pa.ArrowException) as error:
                 failure = error  # One folder that cannot be written must not hold up the others.
                 continue
-            async with self._spool_turn:
+            async with self._spool_lock:
                 await _run_on(self._spool_thread, spool.remove, file)
             self._monitor.stored.inc(count)
-        async with self._spool_turn:
+        async with self._spool_lock:
             await _run_on(self._spool_thread, spool.tidy, utc_today())
         if failure:
             raise failure

@@ -1,26 +1,25 @@
 """What the collector tells Prometheus. No label comes from a request."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from collections.abc import Iterable
 
-from hushtally.aggregator.collector.refusal import Reason
+from hushtally.aggregator.service.monitoring import ServiceMonitor
 
 
-class Monitor:
+class CollectorMonitor(ServiceMonitor):
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"hushtally_{name}", meaning, labels, registry=registry)
-
-        self.accepted = counter("reports_accepted", "Reports made durable in the spool.")
-        self.duplicates = counter("requests_duplicate", "Retries of requests already stored.")
-        self.stored = counter("reports_stored", "Reports moved from the spool to the store.")
-        self.drain_failures = counter("drain_failures", "Attempts to drain that failed.")
-        refused = counter("requests_refused", "Requests turned down.", "reason")
-        self.refused = {reason: refused.labels(reason.value) for reason in Reason}
-        self.last_drain = Gauge(
-            "hushtally_last_drain_timestamp_seconds",
-            "When all that was in the spool last reached the store.",
-            registry=registry,
+        super().__init__()
+        self.accepted = self.counter("reports_accepted", "Reports made durable in the spool.")
+        self.accepted_by_metric = self.counter(
+            "metric_reports_accepted", "Reports made durable, for each declared metric.", "metric"
         )
+        self.duplicates = self.counter("requests_duplicate", "Retries of uploads already stored.")
+        self.stored = self.counter("reports_stored", "Reports moved from the spool to the store.")
+        self.drain_failures = self.counter("drain_failures", "Attempts to drain that failed.")
+        self.last_drain = self.gauge(
+            "last_drain_timestamp_seconds", "When all that was in the spool last reached the store."
+        )
+
+    def declare(self, metrics: Iterable[str]) -> None:
+        """Each starts at 0, so that an alert can see a metric that never reports."""
+        for name in metrics:
+            self.accepted_by_metric.labels(name)

@@ -1,33 +1,26 @@
 """`hushtally serve`."""
 
-import secrets
 from pathlib import Path
 
 import click
 
-from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.server import collect, listen
+from hushtally.aggregator.collector.app import CollectorSettings, collect
 from hushtally.aggregator.commands import options
-from hushtally.aggregator.io.locations import Location, locate, whole_file
+from hushtally.aggregator.commands.environment import EnvironmentCommand
+from hushtally.aggregator.commands.service import service_options
+from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.listing import SPOOL_FOLDER
+from hushtally.aggregator.service.server import Listener
 from hushtally.shared.errors import InputError
 
 DEFAULT_PORT = 8750
 DEFAULT_DRAIN_SECONDS = 3600
 
 
-@click.command()
+@click.command(cls=EnvironmentCommand)
 @options.metrics
 @click.option("--store", metavar="DIR", required=True, help="The report store: a folder or s3://.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65_535),
-    metavar="N",
-    default=DEFAULT_PORT,
-    show_default=True,
-    help="0 picks a free one.",
-)
+@service_options(DEFAULT_PORT)
 @click.option(
     "--spool",
     type=click.Path(file_okay=False, path_type=Path),
@@ -42,17 +35,23 @@ DEFAULT_DRAIN_SECONDS = 3600
     show_default=True,
     help="How often reports move from the spool to the store.",
 )
+@click.option(
+    "--retire",
+    metavar="METRIC",
+    multiple=True,
+    help="Tell devices to stop every version of this metric, for good. Repeatable.",
+)
 def command(
+    listener: Listener,
     metrics_files: tuple[str, ...],
     store: str,
-    host: str,
-    port: int,
     spool: Path | None,
     drain_every: int,
+    retire: tuple[str, ...],
 ) -> None:
     """Collect reports from devices into a store.
 
-    Put a TLS proxy in front of it. SIGTERM or Ctrl-C drains the spool and stops.
+    SIGTERM or Ctrl-C drains the spool and stops. SIGHUP reloads the metrics and the certificate.
 
     \b
     Example:
@@ -60,31 +59,8 @@ def command(
     """
     if not metrics_files:
         raise click.UsageError("Name the metrics with --metrics FILE.")
-    catalog = Catalog(metrics_files)
     location = locate(store)
     if spool is None and not location.is_local:
         raise InputError("A store that is not on local disk needs --spool DIR, a local folder.")
-    with listen(host, port) as listener:
-        _check_writable(location)
-        address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-
-        def announce() -> None:
-            drains = f"Reports reach {location} every {drain_every:,} s, and on stopping."
-            click.echo(f"Listening on http://{address}\n{drains}", err=True)
-
-        spool_folder = spool or Path(location.path, SPOOL_FOLDER)
-        collect(catalog, location, spool_folder, listener, drain_every, announce)
-    click.echo("Stopped. Every accepted report is in the store.", err=True)
-
-
-def _check_writable(store: Location) -> None:
-    """A wrong store should show now, and not at the first drain."""
-    probe = store / f".{secrets.token_hex(8)}.probe"
-    try:
-        with whole_file(probe):
-            pass
-        store.filesystem.delete_file(probe.path)
-    except OSError as error:
-        raise InputError(
-            f"The store {store} cannot be written: {error.strerror or error}"
-        ) from None
+    spool_folder = spool or Path(location.path, SPOOL_FOLDER)
+    collect(CollectorSettings(metrics_files, retire, location, spool_folder, drain_every), listener)

@@ -91,14 +91,16 @@ def locate(place: "Path | Location") -> Location:
 
 
 @contextmanager
-def whole_file(target: Location) -> Iterator[Any]:
+def whole_file(target: Location, draft_name: str | None = None) -> Iterator[Any]:
     """A binary stream whose file takes its name only once it is whole and durable.
 
     S3 needs the draft too: Arrow cannot abandon an upload, and publishes whatever was written when
     a stream closes. Its move is a copy, which S3 makes visible all at once, and then a delete.
+
+    A writer that gives the same `draft_name` on each attempt replaces the draft that a kill left.
     """
     filesystem, folder = target.filesystem, target.parent
-    draft = folder / f".{secrets.token_hex(8)}{DRAFT_SUFFIX}"
+    draft = folder / f".{draft_name or secrets.token_hex(8)}{DRAFT_SUFFIX}"
     if target.is_local:
         _make_durable_folder(folder.path)
     try:

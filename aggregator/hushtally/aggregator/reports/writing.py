@@ -87,7 +87,7 @@ def write_report_file(
     repeating = [column for column in first.column_names if column != "bits"]
     group_rows = rows_per_group(first["bits"].type.byte_width)
     with (
-        whole_file(target) as stream,
+        whole_file(target, draft_name=name) as stream,
         pq.ParquetWriter(
             stream,
             first.schema,

@@ -23,18 +23,20 @@ _BATCH = 100
 _METRICS = '[metrics.homepage]\nkind = "string"\nepsilon = 2'
 _EMPTY_ROUTE = f"""
 import sys
+import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
-from hushtally.aggregator.collector.server import listen, run_server
+from hushtally.aggregator.service.server import listen
 
 async def empty(request):
     return Response()
 
 listener = listen("127.0.0.1", 0)
 app = Starlette(routes=[Route("{UPLOAD_PATH}", empty, methods=["POST"])])
-line = f"Listening on http://127.0.0.1:{{listener.getsockname()[1]}}"
-run_server(app, listener, lambda: print(line, file=sys.stderr))
+print(f"Listening on http://127.0.0.1:{{listener.getsockname()[1]}}", file=sys.stderr)
+quiet = dict(log_level="error", access_log=False, proxy_headers=False, server_header=False)
+uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
 """
 # Every request has a new id, spread as a client's are.
 _WRK_SCRIPT = """
@@ -97,16 +99,16 @@ def run(bench: Bench) -> Iterator[Figure]:
     load = _Load(bench, metric)
     rounds, seconds = (1, 1) if bench.quick else (3, 3)
     # Enough to fill and write two files, so that the early peak includes draining.
-    stretch = 1 if bench.quick else 9 * rows_per_group(metric.mechanism.width) // 4
+    warm_up = 1 if bench.quick else 9 * rows_per_group(metric.mechanism.width) // 4
     serve = hushtally("serve", "--metrics", metrics_file, "--store", store, "--port", 0)
     with _running([sys.executable, "-c", _EMPTY_ROUTE]) as empty, _running(serve) as collector:
         empties, singles = [], []
         for _ in range(rounds):
             empties.append(load.apply(empty, 1, seconds))
             singles.append(load.apply(collector, 1, seconds))
-        first = load.batches(collector, stretch, seconds)
+        first = load.batches(collector, warm_up, seconds)
         early_peak = collector.peak_megabytes()
-        rest = load.batches(collector, 2 * stretch, seconds)
+        rest = load.batches(collector, 2 * warm_up, seconds)
         late_peak = collector.peak_megabytes()
 
     empty_rate, single_rate = (max(rate for _, rate in runs) for runs in (empties, singles))

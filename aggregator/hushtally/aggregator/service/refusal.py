@@ -1,7 +1,9 @@
-"""Every way in which the collector turns a request down. Listed in docs/collector.md."""
+"""Every way in which a service turns a request down. Listed in docs/collector.md."""
 
 from enum import Enum
 from http import HTTPStatus
+
+from starlette.responses import JSONResponse
 
 from hushtally.shared import upload
 
@@ -45,3 +47,7 @@ class RefusalError(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+    def response(self) -> JSONResponse:
+        answer = {"error": self.reason.value, "message": str(self)}
+        return JSONResponse(answer, STATUSES[self.reason], HEADERS.get(self.reason))

@@ -1,16 +1,14 @@
-"""Reading a request's body in bounded memory and time."""
+"""Reading a request's body in bounded memory. `connections` bounds its time."""
 
-import asyncio
 import zlib
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
-from hushtally.aggregator.collector.refusal import Reason, RefusalError
+from hushtally.aggregator.service.refusal import Reason, RefusalError
 
 MAX_BODY_BYTES = 1 << 20
 """Both as sent and after decompression."""
-BODY_SECONDS = 30
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
 
@@ -22,9 +20,8 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
     # The HTTP parser has checked that these are digits, but there may be more than int() takes.
     _check_size(float(headers.get(b"content-length", 0)))
     body = bytearray()
-    # Nearly every body comes in one part, and needs no timer.
-    if await _receive_part(receive, body):
-        await _receive_rest(receive, body)
+    while await _receive_part(receive, body):
+        pass
     return bytes(body) if encoding == b"identity" else _decompress(body)
 
 
@@ -36,15 +33,6 @@ async def _receive_part(receive: Receive, body: bytearray) -> bool:
     body += message.get("body", b"")
     _check_size(len(body))
     return bool(message.get("more_body"))
-
-
-async def _receive_rest(receive: Receive, body: bytearray) -> None:
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            while await _receive_part(receive, body):
-                pass
-    except TimeoutError:
-        raise RefusalError(Reason.TOO_SLOW, f"The body took over {BODY_SECONDS} s.") from None
 
 
 def _decompress(body: bytearray) -> bytes:

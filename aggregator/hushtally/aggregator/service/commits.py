@@ -1,0 +1,71 @@
+"""Group commit: requests that arrive while one write waits for the disk all share the next."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+from hushtally.aggregator.service.refusal import Reason, RefusalError
+
+RECOVERY_SECONDS = 30
+"""How long a failed write counts against health. A balancer sends no write that could clear it."""
+
+Item = TypeVar("Item")
+
+log = logging.getLogger(__name__)
+
+
+class GroupCommit(Generic[Item]):
+    """`write` makes all its items durable, or raises and keeps none."""
+
+    def __init__(self, write: Callable[[list[Item]], Awaitable[None]]) -> None:
+        self._write = write
+        self._items: list[Item] = []
+        self._waiting: list[asyncio.Future[None]] = []
+        self._writer: asyncio.Task[None] | None = None
+        self._failing_until = 0.0
+
+    @property
+    def can_write(self) -> bool:
+        return time.monotonic() >= self._failing_until
+
+    def submit(self, items: Sequence[Item]) -> asyncio.Future[None]:
+        """Done once the items are durable. Raises RefusalError if they could not be made so."""
+        loop = asyncio.get_running_loop()
+        outcome: asyncio.Future[None] = loop.create_future()
+        self._items += items
+        self._waiting.append(outcome)
+        if self._writer is None:
+            self._writer = loop.create_task(self._write_waiting())
+        return outcome
+
+    async def finish(self) -> None:
+        if self._writer:
+            await self._writer
+
+    async def _write_waiting(self) -> None:
+        while self._waiting:
+            items, waiting = self._items, self._waiting
+            self._items, self._waiting = [], []
+            is_durable = await self._attempt(items)
+            for outcome in waiting:
+                if outcome.cancelled():
+                    continue
+                if is_durable:
+                    outcome.set_result(None)
+                else:
+                    message = "The reports could not be stored. Try later."
+                    outcome.set_exception(RefusalError(Reason.UNAVAILABLE, message))
+        self._writer = None
+
+    async def _attempt(self, items: list[Item]) -> bool:
+        try:
+            await self._write(items)
+        except Exception as error:
+            if self.can_write:
+                log.warning("%s Senders are told to retry.", error)
+            self._failing_until = time.monotonic() + RECOVERY_SECONDS
+            return False
+        self._failing_until = 0.0
+        return True

@@ -1,0 +1,84 @@
+"""Time limits on connections. Uvicorn has none for a request that never arrives whole."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from http import HTTPStatus
+from operator import attrgetter
+from typing import cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from hushtally.aggregator.service.refusal import Reason, RefusalError
+
+MAX_CONNECTIONS = 1000
+HEADER_SECONDS = 10
+"""From connecting, or from the previous answer, to the end of a request's headers."""
+BODY_SECONDS = 30
+"""From there to the end of the answer."""
+MAX_HEADER_BYTES = 64 << 10
+_EVICTABLE_SECONDS = 1
+
+
+class TimedConnection(HttpToolsProtocol):
+    waiting_since = 0.0
+    _allowed_seconds: float
+    _header_bytes: int | None = 0
+    """None while a body is being read."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.waiting_since = now = time.monotonic()
+        self._allowed_seconds = HEADER_SECONDS
+        if len(self.connections) >= MAX_CONNECTIONS:
+            # Otherwise stalled connections would shut out the devices that have a report ready.
+            oldest = min(timed(self.connections), key=attrgetter("waiting_since"))
+            if now - oldest.waiting_since > _EVICTABLE_SECONDS:
+                self.connections.discard(oldest)
+                oldest.transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+        super().data_received(data)
+        if (self._header_bytes or 0) > MAX_HEADER_BYTES:
+            self.transport.abort()
+
+    def on_headers_complete(self) -> None:
+        self.waiting_since, self._allowed_seconds = time.monotonic(), BODY_SECONDS
+        self._header_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self.waiting_since = time.monotonic()
+        self._allowed_seconds = BODY_SECONDS if self.pipeline else HEADER_SECONDS
+        super().on_response_complete()
+
+    def close_if_overdue(self, now: float) -> bool:
+        """Whether that refused a request."""
+        if now - self.waiting_since <= self._allowed_seconds:
+            return False
+        request = self.cycle
+        is_refused = bool(request and request.more_body and not request.response_started)
+        if self.transport.is_closing() or not is_refused:
+            self.transport.abort()
+            return False
+        self.transport.write(_too_slow())
+        self.transport.close()
+        return True
+
+
+def timed(connections: Iterable[object]) -> list[TimedConnection]:
+    return cast(list[TimedConnection], list(connections))
+
+
+def _too_slow() -> bytes:
+    response = RefusalError(Reason.TOO_SLOW, f"The body took over {BODY_SECONDS} s.").response()
+    status = HTTPStatus(response.status_code)
+    lines = [f"HTTP/1.1 {status.value} {status.phrase}".encode()]
+    lines += [name + b": " + value for name, value in response.raw_headers]
+    return b"\r\n".join([*lines, b"", response.body])
