@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from hushtally.client.ledger import cost_of_report
 from hushtally.shared.budget import Budget
+from hushtally.shared.costs import cost_of_report
 from hushtally.shared.domain import OTHER, normalize_text
 from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.messages import shown, suggest

@@ -10,16 +10,9 @@ from typing import NamedTuple
 
 from hushtally.client.state import Database
 from hushtally.shared.arithmetic import exact
-from hushtally.shared.budget import Budget
+from hushtally.shared.budget import Budget, Cost
+from hushtally.shared.costs import cost_of_report, value_limit
 from hushtally.shared.metric import Metric
-
-
-class Cost(NamedTuple):
-    epsilon: Fraction
-    delta: Fraction
-
-    def fits(self, budget: Budget) -> bool:
-        return self.epsilon <= exact(budget.epsilon) and self.delta <= exact(budget.delta)
 
 
 class PrivacySpent(NamedTuple):
@@ -31,20 +24,6 @@ class PrivacySpent(NamedTuple):
     """Each metric's part of `epsilon`, with that of its earlier definitions."""
     remaining: float | None
     """The epsilon left in the budget's current window. None without a [budget]."""
-
-
-def value_limit(metric: Metric) -> int:
-    """The most permanent responses that the metric may reveal, that of None among them."""
-    if not metric.memoize:
-        return 0
-    return min(metric.max_values, metric.mechanism.domain.size or metric.max_values)
-
-
-def cost_of_report(metric: Metric, paid_values: int = 0) -> Cost:
-    if not metric.memoize:
-        return Cost(exact(metric.epsilon), exact(metric.delta))
-    unpaid = max(0, value_limit(metric) - paid_values)
-    return Cost(unpaid * exact(metric.lifetime_epsilon), unpaid * exact(metric.delta))
 
 
 def paid_values(database: Database, metric: Metric) -> int:

@@ -12,16 +12,22 @@ from typing import NamedTuple
 from hushtally.client import ledger, outbox
 from hushtally.client.encoder import Encoder
 from hushtally.client.record_buffer import PendingValue
+from hushtally.client.sampling import is_sampled
 from hushtally.client.state import Database
 from hushtally.shared.budget import Budget
+from hushtally.shared.costs import value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_end, period_holding
+from hushtally.shared.sampling import ONCE
 from hushtally.shared.upload import expiry
 
 OPEN = "open"
 WITHDRAWN = "withdrawn"
 """Paid for, but consent ended before it was queued."""
 CLOSED = "closed"
+"""Queued, or not in the sample."""
+IN_PANEL = "in panel"
+"""Drawn for good, in the row of the period ONCE."""
 _COHORT_BYTES = 4
 
 
@@ -45,6 +51,11 @@ def open_period(
     status = _status(database, metric, period)
     if status == WITHDRAWN:
         _set_status(database, metric, period, OPEN)
+    elif status is None and not _is_drawn(database, metric, day):
+        # Noted, or an update that moves the draw would give this period a second one.
+        _note_draw(database, metric, period, period_end(metric.period, day), CLOSED)
+        key = (metric.fingerprint, period)
+        database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", key)
     elif status is None and ledger.charge(database, metric, day, budget):
         public = {segment.name: segments[segment.name] for segment in metric.segments}
         ends = period_end(metric.period, day)
@@ -117,6 +128,23 @@ def withdraw(database: Database) -> None:
     database.execute("DELETE FROM kept WHERE true")  # Without WHERE, SQLite writes even if empty.
 
 
+def _is_drawn(database: Database, metric: Metric, day: date) -> bool:
+    if metric.sample_rate == 1:
+        return True
+    if panel := _status(database, metric, ONCE):
+        return panel == IN_PANEL
+    (secret,) = database.execute("SELECT secret FROM device").fetchone()
+    drawn = is_sampled(metric, day, secret)
+    if metric.memoize:
+        _note_draw(database, metric, ONCE, date.max, IN_PANEL if drawn else CLOSED)
+    return drawn
+
+
+def _note_draw(database: Database, metric: Metric, period: str, ends: date, status: str) -> None:
+    row = (metric.fingerprint, period, str(ends), "{}", status)
+    database.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", row)
+
+
 def _respond(metric: Metric, encoder: Encoder, value: object) -> _Response:
     try:
         response_id = encoder._response_id(value) if metric.memoize else None
@@ -141,7 +169,7 @@ def _reveal(
     if is_known:
         return True
     # One place always stays free for None.
-    if count + 1 >= min(ledger.value_limit(metric), ledger.paid_values(database, metric)):
+    if count + 1 >= min(value_limit(metric), ledger.paid_values(database, metric)):
         return False
     database.execute("INSERT INTO revealed VALUES (?, ?)", (metric.fingerprint, response_id))
     return True

@@ -9,6 +9,7 @@ from hushtally.shared.budget import Budget
 from hushtally.shared.domain import NONE, Value
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.report import REPORT_FORMAT
+from hushtally.shared.sampling import SamplingFrame, sample_threshold
 from hushtally.shared.sealing import Sealing
 from hushtally.shared.segments import Segment
 
@@ -40,6 +41,9 @@ class Metric:
     sealing: Sealing | None = None
     """That of its file, as with the budget. A metric with a crowd always has one."""
     candidates_column: str | int | None = None
+    sample_rate: float = 1.0
+    _frame: SamplingFrame | None = field(default=None, repr=False, compare=False)
+    """Carried like the budget, so that a selection of metrics is drawn as the whole file is."""
 
     @property
     def epsilon(self) -> float:
@@ -73,6 +77,8 @@ class Metric:
         if self.crowd:
             # The collector takes such a version only from a shuffler, in batches of this size.
             parameters["crowd"] = self.crowd
+        if self.sample_rate < 1:
+            parameters["sample_threshold"] = sample_threshold(self.sample_rate)
         # A long list stands as its digest, because every row of a report file holds this text.
         return _canonical(
             {

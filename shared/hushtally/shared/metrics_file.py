@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from hushtally.shared.budget import Budget, read_budget
+from hushtally.shared.costs import frame_of
 from hushtally.shared.domain import NONE, Domain, Value
 from hushtally.shared.errors import MetricsError
 from hushtally.shared.kinds import KINDS, kind_named
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, LARGEST_MAX_VALUES, Metric
 from hushtally.shared.periods import PERIODS
+from hushtally.shared.sampling import MIN_SAMPLE_RATE, sampling_window
 from hushtally.shared.sealing import Sealing, read_crowd, read_sealing
 from hushtally.shared.segments import Segment, read_segments
 from hushtally.shared.settings import Settings
@@ -24,6 +27,7 @@ METRIC_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
 _COMMON_KEYS = (
     *("kind", "description", "mechanism", "epsilon", "lifetime_epsilon", "memoize", "max_values"),
     *("period", "default", "keep", "send", "priority", "segments", "retired", "crowd"),
+    "sample_rate",
 )
 
 
@@ -39,10 +43,13 @@ def load_metrics(path: str | os.PathLike[str]) -> dict[str, Metric]:
     folder = os.path.dirname(os.path.abspath(source))
     budget = read_budget(document.table("budget")) if "budget" in document else None
     sealing = read_sealing(document.table("sealing")) if "sealing" in document else None
-    return {
-        name: _read_metric(name, tables, segments, folder, budget, sealing)
-        for name in tables.names()
-    }
+    metrics = [
+        _read_metric(name, tables, segments, folder, budget, sealing) for name in tables.names()
+    ]
+    if any(metric.sample_rate < 1 for metric in metrics):
+        frame = frame_of(metrics, sampling_window(budget))
+        metrics = [replace(metric, _frame=frame) for metric in metrics]
+    return {metric.name: metric for metric in metrics}
 
 
 def define_metric(name: str, /, **keys: Any) -> Metric:
@@ -107,6 +114,7 @@ def _read_metric(
         candidates=os.path.join(folder, candidates) if candidates else None,
         candidates_column=_read_candidates_column(settings),
         budget=budget,
+        sample_rate=settings.number("sample_rate", MIN_SAMPLE_RATE, 1, default=1),
         crowd=crowd,
         sealing=sealing or (Sealing() if crowd else None),
     )

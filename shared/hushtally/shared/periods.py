@@ -26,6 +26,14 @@ def period_end(period: str, day: date) -> date:
     return start + timedelta(days=7 if period == "week" else 1)
 
 
+def periods_between(period: str, first: date, last: date) -> int:
+    """How many periods after that of `first` the period of `last` comes."""
+    if period == "month":
+        return 12 * (last.year - first.year) + last.month - first.month
+    days = (period_start(period, last) - period_start(period, first)).days
+    return days // 7 if period == "week" else days
+
+
 def period_at(period: str, timestamp: float) -> str:
     """The name of the period that holds a Unix time."""
     return _period_of_day(period, timestamp // _SECONDS_A_DAY)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hushtally.client.ledger import value_limit
 from hushtally.shared.arithmetic import exact
+from hushtally.shared.costs import value_limit
 from hushtally.shared.metric import Metric
 
 _MOST_PERIODS_A_YEAR = {"day": 366, "week": 53, "month": 12}
