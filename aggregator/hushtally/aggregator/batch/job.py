@@ -101,7 +101,7 @@ def _stale_partitions(
     listings: Mapping[Partition, Sequence[ListedFile]],
     summary: Summary,
 ) -> list[Partition]:
-    partitions = sorted(filter(plan.covers, listings.keys() | manifests.editions.keys()))
+    partitions = sorted(filter(plan.covers, listings.keys() | manifests.versions.keys()))
     if unknown := plan.recount.difference(partitions):
         raise InputError(f"--recount {min(unknown)}: this run has no such metric and period.")
     for name in sorted({partition.metric for partition in partitions} - plan.metrics.keys()):
@@ -110,9 +110,9 @@ def _stale_partitions(
         (summary.problem if has_files else summary.notice)(Issue("unknown_metric", message, name))
 
     def is_stale(partition: Partition) -> bool:
-        edition, segments = manifests.editions.get(partition), plan.segments_for(partition.metric)
+        version, segments = manifests.versions.get(partition), plan.segments_for(partition.metric)
         listing = listing_digest(listings.get(partition, []), segments)
-        return partition in plan.recount or edition is None or edition.listing != listing
+        return partition in plan.recount or version is None or version.listing != listing
 
     return [each for each in partitions if each.metric in plan.metrics and is_stale(each)]
 

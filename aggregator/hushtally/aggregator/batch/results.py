@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
+from itertools import groupby
 
 from hushtally.aggregator.analysis.decode import candidates_for, decode
 from hushtally.aggregator.batch.cache import CacheKey, Decoded
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.state.manifest import Manifests
 from hushtally.aggregator.batch.summary import Issue
-from hushtally.aggregator.batch.windows import Window, stretches_of
+from hushtally.aggregator.batch.windows import Window, windows_of
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.model.tally import Tally, empty_tally, merge_into
-from hushtally.aggregator.tallying.groups import Grouping, Tallies, merge_groups
+from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.tallying.groups import Grouping, Tallies, small_groups_note
 from hushtally.aggregator.versions import current_version
 from hushtally.shared.errors import InputError
 from hushtally.shared.periods import period_holding
@@ -28,9 +29,9 @@ class MetricResults:
 
     def slots(self) -> list[CacheKey]:
         contents = {
-            partition.period: edition.content
-            for partition, edition in self._manifests.editions.items()
-            if partition.metric == self._name and self._plan.covers(partition) and edition.reports
+            partition.period: stored.content
+            for partition, stored in self._manifests.versions.items()
+            if partition.metric == self._name and self._plan.covers(partition) and stored.reports
         }
         if not contents:
             return []
@@ -39,7 +40,7 @@ class MetricResults:
             CacheKey(
                 stretch, digest(settings, [(each, contents[each]) for each in stretch.periods])
             )
-            for stretch in stretches_of(self._name, contents, self._plan.roll_ups)
+            for stretch in windows_of(self._name, contents, self._plan.roll_ups)
             if any(map(stretch.applies_to, self._versions.values()))
         ]
 
@@ -55,18 +56,14 @@ class MetricResults:
             )
             decoded.notices.append(_remark("not_split", stretch, cause))
             segments = ()
-        tallies: Tallies = {}
+        tallies = Tallies()
         for partition in partitions:
-            merge_groups(
-                tallies, self._manifests.tallies(partition, Grouping(self._versions, segments))
-            )
-        for labels, tally in _totals_and_groups(tallies):
+            tallies.absorb(self._manifests.tallies(partition, Grouping(self._versions, segments)))
+        shown = [g for g in tallies if stretch.applies_to(self._versions[g.fingerprint])]
+        if segments and (note := small_groups_note(tallies, shown, self._plan.min_group)):
+            decoded.notices.append(_remark("small_group", stretch, f"leaves out {note}"))
+        for labels, tally in _totals_and_groups(tallies, self._plan.min_group):
             if not stretch.applies_to(tally.metric):
-                continue
-            if labels and tally.reports < self._plan.min_group:
-                group = " ".join(map("=".join, labels.items()))
-                cause = f"leaves out {group}: {tally.reports:,} reports are under --min-group"
-                decoded.notices.append(_remark("small_group", stretch, cause))
                 continue
             candidates = self._candidates.get(tally.metric.fingerprint)
             estimates = decode(tally, candidates, alpha=self._plan.alpha, progress=True)
@@ -85,8 +82,8 @@ class MetricResults:
 
     def _has_only_small_groups(self, total: Tally, tallies: Tallies) -> bool:
         return all(
-            tally.reports < self._plan.min_group
-            for group, tally in tallies.items()
+            tallies.reports(group) < self._plan.min_group
+            for group in tallies
             if group.fingerprint == total.metric.fingerprint
         )
 
@@ -125,17 +122,12 @@ def _file_digest(path: str) -> str:
         raise InputError(f"its candidates, {path}, cannot be read: {error.strerror}.") from None
 
 
-def _totals_and_groups(tallies: Tallies) -> Iterator[tuple[dict[str, str], Tally]]:
-    for fingerprint in sorted({group.fingerprint for group in tallies}):
-        groups = sorted(group for group in tallies if group.fingerprint == fingerprint)
-        if not groups[0].segments:
-            yield {}, tallies[groups[0]]
-            continue
-        total = empty_tally(tallies[groups[0]].metric)
+def _totals_and_groups(tallies: Tallies, least: int) -> Iterator[tuple[dict[str, str], Tally]]:
+    for fingerprint, groups in groupby(tallies, lambda group: group.fingerprint):
+        yield {}, tallies.total(fingerprint)
         for group in groups:
-            merge_into(total, tallies[group])
-        yield {}, total
-        yield from ((dict(group.segments), tallies[group]) for group in groups)
+            if group.segments and tallies.reports(group) >= least:
+                yield dict(group.segments), tallies[group]
 
 
 def _remark(kind: str, stretch: Window, cause: str) -> Issue:

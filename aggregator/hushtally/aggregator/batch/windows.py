@@ -1,4 +1,4 @@
-"""The stretches of time that get a result: each period, and roll-ups of days."""
+"""The windows of time that get a result: each period, and roll-ups of days."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -32,7 +32,7 @@ class Window(NamedTuple):
         return today <= expiry(end)
 
 
-def stretches_of(metric: str, periods: Iterable[str], roll_ups: Iterable[str]) -> Iterator[Window]:
+def windows_of(metric: str, periods: Iterable[str], roll_ups: Iterable[str]) -> Iterator[Window]:
     """Each series in order of time."""
     periods = sorted(periods)
     for period in periods:

@@ -30,6 +30,7 @@ from hushtally.aggregator.output.presentation import (
     write_results,
 )
 from hushtally.aggregator.tallying.gather import gather
+from hushtally.aggregator.tallying.groups import small_groups_note
 from hushtally.aggregator.versions import current_version
 from hushtally.shared.errors import InputError
 
@@ -153,13 +154,13 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
         skip_damaged=arguments.skip_damaged,
     )
     least = arguments.min_group if arguments.by else 1
-    if all(tally.reports < least for tally in tallies.values()):
+    large = [group for group in tallies if tallies.reports(group) >= least]
+    if not large:
         raise InputError(f"No group has {least:,} reports. Lower --min-group, or drop --by.")
-    for group, tally in tallies.items():
-        if tally.reports < least:
-            label = printable(" ".join(map("=".join, group.segments)))
-            log.warning("Left out %s: %d reports are under --min-group.", label, tally.reports)
-            continue
+    if note := small_groups_note(tallies, tallies, least):
+        log.warning("Left out %s.", printable(note))
+    for group in large:
+        tally = tallies[group]
         alpha, method = arguments.alpha, arguments.method
         estimates = decode(tally, candidates, alpha=alpha, method=method, progress=True)
         yield Result(estimates, tally.metric, segments=dict(group.segments))

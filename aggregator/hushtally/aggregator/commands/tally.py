@@ -46,8 +46,7 @@ def command(
         reports, grouping, jobs=jobs, cluster=cluster, progress=True, skip_damaged=skip_damaged
     )
     write_tallies(tallies, target)
-    count = sum(tally.reports for tally in tallies.values())
-    click.echo(f"Tallied {count:,} reports of {metric_name} into {target}.", err=True)
+    click.echo(f"Tallied {tallies.reports():,} reports of {metric_name} into {target}.", err=True)
 
 
 def _holds_reports(location: Location) -> bool:

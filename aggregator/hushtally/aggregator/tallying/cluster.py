@@ -11,10 +11,9 @@ from typing import Any
 from dask import delayed
 from distributed import Client, KilledWorker
 
-from hushtally.aggregator.model.tally import empty_tally
 from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
 from hushtally.aggregator.tallying.scan import RowGroupRange
-from hushtally.aggregator.tallying.threads import tally_bytes
+from hushtally.aggregator.tallying.threads import grouping_bytes
 from hushtally.shared.errors import HushtallyError
 
 _CONNECT_SECONDS = 10
@@ -91,7 +90,7 @@ def _share_out(
     costs = [piece.size + _OPENING_BYTES for piece in pieces]
     even = sum(costs) // (_TASKS_PER_THREAD * threads)
     # A task should read more than the tally that it sends on.
-    target = max(min(even, _MAX_TASK_BYTES), tally_bytes(task.grouping))
+    target = max(min(even, _MAX_TASK_BYTES), grouping_bytes(task.grouping))
     share: list[RowGroupRange] = []
     load = 0
     for piece, cost in zip(pieces, costs, strict=True):
@@ -115,10 +114,8 @@ def _merge(*counts: ScanResult) -> ScanResult:
     """Leaves its inputs as they are, because Dask may run a task again with the same objects."""
     total = ScanResult()
     for count in counts:
-        for group, tally in count.tallies.items():
-            if group not in total.tallies:
-                total.tallies[group] = empty_tally(tally.metric)
-        total.absorb(count)
+        total.tallies.add_all(count.tallies)
+        total.absorb(ScanResult(files=count.files, faults=count.faults))
     return total
 
 

@@ -65,7 +65,7 @@ def gather(
         where = ", ".join(map(str, searched))
         message = f"No reports of {grouping.metric_name} were found in {where}."
         raise InputError(f"{message} {spool_hint(searched)}".rstrip())
-    return dict(sorted(count.tallies.items()))
+    return count.tallies
 
 
 def open_workers(jobs: int | None, cluster: str | None) -> AbstractContextManager[Workers]:
@@ -81,8 +81,8 @@ def open_workers(jobs: int | None, cluster: str | None) -> AbstractContextManage
 def _refuse_mixed_folders(files: Sequence[StoredFile], count: ScanResult) -> None:
     holds_tallies: dict[Location, bool] = {}
     for file in files:
-        if file.folder and file.location in count.receipts:
-            is_tally = file.location in count.tally_files
+        if file.folder and file.location in count.files:
+            is_tally = count.files[file.location].is_tally
             if holds_tallies.setdefault(file.folder, is_tally) != is_tally:
                 raise InputError(
                     f"{file.folder}: holds both reports and tallies, which could count a report "

@@ -1,9 +1,20 @@
 """Tallies kept apart by version and segment."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from hushtally.aggregator.model.tally import Tally, merge_into
+from hushtally.aggregator.arrays import ByteRows, Integers
+from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.model.tally import Tally, add_reports, empty_tally, merge_into
+from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
+from hushtally.aggregator.tallying.sparse import SparseTally, slices_of, sparse_tally
 from hushtally.aggregator.versions import Versions, current_version
+from hushtally.shared.metric import Metric
+
+# Whole tallies are the quickest to add to. Past this much, a group needs the reports to earn one.
+_FREE_BYTES = 32 << 20
+_BYTES_PER_REPORT = 64
+_NAMED_GROUPS = 3
 
 
 class Group(NamedTuple):
@@ -22,7 +33,92 @@ class Grouping(NamedTuple):
         return current_version(self.versions).name
 
 
-Tallies = dict[Group, Tally]
+class Tallies(Mapping[Group, Tally]):
+    """A tally for each group, in order, in memory that follows the reports and not the groups.
+
+    A small group's `Tally` is made when it is looked up, so ask `reports` first where that will do,
+    and do not keep them all.
+    """
+
+    def __init__(self, tallies: Mapping[Group, Tally] = {}) -> None:
+        self._held: dict[Group, Tally | SparseTally] = dict(tallies)
+        self._whole_bytes = 0
+
+    def __getitem__(self, group: Group) -> Tally:
+        held = self._held[group]
+        return held if isinstance(held, Tally) else _sum(held.metric, [held])
+
+    def __contains__(self, group: object) -> bool:
+        return group in self._held
+
+    def __iter__(self) -> Iterator[Group]:
+        return iter(sorted(self._held))
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def reports(self, group: Group | None = None) -> int:
+        """In one group, or in all."""
+        return sum(self._held[each].reports for each in (self._held if group is None else [group]))
+
+    def total(self, fingerprint: str) -> Tally:
+        """Of all the groups of one version."""
+        groups = [group for group in self._held if group.fingerprint == fingerprint]
+        if len(groups) == 1:
+            return self[groups[0]]
+        return _sum(self._held[groups[0]].metric, [self._held[group] for group in groups])
+
+    def slices(self) -> Iterator[tuple[Group, SparseTally]]:
+        return ((group, part) for group in self for part in slices_of(self._held[group]))
+
+    def add_reports(
+        self, group: Group, metric: Metric, period: str, cohorts: Integers, rows: ByteRows
+    ) -> TallyChecksum:
+        """Gives the checksum of what it added."""
+        if whole := self._whole(group, metric, len(rows)):
+            before = checksum_of(whole)
+            add_reports(whole, period, cohorts, rows)
+            return checksum_of(whole) - before
+        part = sparse_tally(metric, period, cohorts, rows)
+        self.add(group, part)
+        return checksum_of(part)
+
+    def add(self, group: Group, part: Tally | SparseTally) -> None:
+        """`part` stays as it is."""
+        if whole := self._whole(group, part.metric, part.reports):
+            _add_to(whole, part)
+            return
+        if isinstance(part, Tally):
+            cohorts = part.cohort_reports.nonzero()[0]
+            counts = (part.cohort_reports[cohorts], part.sums[cohorts], part.period_reports.copy())
+            part = SparseTally(part.metric, cohorts, *counts)
+        held = self._held.get(group)
+        self._held[group] = (held + part if isinstance(held, SparseTally) else part).narrowed()
+
+    def add_all(self, other: "Tallies") -> None:
+        """`other` stays as it is."""
+        for group, part in other._held.items():
+            self.add(group, part)
+
+    def absorb(self, other: "Tallies") -> None:
+        """`other` is used up, which spares a copy."""
+        if self._held:
+            self.add_all(other)
+        else:
+            self._held, self._whole_bytes = other._held, other._whole_bytes
+
+    def _whole(self, group: Group, metric: Metric, arriving: int) -> Tally | None:
+        """The group's whole tally, if it has one or should now get one."""
+        held = self._held.get(group)
+        if isinstance(held, Tally):
+            return held
+        size, reports = tally_bytes(metric), arriving + (held.reports if held else 0)
+        is_free = not self._whole_bytes or self._whole_bytes + size <= _FREE_BYTES
+        if not is_free and size > _BYTES_PER_REPORT * reports:
+            return None
+        self._whole_bytes += size
+        self._held[group] = whole = _sum(metric, [held] if held else [])
+        return whole
 
 
 def segments_of(versions: Versions) -> set[str]:
@@ -30,10 +126,33 @@ def segments_of(versions: Versions) -> set[str]:
     return {segment.name for metric in versions.values() for segment in metric.segments}
 
 
-def merge_groups(total: Tallies, part: Tallies) -> None:
-    """`part` is used up: `total` may take over its tallies."""
-    for group, tally in part.items():
-        if group in total:
-            merge_into(total[group], tally)
-        else:
-            total[group] = tally
+def small_groups_note(tallies: Tallies, groups: Iterable[Group], least: int) -> str | None:
+    """One sentence for all of these groups that are under --min-group, however many they are."""
+    small = [group for group in groups if tallies.reports(group) < least]
+    if not small:
+        return None
+    largest = sorted(small, key=tallies.reports, reverse=True)[:_NAMED_GROUPS]
+    names = ", ".join(" ".join(map("=".join, group.segments)) for group in largest)
+    if len(small) > len(largest):
+        names += f" and {len(small) - len(largest):,} more"
+    reports = sum(map(tallies.reports, small))
+    each = " in all, and each is" if len(small) > 1 else " are"
+    return f"{names}: {reports:,} reports{each} under --min-group"
+
+
+def tally_bytes(metric: Metric) -> int:
+    return 8 * metric.mechanism.cohorts * estimator_for(metric.mechanism).columns
+
+
+def _sum(metric: Metric, parts: list[Tally | SparseTally]) -> Tally:
+    total = empty_tally(metric)
+    for part in parts:
+        _add_to(total, part)
+    return total
+
+
+def _add_to(total: Tally, part: Tally | SparseTally) -> None:
+    if isinstance(part, Tally):
+        merge_into(total, part)
+    else:
+        part.add_to(total, part.cohorts)

@@ -1,11 +1,12 @@
 """Tallying one piece of one file: the unit of work for a thread or a cluster."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.model.tally import add_reports, empty_tally
 from hushtally.aggregator.reports.listing import StoredFile, stored_period
 from hushtally.aggregator.reports.mismatch import mismatch
 from hushtally.aggregator.reports.reading import (
@@ -15,8 +16,9 @@ from hushtally.aggregator.reports.reading import (
     open_parquet,
     read_runs,
 )
-from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, merge_groups
-from hushtally.aggregator.tallying.tally_file import is_tally_file, read_tallies
+from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
+from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
+from hushtally.aggregator.tallying.tally_file import is_tally_file, read_slices
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
 
@@ -31,6 +33,11 @@ class RowGroupRange(NamedTuple):
     """None for the whole file."""
 
 
+class ScannedFile(NamedTuple):
+    checksum: TallyChecksum
+    is_tally: bool = False
+
+
 def pieces_of(file: StoredFile) -> list[RowGroupRange]:
     if file.size > _SPLIT_BYTES:
         with open_parquet(file.location) as parquet:
@@ -40,25 +47,31 @@ def pieces_of(file: StoredFile) -> list[RowGroupRange]:
     return [RowGroupRange(file, file.size)]
 
 
-def scan(piece: RowGroupRange, grouping: Grouping, tallies: Tallies) -> bool:
-    """Add a piece of a report file or tally file to `tallies`, and say if it was a tally file.
-
-    After an error, `tallies` may hold part of the piece.
-    """
-    location = piece.file.location
+def scan(
+    piece: RowGroupRange, grouping: Grouping, tallies: Tallies, only_period: str | None
+) -> ScannedFile:
+    """Add a piece of a report file or tally file to `tallies`, which an error may leave spoilt."""
+    location, checksum = piece.file.location, TallyChecksum()
     with open_parquet(location) as file:
         if is_tally_file(file):
-            merge_groups(tallies, read_tallies(file, location, grouping))
-            return True
+            for group, part in read_slices(file, location, grouping):
+                _check_periods(part.period_reports, only_period, location)
+                tallies.add(group, part)
+                checksum += checksum_of(part)
+            return ScannedFile(checksum, is_tally=True)
         whole = piece.row_group is None
         for row_group in range(file.num_row_groups) if whole else [piece.row_group or 0]:
-            _scan_row_group(file, location, row_group, grouping, tallies)
-    return False
+            for group, period, batch in _batches(file, location, row_group, grouping):
+                _check_periods([period], only_period, location)
+                metric = grouping.versions[group.fingerprint]
+                columns = checked_columns(batch, metric)
+                checksum += tallies.add_reports(group, metric, period, *columns)
+    return ScannedFile(checksum)
 
 
-def _scan_row_group(
-    file: pq.ParquetFile, location: Location, row_group: int, grouping: Grouping, tallies: Tallies
-) -> None:
+def _batches(
+    file: pq.ParquetFile, location: Location, row_group: int, grouping: Grouping
+) -> Iterator[tuple[Group, str, pa.RecordBatch]]:
     names = ["metric", "fingerprint", "period", *grouping.segments]
     width = max(metric.mechanism.width for metric in grouping.versions.values())
     for labels, batch in read_runs(file, location, row_group, names, width):
@@ -67,13 +80,14 @@ def _scan_row_group(
             if labels["metric"] in (grouping.metric_name, None):
                 raise mismatch(file, location, fingerprint, grouping.versions)
             continue
-        metric, period = grouping.versions[fingerprint], _period(labels)
         # Reports from before a segment was declared have no value for it.
         segments = tuple((name, labels[name] or NONE) for name in grouping.segments)
-        group = Group(fingerprint, segments)
-        if group not in tallies:
-            tallies[group] = empty_tally(metric)
-        add_reports(tallies[group], period, *checked_columns(batch, metric))
+        yield Group(fingerprint, segments), _period(labels), batch
+
+
+def _check_periods(periods: Iterable[str], only: str | None, file: Location) -> None:
+    if only and (others := set(periods) - {only}):
+        raise InputError(f"{file}: holds reports of {min(others)}, in the folder of {only}.")
 
 
 def _needed(labels: Labels, name: str) -> str:

@@ -11,11 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
-from hushtally.aggregator.model.tally import Tally, empty_tally
+from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.mismatch import mismatch
 from hushtally.aggregator.reports.reading import DamagedFileError
-from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, merge_groups
+from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
+from hushtally.aggregator.tallying.sparse import CELLS_PER_SLICE, SparseTally
 from hushtally.shared.errors import InputError
+from hushtally.shared.metric import Metric
 
 TALLY_FORMAT = 1
 
@@ -31,12 +34,13 @@ _SCHEMA = pa.schema(
         "sums": pa.list_(pa.int64()),
     }
 )
-_CELLS_PER_BATCH = 1 << 21
+# What the texts of one row take in memory, counted in sums.
+_CELLS_FOR_LABELS = 64
 
 
 def write_tally(tally: Tally, path: Path) -> None:
     """Save a tally. `tally(path, metric)` reads it back."""
-    write_tallies({Group(tally.metric.fingerprint): tally}, locate(path))
+    write_tallies(Tallies({Group(tally.metric.fingerprint): tally}), locate(path))
 
 
 def write_tallies(tallies: Tallies, target: Location) -> None:
@@ -44,59 +48,67 @@ def write_tallies(tallies: Tallies, target: Location) -> None:
         whole_file(target) as stream,
         pq.ParquetWriter(stream, _SCHEMA, compression="zstd", write_page_checksum=True) as writer,
     ):
-        for group in sorted(tallies):
-            for table in _tables(group, tallies[group]):
-                writer.write_table(table)
+        waiting: list[tuple[Group, SparseTally]] = []
+        cells = 0
+        for group, part in tallies.slices():
+            waiting.append((group, part))
+            cells += part.sums.size + _CELLS_FOR_LABELS * len(part.cohorts)
+            if cells >= CELLS_PER_SLICE:
+                writer.write_table(_table(waiting))
+                waiting, cells = [], 0
+        if waiting:
+            writer.write_table(_table(waiting))
 
 
-def _tables(group: Group, tally: Tally) -> Iterator[pa.Table]:
-    labels = {
-        "tally_format": TALLY_FORMAT,
-        "metric": tally.metric.name,
-        "fingerprint": tally.metric.fingerprint,
-        "segments": json.dumps(dict(group.segments), ensure_ascii=False),
-        "periods": json.dumps(tally.period_reports, sort_keys=True),
-        "parameters": tally.metric.parameters,
+def _table(slices: list[tuple[Group, SparseTally]]) -> pa.Table:
+    labels = pa.Table.from_pylist([_labels(*each) for each in slices])
+    parts = [part for _, part in slices]
+    sizes = [len(part.cohorts) for part in parts]
+    ends = np.cumsum(np.repeat([part.sums.shape[1] for part in parts], sizes))
+    sums = np.concatenate([part.sums.ravel() for part in parts])
+    columns = {
+        "cohort": np.concatenate([part.cohorts for part in parts]),
+        "reports": np.concatenate([part.cohort_reports for part in parts]),
+        "sums": pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), sums),
     }
-    present = np.flatnonzero(tally.cohort_reports)
-    columns = tally.sums.shape[1]
-    step = max(1, _CELLS_PER_BATCH // columns)
-    for first in range(0, len(present), step):
-        cohorts = present[first : first + step]
-        offsets = np.arange(len(cohorts) + 1, dtype=np.int32) * columns
-        counts = {
-            "cohort": cohorts,
-            "reports": tally.cohort_reports[cohorts],
-            "sums": pa.ListArray.from_arrays(offsets, tally.sums[cohorts].ravel()),
-        }
-        repeated = {name: [value] * len(cohorts) for name, value in labels.items()}
-        yield pa.table(repeated | counts, _SCHEMA)
+    repeated = labels.take(np.repeat(np.arange(len(parts)), sizes))
+    return pa.table({name: repeated[name] for name in labels.column_names} | columns, _SCHEMA)
+
+
+def _labels(group: Group, part: SparseTally) -> dict[str, object]:
+    return {
+        "tally_format": TALLY_FORMAT,
+        "metric": part.metric.name,
+        "fingerprint": part.metric.fingerprint,
+        "segments": json.dumps(dict(group.segments), ensure_ascii=False),
+        "periods": json.dumps(part.period_reports, sort_keys=True),
+        "parameters": part.metric.parameters,
+    }
 
 
 def is_tally_file(file: pq.ParquetFile) -> bool:
     return "tally_format" in file.schema_arrow.names
 
 
-def read_tallies(file: pq.ParquetFile, location: Location, grouping: Grouping) -> Tallies:
+def read_slices(
+    file: pq.ParquetFile, location: Location, grouping: Grouping
+) -> Iterator[tuple[Group, SparseTally]]:
+    """Parts that add up to the file's tallies. Damage may show only after the last."""
     _check_format(file)
-    stored: dict[tuple[str, str, str], Tally] = {}
+    unseen: dict[tuple[str, str, str], int] = {}
     for (name, fingerprint, segments, periods), batch in _runs(file):
         if fingerprint not in grouping.versions:
             if name == grouping.metric_name:
                 raise mismatch(file, location, fingerprint, grouping.versions)
             continue
-        key = (fingerprint, segments, periods)
-        if key not in stored:
-            stored[key] = empty_tally(grouping.versions[fingerprint])
-        _add_rows(stored[key], batch)
-    tallies: Tallies = {}
-    for (_, segments, periods), tally in stored.items():
-        tally.period_reports = Counter(_json_object(periods, int))
-        if tally.period_reports.total() != tally.reports:
-            raise DamagedFileError("is not a whole tally: its reports do not add up.")
-        group = _group(tally, _json_object(segments, str), grouping, location)
-        merge_groups(tallies, {group: tally})
-    return tallies
+        key, part = (fingerprint, segments, periods), _rows(grouping.versions[fingerprint], batch)
+        if key not in unseen:
+            part.period_reports.update(_json_object(periods, int))
+            unseen[key] = part.period_reports.total()
+        unseen[key] -= part.reports
+        yield _group(fingerprint, _json_object(segments, str), grouping, location), part
+    if any(unseen.values()):
+        raise DamagedFileError("is not a whole tally: its reports do not add up.")
 
 
 def _check_format(file: pq.ParquetFile) -> None:
@@ -119,15 +131,17 @@ def _runs(file: pq.ParquetFile) -> Iterator[tuple[tuple[str, ...], pa.RecordBatc
                 start += count
 
 
-def _add_rows(tally: Tally, batch: pa.RecordBatch) -> None:
+def _rows(metric: Metric, batch: pa.RecordBatch) -> SparseTally:
     cohorts, reports = (batch[name].cast(pa.int64()).to_numpy() for name in ("cohort", "reports"))
     sums = batch["sums"].flatten().cast(pa.int64()).to_numpy()
-    cohort_count, columns = tally.sums.shape
-    fits = len(sums) == len(cohorts) * columns and len(np.unique(cohorts)) == len(cohorts)
-    if not fits or cohorts.min() < 0 or cohorts.max() >= cohort_count or reports.min() < 0:
-        raise DamagedFileError(f"has rows that do not fit a tally of {tally.metric.name}.")
-    tally.cohort_reports[cohorts] += reports
-    tally.sums[cohorts] += sums.reshape(-1, columns)
+    columns = estimator_for(metric.mechanism).columns
+    distinct, order = np.unique(cohorts, return_index=True)
+    fits = len(sums) == len(cohorts) * columns and len(distinct) == len(cohorts)
+    if not fits or distinct[0] < 0 or distinct[-1] >= metric.mechanism.cohorts or reports.min() < 0:
+        raise DamagedFileError(f"has rows that do not fit a tally of {metric.name}.")
+    return SparseTally(
+        metric, distinct, reports[order], sums.reshape(-1, columns)[order], Counter()
+    )
 
 
 def _json_object(text: str, kind: type[Item]) -> dict[str, Item]:
@@ -140,9 +154,11 @@ def _json_object(text: str, kind: type[Item]) -> dict[str, Item]:
     return found
 
 
-def _group(tally: Tally, segments: dict[str, str], grouping: Grouping, location: Location) -> Group:
+def _group(
+    fingerprint: str, segments: dict[str, str], grouping: Grouping, location: Location
+) -> Group:
     for name in grouping.segments:
         if name not in segments:
             raise InputError(f"{location}: was tallied without --by {name}, so cannot be split.")
     asked = tuple((name, segments[name]) for name in grouping.segments)
-    return Group(tally.metric.fingerprint, asked)
+    return Group(fingerprint, asked)

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
-from hushtally.aggregator.tallying.groups import Grouping
+from hushtally.aggregator.tallying.groups import Grouping, tally_bytes
 from hushtally.aggregator.tallying.scan import RowGroupRange
 
 # Each thread keeps tallies of its own, so a huge sketch gets fewer threads.
@@ -24,11 +23,11 @@ class Threads:
 
         def drain() -> ScanResult:
             try:
-                return count_pieces(_take_turns(waiting, advance), task)
+                return count_pieces(_claim_pieces(waiting, advance), task)
             finally:
                 waiting.clear()  # After an error, this stops the other threads.
 
-        affordable = max(1, _MAX_TALLY_BYTES // tally_bytes(task.grouping))
+        affordable = max(1, _MAX_TALLY_BYTES // grouping_bytes(task.grouping))
         threads = min(self.jobs or usable_cores(), affordable, len(pieces))
         total = ScanResult()
         with ThreadPoolExecutor(threads) as pool:
@@ -40,7 +39,7 @@ class Threads:
         return total
 
 
-def _take_turns(waiting: deque[RowGroupRange], advance: Advance) -> Iterator[RowGroupRange]:
+def _claim_pieces(waiting: deque[RowGroupRange], advance: Advance) -> Iterator[RowGroupRange]:
     while True:
         try:
             piece = waiting.popleft()
@@ -56,7 +55,6 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def tally_bytes(grouping: Grouping) -> int:
+def grouping_bytes(grouping: Grouping) -> int:
     """The memory that one tally of each version takes."""
-    mechanisms = [metric.mechanism for metric in grouping.versions.values()]
-    return 8 * sum(each.cohorts * estimator_for(each).columns for each in mechanisms)
+    return sum(map(tally_bytes, grouping.versions.values()))

@@ -19,9 +19,9 @@ from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.reports.listing import folder_keys
 from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
-from hushtally.aggregator.tallying.counting import TallyChecksum
+from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
-from hushtally.aggregator.tallying.tally_file import read_tallies, write_tallies
+from hushtally.aggregator.tallying.tally_file import read_slices, write_tallies
 from hushtally.shared.errors import InputError
 
 MANIFEST_FORMAT = 1
@@ -70,18 +70,18 @@ class Manifests:
 
     def __init__(self, state: Location) -> None:
         self._root = state / "tallies"
-        self.editions: dict[Partition, ManifestVersion] = {}
+        self.versions: dict[Partition, ManifestVersion] = {}
         for info in self._root.files():
             location = Location(self._root.filesystem, info.path)
-            keys, edition = folder_keys(location), _edition_of(location.name)
-            if edition and location.name.endswith(_MANIFEST_SUFFIX):
+            keys, version = folder_keys(location), _edition_of(location.name)
+            if version and location.name.endswith(_MANIFEST_SUFFIX):
                 partition = Partition(keys["metric"], keys["period"])
-                self.editions[partition] = max(edition, self.editions.get(partition, edition))
+                self.versions[partition] = max(version, self.versions.get(partition, version))
 
     def manifest(self, partition: Partition) -> Manifest:
-        if partition not in self.editions:
+        if partition not in self.versions:
             return Manifest()
-        location = self._file(partition, self.editions[partition], _MANIFEST_SUFFIX)
+        location = self._file(partition, self.versions[partition], _MANIFEST_SUFFIX)
         with location.filesystem.open_input_file(location.path) as file:
             data = file.read()
         try:
@@ -92,16 +92,18 @@ class Manifests:
             raise _damaged(f"{location}: is not a whole manifest.", partition) from None
 
     def tallies(self, partition: Partition, grouping: Grouping) -> Tallies:
-        if partition not in self.editions:
-            return {}
-        edition = self.editions[partition]
-        location = self._file(partition, edition, _TALLY_SUFFIX)
+        tallies = Tallies()
+        if partition not in self.versions:
+            return tallies
+        version = self.versions[partition]
+        location = self._file(partition, version, _TALLY_SUFFIX)
         try:
             with open_parquet(location) as file:
-                tallies = read_tallies(file, location, grouping)
+                for group, part in read_slices(file, location, grouping):
+                    tallies.add(group, part)
         except DamagedFileError as error:
             raise _damaged(str(error), partition) from None
-        if sum(tally.reports for tally in tallies.values()) != edition.reports:
+        if tallies.reports() != version.reports:
             raise _damaged(f"{location}: does not hold what its name says.", partition)
         return tallies
 
@@ -109,29 +111,29 @@ class Manifests:
         self, partition: Partition, manifest: Manifest, tallies: Tallies, asked: Sequence[str]
     ) -> None:
         """`asked` are the segments that this run wants, which the manifest may exceed or lack."""
-        before = self.editions.get(partition)
-        edition = ManifestVersion(
+        before = self.versions.get(partition)
+        version = ManifestVersion(
             before.generation + 1 if before else 1,
-            sum(tally.reports for tally in tallies.values()),
+            tallies.reports(),
             listing_digest((entry.file for entry in manifest.entries if not entry.expired), asked),
             _content_digest(tallies),
         )
-        write_tallies(tallies, self._file(partition, edition, _TALLY_SUFFIX))
-        with whole_file(self._file(partition, edition, _MANIFEST_SUFFIX)) as stream:
+        write_tallies(tallies, self._file(partition, version, _TALLY_SUFFIX))
+        with whole_file(self._file(partition, version, _MANIFEST_SUFFIX)) as stream:
             stream.write(_serialize(manifest))
-        self.editions[partition] = edition
-        # Editions of this generation or a later one may be another run's, still half written.
+        self.versions[partition] = version
+        # Versions of this generation or a later one may be another run's, still half written.
         folder = self._folder(partition)
         for info in folder.children():
             other = _edition_of(info.base_name)
-            if other and other.generation < edition.generation:
+            if other and other.generation < version.generation:
                 (folder / info.base_name).remove()
 
     def _folder(self, partition: Partition) -> Location:
         return self._root / f"metric={partition.metric}" / f"period={partition.period}"
 
-    def _file(self, partition: Partition, edition: ManifestVersion, suffix: str) -> Location:
-        return self._folder(partition) / f"{edition}{suffix}"
+    def _file(self, partition: Partition, version: ManifestVersion, suffix: str) -> Location:
+        return self._folder(partition) / f"{version}{suffix}"
 
 
 def _edition_of(name: str) -> ManifestVersion | None:
@@ -141,15 +143,15 @@ def _edition_of(name: str) -> ManifestVersion | None:
 
 def _content_digest(tallies: Tallies) -> str:
     counts = hashlib.sha256()
-    for group in sorted(tallies):
-        counts.update(tallies[group].cohort_reports.data)
-        counts.update(tallies[group].sums.data)
+    for _, part in tallies.slices():
+        for array in (part.cohorts, part.cohort_reports, part.sums):
+            counts.update(array.data)
     return digest(sorted(tallies), counts.hexdigest())
 
 
 def _serialize(manifest: Manifest) -> bytes:
     rows = [
-        [*file, receipt.reports, f"{receipt.checksum:x}", expired, merged_into]
+        [*file, receipt.reports, f"{receipt.value:x}", expired, merged_into]
         for file, receipt, expired, merged_into in manifest.entries
     ]
     document = {"format": MANIFEST_FORMAT, "segments": manifest.segments, "files": rows}

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.batch.state.manifest import Entry
-from hushtally.aggregator.tallying.counting import TallyChecksum
+from hushtally.aggregator.tallying.checksum import TallyChecksum
 
 # Two small sets of reports can have one receipt by chance, if the metric has few values.
 MIN_TELLING_REPORTS = 1000

@@ -21,14 +21,14 @@ from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.listing import StoredFile
 from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.reports.writing import is_first_hand
+from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.counting import (
     ScanResult,
-    TallyChecksum,
     Task,
     Workers,
     count_files,
 )
-from hushtally.aggregator.tallying.groups import Grouping, Tallies, merge_groups
+from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.shared.errors import InputError
 
 
@@ -62,9 +62,9 @@ class Update:
         if fresh != arrivals or after.segments != widened:
             tallies = self._read_again(fresh, after.segments)
         if recount:
-            merge_groups(tallies, self._read_again(found.kept, after.segments))
+            tallies.absorb(self._read_again(found.kept, after.segments))
         else:
-            merge_groups(tallies, self.manifests.tallies(self.partition, self._by(after.segments)))
+            tallies.absorb(self.manifests.tallies(self.partition, self._by(after.segments)))
         self.manifests.save(self.partition, after, tallies, asked)
         self.summary.periods_updated += 1
         self._note_rewrites(sorted(set(arrivals) - set(fresh), key=lambda entry: entry.file))
@@ -87,7 +87,7 @@ class Update:
                 f"{self.plan.store / found.missing[0].file.name}, which is changed or gone."
             )
         arrivals = [
-            Entry(file, count.receipts.get(self.plan.store / file.name, TallyChecksum()))
+            Entry(file, count.files[self.plan.store / file.name].checksum)
             for file in found.unread
             if self.plan.store / file.name not in count.faults
         ]
@@ -97,7 +97,7 @@ class Update:
         count = self._count([entry.file for entry in entries], segments)
         if count.faults:
             raise InputError(f"stays as it was. {min(count.faults.values())}")
-        if sum(count.receipts.values(), TallyChecksum()) != total(entries):
+        if sum((each.checksum for each in count.files.values()), TallyChecksum()) != total(entries):
             raise InputError(
                 "stays as it was, because a file's content changed but not its size or time. "
                 f"Run with --recount {self.partition}."
@@ -112,7 +112,7 @@ class Update:
             count = count_files(files, task, self.workers, bar.update)
         _reject_other_metrics(count, self.partition.metric)
         self.summary.files_read += len(files)
-        self.summary.reports_read += sum(receipt.reports for receipt in count.receipts.values())
+        self.summary.reports_read += sum(each.checksum.reports for each in count.files.values())
         return count
 
     def _must_recount(self, found: Difference, fresh: Sequence[Entry]) -> bool:
@@ -154,8 +154,8 @@ class Update:
 
 def _reject_other_metrics(count: ScanResult, metric: str) -> None:
     """A scan passes over the rows of other metrics, which must not go unsaid here."""
-    for location, receipt in count.receipts.items():
-        if not receipt.reports:
+    for location, scanned in count.files.items():
+        if not scanned.checksum.reports:
             with open_parquet(location) as file:
                 if file.metadata.num_rows:
                     count.faults[location] = f"{location}: holds no reports of {metric}."
