@@ -11,6 +11,7 @@ from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.model.tally import Tally, empty_tally
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.mechanisms import Simulator
+from hushtally.simulations.sampling import draw_sample
 
 _FIRST_DAY = date(2026, 1, 1)
 
@@ -22,6 +23,17 @@ def draw_tally(
     metric = simulator.metric
     period_reports = Counter(dict.fromkeys(period_names(metric.period, periods), int(counts.sum())))
     return Tally(metric, *simulator.draw_sums(counts, periods, rng), period_reports)
+
+
+def draw_sampled_tally(
+    simulator: Simulator[Any], counts: Integers, rng: Generator, periods: int = 1
+) -> Tally:
+    """As `draw_tally`, but the devices answer at the metric's `sample_rate`."""
+    metric = simulator.metric
+    if metric.memoize or metric.sample_rate == 1:
+        return draw_tally(simulator, draw_sample(metric, counts, rng), rng, periods)
+    sample = draw_sample(metric, counts * periods, rng)
+    return draw_changing_tally(simulator, {1: sample}, periods, rng)
 
 
 def draw_changing_tally(
@@ -40,7 +52,8 @@ def draw_changing_tally(
         tally.cohort_reports += cohort_reports
         tally.sums += sums
     names = period_names(simulator.metric.period, periods)
-    tally.period_reports.update(dict.fromkeys(names, tally.reports // periods))
+    each, spare = divmod(tally.reports, periods)
+    tally.period_reports += Counter({name: each + (n < spare) for n, name in enumerate(names)})
     return tally
 
 

@@ -12,6 +12,9 @@ from hushtally.simulations.audit.attack import Audit, AuditResult
 from hushtally.simulations.audit.sampling import report_bit
 
 _TITLES = {"epsilon": "one report", "lifetime_epsilon": "a lifetime"}
+_SAMPLING_NOTE = (
+    "Every audited device answers. The collector sees who does, so sample_rate lowers no epsilon."
+)
 
 
 def audit_text(audit: Audit, findings: list[AuditResult]) -> str:
@@ -29,7 +32,8 @@ def audit_text(audit: Audit, findings: list[AuditResult]) -> str:
             terminal_text(pa.table(table)) + "\n",
             *(line for finding in findings for line in _explanation(audit, finding)),
             *([] if metric.memoize else ["There is no permanent noise, so no lifetime claim."]),
-            f"A sound client is called broken with a chance of {audit.false_alarm:g} at the most.",
+            *([] if metric.sample_rate == 1 else [_SAMPLING_NOTE]),
+            f"A sound client is called broken with probability {audit.false_alarm:g} at the most.",
             "An audit can disprove a claim, but never prove one.",
         ]
     )
@@ -42,6 +46,7 @@ def audit_document(audit: Audit, findings: list[AuditResult]) -> dict[str, Any]:
         "kind": metric.kind,
         "mechanism": metric.mechanism.name,
         "delta": metric.delta,
+        "sample_rate": metric.sample_rate,
         "false_alarm": audit.false_alarm,
         "broken": any(finding.broken for finding in findings),
         "findings": [

@@ -19,6 +19,7 @@ from hushtally.simulations.bulk import encode_to_store, file_key
 from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.population import Population
 from hushtally.simulations.population_file import read_population
+from hushtally.simulations.sampling import draw_sample
 
 _MOST_DEVICES = 2_000_000_000
 
@@ -41,7 +42,7 @@ _MOST_DEVICES = 2_000_000_000
 @click.option(
     "--segment", "segments", metavar="NAME=VALUE", multiple=True, help="Every report's segment."
 )
-@click.option("--truth", metavar="FILE", help="Write the value,count that was drawn, as .csv.")
+@click.option("--truth", metavar="FILE", help="Write the value,count of all the devices, as .csv.")
 @click.option("--append", is_flag=True, help="Add to a period that already holds reports.")
 def command(
     population_file: str,
@@ -58,8 +59,8 @@ def command(
 ) -> None:
     """Write the reports that a population of devices would send.
 
-    POPULATION has `value,count` rows, or one row a device. These reports are for trials only:
-    their noise does not come from a secure generator.
+    POPULATION has `value,count` rows, or one row a device. Each device answers at the metric's
+    sample_rate. These reports are for trials only: their noise is not from a secure generator.
 
     \b
     Example:
@@ -81,9 +82,13 @@ def command(
     counts = population.draw(devices, rng)
     if counts.sum() > _MOST_DEVICES:
         raise InputError(f"The limit is {_MOST_DEVICES:,} devices. Resample with --devices N.")
+    sample = draw_sample(metric, counts, rng)
+    rate = metric.sample_rate
+    if not sample.any():
+        raise InputError(f"No device answered at a sample_rate of {rate:g}. Raise --devices.")
     values = population.values(domain)
     file = encode_to_store(
-        metric, values, counts, store, period, rng, segments=labels, progress=True
+        metric, values, sample, store, period, rng, segments=labels, progress=True
     )
     if truth_target:
         try:
@@ -91,7 +96,8 @@ def command(
         except OSError:
             file.filesystem.delete_file(file.path)  # Or a second try would be refused.
             raise
-    click.echo(f"Wrote {counts.sum():,} reports to {folder}.", err=True)
+    origin = f", from {counts.sum():,} devices at a sample_rate of {rate:g}" if rate < 1 else ""
+    click.echo(f"Wrote {sample.sum():,} reports to {folder}{origin}.", err=True)
 
 
 def _segment_values(metric: Metric, assignments: Sequence[str]) -> dict[str, str]:

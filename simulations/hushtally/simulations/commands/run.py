@@ -44,13 +44,13 @@ def _list_option(name: str, text: str) -> Callable[[options.Command], options.Co
 
 @click.command()
 @_list_option("epsilon", "The bound on one report.")
-@_list_option("devices", "How many report.  [default: the population's count, or 1M]")
+@_list_option("devices", "How many are active.  [default: the population's count, or 1M]")
 @_list_option("mechanism", "As in metrics.toml.")
 @_list_option("bits", "As in metrics.toml.")
 @_list_option("hashes", "As in metrics.toml.")
 @_list_option("cohorts", "As in metrics.toml.")
 @_list_option("periods", "Pool this many periods of the same devices.")
-@_list_option("change", "The chance that a device draws its value anew in each period.")
+@_list_option("change", "The probability that a device draws its value anew in each period.")
 @click.option("--sweep", metavar="KEY=LIST", multiple=True, help="Sweep any key. Repeatable.")
 @options.metric_options
 @options.audience_options

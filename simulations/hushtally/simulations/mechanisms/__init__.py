@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
-from hushtally.shared.domain import Listed, Value
+from hushtally.shared.domain import NONE, Listed, Value
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Buckets
@@ -69,6 +69,18 @@ class Simulator(ABC, Generic[M]):
 
         shares.each[i] is the share of values[i].
         """
+
+    def device_variance(self, shares: TrueShares) -> float:
+        """The sampling variance of the estimates from one device, averaged over their rows."""
+        if self.measure == "share":
+            return max(0.0, shares.total - shares.squares) / shares.count
+        present = [index for index, value in enumerate(self.values) if value != NONE]
+        weights = shares.each[present]
+        if not weights.any():
+            return 0.0
+        numbers = np.array([self.values[index] for index in present], np.float64)
+        deviations = numbers - np.average(numbers, axis=0, weights=weights)
+        return float(np.mean(weights @ deviations**2) / weights.sum() ** 2)
 
     @abstractmethod
     def evidence(self, cohort: int, bits: int) -> float:

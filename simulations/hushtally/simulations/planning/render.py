@@ -18,6 +18,7 @@ from hushtally.simulations.planning.goal import HIGHEST_EPSILON, Plan
 from hushtally.simulations.planning.privacy import YearlyCost, belief_after, shuffled
 from hushtally.simulations.planning.search import DEFAULTS_NEAR_ENOUGH, NEAR_ENOUGH, Option, Scale
 from hushtally.simulations.population_spec import MAX_DEVICES
+from hushtally.simulations.sampling import expected_reports
 
 _WIDTH = 96
 _WEAK_EPSILON = 5
@@ -69,7 +70,7 @@ def costs_text(costs: Sequence[YearlyCost], budget: Budget | None) -> str:
 
 def plan_document(plan: Plan, costs: Sequence[YearlyCost]) -> dict[str, Any]:
     metric = plan.choice.metric
-    after_shuffling = shuffled(metric, plan.scale.devices)
+    after_shuffling = shuffled(metric, expected_reports(metric, plan.scale.devices))
     return {
         "reached": plan.reached,
         "kind": metric.kind,
@@ -122,6 +123,12 @@ def _answer(plan: Plan) -> Iterator[str]:
                 f"In this population, {plan.found.values:,} of them are that common, and "
                 f"{_percent(plan.found.share)} of the devices hold one of those."
             )
+    if choice.metric.sample_rate < 1:
+        yield (
+            f"At a sample_rate of {choice.metric.sample_rate:g}, about "
+            f"{expected_reports(choice.metric, plan.scale.devices):,} of them answer in a period. "
+            "The standard error includes sampling error."
+        )
     if choice.metric.epsilon > _WEAK_EPSILON:
         yield f"An epsilon above {_WEAK_EPSILON} protects little. Prefer more devices."
 
@@ -193,7 +200,7 @@ def _comparisons(plan: Plan) -> Iterator[str]:
             f"{_error(choice, choice.curator_error)} in one period, at the same epsilon. It would "
             "hold every true value, and must never leak or misuse one."
         )
-    if after := shuffled(choice.metric, plan.scale.devices):
+    if after := shuffled(choice.metric, expected_reports(choice.metric, plan.scale.devices)):
         yield (
             f"Shuffled, these reports would have a central epsilon of {_rounded_up(after.epsilon)} "
             f"with delta {after.delta:g} (Feldman, McMillan, Talwar). This is hypothetical: it "

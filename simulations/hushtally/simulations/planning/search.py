@@ -9,6 +9,7 @@ from hushtally.shared.metric import Metric
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys, simulator_class, simulator_for
 from hushtally.simulations.population_spec import PopulationSpec
+from hushtally.simulations.sampling import expected_reports, predicted_error
 
 NEAR_ENOUGH = 1.02
 """Settings within this ratio of the least error count as equally accurate."""
@@ -62,13 +63,18 @@ class Search:
         definition = self._at(scale).changed(setting)
         metric = definition.metric()
         simulator = simulator_for(metric, self.candidates)
-        sizes = (self.shares, scale.devices, scale.periods)
+        error = predicted_error(simulator, self.shares, scale.devices, scale.periods)
+        detectable = None
+        if simulator.measure == "share":
+            reports = expected_reports(metric, scale.devices)
+            detectable = simulator.detectable_share(self.shares, reports, scale.periods)
+            detectable *= error.total / error.noise if error.sampling else 1
         return Option(
             setting,
             definition,
             metric,
-            simulator.std_error(*sizes),
-            simulator.detectable_share(*sizes) if simulator.measure == "share" else None,
+            error.total,
+            detectable,
             simulator.curator_error(scale.devices),
         )
 

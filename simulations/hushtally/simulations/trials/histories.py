@@ -11,6 +11,7 @@ from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Numbers
 from hushtally.simulations.mechanisms import totals_by
 from hushtally.simulations.population_spec import ValueDistribution
+from hushtally.simulations.sampling import draw_sample
 
 # Past this many device-periods, devices are resampled from the histories that were drawn.
 _MOST_DRAWN = 1_000_000
@@ -35,7 +36,7 @@ def draw_histories(
     change: float,
     rng: Generator,
 ) -> Histories:
-    """In each period, a device draws its value anew with the chance `change`."""
+    """In each period, a device draws its value anew with probability `change`."""
     domain = metric.mechanism.domain
     values = list(dict.fromkeys([*holdings.values, NONE]))
     none = values.index(NONE)
@@ -47,7 +48,7 @@ def draw_histories(
     weights = np.repeat(copies, periods)
     if not metric.memoize:
         totals = totals_by(held, weights, len(values))
-        return Histories(values, totals, {1: totals}, 0.0)
+        return Histories(values, totals, {1: draw_sample(metric, totals, rng)}, 0.0)
 
     points = held
     if isinstance(domain, Numbers):
@@ -56,8 +57,9 @@ def draw_histories(
     sent = cap_values(points, none, metric.max_values)
     responses, repeats = np.unique(_device_and_value(sent, len(values)), return_counts=True)
     device, value = np.divmod(responses, len(values))
+    panel = draw_sample(metric, copies, rng)
     by_repeats = {
-        count: totals_by(value[repeats == count], copies[device[repeats == count]], len(values))
+        count: totals_by(value[repeats == count], panel[device[repeats == count]], len(values))
         for count in np.unique(repeats).tolist()
     }
     capped = weights[(sent != points).ravel()].sum() / weights.sum()

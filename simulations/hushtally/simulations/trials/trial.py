@@ -11,10 +11,12 @@ from hushtally.aggregator.analysis.decode import decode
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.tally import Tally
+from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.mechanisms import Simulator, simulator_for
 from hushtally.simulations.population_spec import ValueDistribution
-from hushtally.simulations.tallies import draw_changing_tally, draw_tally
+from hushtally.simulations.sampling import predicted_error
+from hushtally.simulations.tallies import draw_changing_tally, draw_sampled_tally
 from hushtally.simulations.trials.histories import draw_histories
 
 ROWS_KEPT = 60
@@ -32,7 +34,7 @@ class Case:
     devices: int
     periods: int = 1
     change: float = 0.0
-    """The chance that a device draws its value anew in a period."""
+    """The probability that a device draws its value anew in a period."""
 
     @property
     def has_changes(self) -> bool:
@@ -47,7 +49,8 @@ class Case:
         if self.has_changes:
             return None
         values, shares = self.holdings.candidates()
-        return simulator_for(self.metric, values).std_error(shares, self.devices, self.periods)
+        simulator = simulator_for(self.metric, values)
+        return predicted_error(simulator, shares, self.devices, self.periods).total
 
 
 class TrialOutcome(NamedTuple):
@@ -60,6 +63,11 @@ class TrialOutcome(NamedTuple):
 def run_trial(task: tuple[Case, np.random.SeedSequence]) -> TrialOutcome:
     case, seed = task
     tally, truth, capped = _draw(case, np.random.default_rng(seed))
+    if not tally.reports:
+        raise InputError(
+            f"In one trial, none of the {case.devices:,} devices was drawn at a sample_rate of "
+            f"{case.metric.sample_rate:g}. Raise it, or --devices."
+        )
     simulator = case.listed_simulator
     needs_candidates = estimator_for(case.metric.mechanism).needs_candidates
     estimates = decode(tally, simulator.candidates() if needs_candidates else None)
@@ -99,7 +107,8 @@ def _draw(case: Case, rng: Generator) -> tuple[Tally, dict[str, float], float | 
     if not case.has_changes:
         simulator = simulator_for(case.metric, values)
         counts = rng.multinomial(case.devices, shares)
-        return draw_tally(simulator, counts, rng, case.periods), simulator.truth(counts), None
+        tally = draw_sampled_tally(simulator, counts, rng, case.periods)
+        return tally, simulator.truth(counts), None
     histories = draw_histories(
         case.metric, case.holdings, case.devices, case.periods, case.change, rng
     )
