@@ -1,0 +1,1 @@
+"""`hushtally check`: what a metrics.toml costs devices, and its traps."""

@@ -1,0 +1,75 @@
+"""What a [budget] refuses, by replaying the client's ledger for a device that runs every day."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+from hushtally.shared.arithmetic import exact
+from hushtally.shared.budget import Budget, Cost
+from hushtally.shared.costs import cost_of_report, value_limit
+from hushtally.shared.metric import Metric
+from hushtally.shared.periods import period_start
+
+# This year overlaps the most weeks that any can, and so does its first month.
+YEAR = [date(2040, 1, 1) + timedelta(days=offset) for offset in range(366)]
+
+
+@dataclass
+class RefusedMetric:
+    first_day: date
+    unreported: set[date] = field(default_factory=set)
+    """The periods that were not paid for on a later day either."""
+
+
+class LedgerReplay:
+    """A sampled metric is charged its average over devices, in every period."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.refused: dict[str, RefusedMetric] = {}
+        self._budget = budget
+        self._spent: dict[tuple[str, date], Cost] = defaultdict(Cost)
+        self._paid_values: dict[str, int] = defaultdict(int)
+        self._opened: set[tuple[str, date]] = set()
+
+    def run(self, metrics: Sequence[Metric], days: Sequence[date]) -> "LedgerReplay":
+        live = (metric for metric in metrics if not metric.retired)
+        by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
+        for day in days:
+            for metric in by_priority:
+                self._open_period(metric, day)
+        return self
+
+    def spent(self, day: date) -> Cost:
+        """In the window of the forecast's budget that holds the day."""
+        return self._spent[_window(self._budget, day)]
+
+    def _open_period(self, metric: Metric, day: date) -> None:
+        period = period_start(metric.period, day)
+        if (metric.fingerprint, period) in self._opened:
+            return
+        if self._charge(metric, day):
+            self._opened.add((metric.fingerprint, period))
+            if metric.name in self.refused:
+                self.refused[metric.name].unreported.discard(period)
+        else:
+            self.refused.setdefault(metric.name, RefusedMetric(day)).unreported.add(period)
+
+    def _charge(self, metric: Metric, day: date) -> bool:
+        paid = self._paid_values[metric.fingerprint]
+        if metric.memoize and paid >= value_limit(metric):
+            return True
+        whole, rate = cost_of_report(metric, paid), exact(metric.sample_rate)
+        cost = Cost(whole.epsilon * rate, whole.delta * rate)
+        # An earlier file has a budget of its own, or none.
+        own = metric.budget
+        if own and not (whole.fits(own) and self._spent[_window(own, day)].plus(cost).fits(own)):
+            return False
+        for window in {_window(budget, day) for budget in (own, self._budget) if budget}:
+            self._spent[window] = self._spent[window].plus(cost)
+        self._paid_values[metric.fingerprint] = value_limit(metric)
+        return True
+
+
+def _window(budget: Budget, day: date) -> tuple[str, date]:
+    return budget.window, budget.window_start(day)

@@ -1,0 +1,47 @@
+"""What the metrics of a file guarantee after shuffling, and the trust that it needs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hushtally.shared.arithmetic import exact
+from hushtally.shared.metric import Metric
+from hushtally.shared.shuffling import Shuffle, central_epsilon
+from hushtally.shared.yearly_cost import most_charges, yearly_cost, yearly_demand
+
+LOCAL_TRUST = "The local epsilon needs no trust in any server."
+CENTRAL_TRUST = (
+    "The central epsilon holds only if the shuffler does not collude with the collector, and each "
+    "crowd is made of honest devices' reports."
+)
+
+
+class CentralGuarantee(NamedTuple):
+    epsilon: float
+    delta: float
+
+
+def period_guarantee(metric: Metric) -> CentralGuarantee | None:
+    """Of one report. None if the metric is not shuffled."""
+    if not (metric.crowd and metric.sealing):
+        return None
+    delta = metric.sealing.delta
+    epsilon = central_epsilon({Shuffle(metric.epsilon, metric.crowd): 1}, delta)
+    return CentralGuarantee(epsilon, delta)
+
+
+def yearly_guarantee(metrics: Iterable[Metric]) -> CentralGuarantee | None:
+    """Of all these metrics in a calendar year. None if none of them is shuffled."""
+    live = [metric for metric in metrics if not metric.retired]
+    reports: Counter[Shuffle] = Counter()
+    for metric in live:
+        if metric.crowd:
+            reports[Shuffle(metric.epsilon, metric.crowd)] += most_charges(metric)
+    if not reports:
+        return None
+    delta = min(metric.sealing.delta for metric in live if metric.sealing)
+    unshuffled = yearly_demand(metric for metric in live if not metric.crowd)
+    epsilon = exact(central_epsilon(reports, delta)) + unshuffled.epsilon
+    return CentralGuarantee(
+        float(min(epsilon, yearly_cost(live).epsilon)), float(exact(delta) + unshuffled.delta)
+    )
