@@ -69,6 +69,7 @@ def test_a_sample_is_uniform(tmp_path):
         keeper = RecordBuffer()
         for value in "abc":
             keeper.offer(metric, "2030-01-07", value)
+        keeper.submit()
         (earlier,) = keeper.take()
         later = PendingValue(metric, "2030-01-07", "d")
         counts[(later if later.replaces(earlier.weight) else earlier).value] += 1
@@ -80,9 +81,11 @@ def test_records_made_during_a_failed_save_join_those_that_are_put_back(tmp_path
     metric = App(tmp_path, f'{CLEAR_THEME}keep = "last"').metrics["theme"]
     keeper = RecordBuffer()
     keeper.offer(metric, "2030-01-07", "a")
+    keeper.submit()
     taken = keeper.take()
     keeper.offer(metric, "2030-01-07", "b")
     keeper.put_back(taken)
+    keeper.submit()
     assert [(choice.value, choice.weight) for choice in keeper.take()] == [("b", 2)]
 
 

@@ -86,9 +86,11 @@ def test_each_device_has_a_secret_of_its_own(tmp_path):
 
 
 def test_commits_are_synced_and_deleted_rows_are_overwritten(tmp_path):
-    with State(str(tmp_path)).transaction() as database:
+    def settings(database):
         names = ("synchronous", "fullfsync", "secure_delete")
-        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in names] == [3, 1, 1]
+        return [database.execute(f"PRAGMA {name}").fetchone()[0] for name in names]
+
+    assert State(str(tmp_path)).run(settings) == [3, 1, 1]
 
 
 def test_state_from_a_later_version_is_left_alone(tmp_path):

@@ -18,6 +18,6 @@ def test_the_encoder_still_makes_its_vectors(file):
 
 
 def test_every_mechanism_has_vectors():
-    folder = ROOT / "client/hushtally/client/mechanisms"
+    folder = ROOT / "shared/hushtally/shared/mechanisms"
     mechanisms = {file.stem for file in folder.glob("[!_]*.py")}
     assert mechanisms == {file.stem for file in FILES}

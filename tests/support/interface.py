@@ -13,11 +13,26 @@ import click
 from hushtally.aggregator.commands import root as aggregator
 from hushtally.simulations.commands import root as simulations
 
-PACKAGES = ("hushtally.client", "hushtally.aggregator", "hushtally.aggregator.central")
+PACKAGES = (
+    "hushtally.client",
+    "hushtally.client.testing",
+    "hushtally.aggregator",
+    "hushtally.aggregator.central",
+)
 PROGRAMS = {"hushtally": aggregator.command, "hushtally-sim": simulations.command}
 
 # Users get these from functions, and never build them.
-_RESULTS = {"Estimates", "Metric", "Model", "Privacy", "PrivacySpent", "Release", "Tally"}
+_RESULTS = {
+    "Estimates",
+    "Metric",
+    "Model",
+    "Privacy",
+    "PrivacySpent",
+    "Recorded",
+    "Release",
+    "Status",
+    "Tally",
+}
 # Reachable, but Hushtally's own: the docs do not name them.
 _INTERNAL = {"Metric.budget", "Metric.mechanism", "Tally.sums", "Tally.cohort_reports"}
 

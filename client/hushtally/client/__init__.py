@@ -4,6 +4,8 @@ from hushtally.client.client import Client
 from hushtally.client.encoder import Encoder
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import ClientError
+from hushtally.client.prompts import ask_consent, telemetry_command
+from hushtally.client.status import Status
 from hushtally.client.transport import Request, Response
 from hushtally.shared.errors import HushtallyError, MetricsError
 from hushtally.shared.metric import Metric
@@ -21,5 +23,8 @@ __all__ = [
     "Report",
     "Request",
     "Response",
+    "Status",
+    "ask_consent",
     "load_metrics",
+    "telemetry_command",
 ]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from hushtally.client.folders import app_folder
 from hushtally.shared.budget import Budget
 from hushtally.shared.costs import cost_of_report
 from hushtally.shared.domain import OTHER, normalize_text
@@ -14,6 +15,7 @@ from hushtally.shared.upload import UPLOAD_PATH
 
 MAX_SECONDS = 86_400
 _MAX_PORT = 65_535
+_APP = r"\w(?:[\w .+-]{0,62}[\w+])?"
 _ENDPOINT = r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[\w.~%/+=:@-]*)?"
 
 
@@ -54,11 +56,21 @@ def _check_budget(metrics: Sequence[Metric], budget: Budget) -> None:
             )
 
 
-def checked_folder(state_dir: object) -> str:
+def checked_folder(app: object, state_dir: object) -> str:
+    require(
+        (app is None) != (state_dir is None),
+        'Give either app="mytool", for the user\'s own state folder, or state_dir.',
+    )
+    if app is not None:
+        if not isinstance(app, str) or not re.fullmatch(_APP, app):
+            raise InputError(
+                "app must be the app's name: up to 64 letters, digits, spaces, dots, _, + and -."
+            )
+        return app_folder(app)
     path = os.fspath(state_dir) if isinstance(state_dir, os.PathLike) else state_dir
     if not isinstance(path, str) or not path or "\0" in path:
         raise InputError("state_dir must be the path of a folder that lasts between runs.")
-    return os.path.abspath(os.path.expanduser(path))
+    return path
 
 
 def upload_url(endpoint: object) -> str:

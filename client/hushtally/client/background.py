@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
 
 from hushtally.client.delivery import Uploader, UploadStatus
 from hushtally.client.device import Device
@@ -19,9 +20,9 @@ class Background:
 
     _save_is_planned: bool
 
-    def __init__(self, device: Device, courier: Uploader, problems: Problems) -> None:
+    def __init__(self, device: Device, uploader: Uploader, problems: Problems) -> None:
         self._device = device
-        self._courier = courier
+        self._uploader = uploader
         self._problems = problems
         self._start_afresh()
         _running.add(self)
@@ -30,15 +31,27 @@ class Background:
         """How many reports were delivered, and the last thing that went wrong."""
         give_up = time.monotonic() + seconds
         # Waiting for a flush on another thread lets close() see it through before the app exits.
-        flushing = self._flushing
-        if not flushing.acquire(timeout=seconds):
+        flushing, thread = self._flushing, threading.get_ident()
+        if thread in self._callers:
+            # A signal handler: the flush that it interrupted cannot go on until it returns.
+            self._device.save()
             return 0, None
         try:
-            outcomes = self._device.flush(self._courier, max(0.0, give_up - time.monotonic()))
+            self._callers.add(thread)
+            if not flushing.acquire(timeout=seconds):
+                return 0, None
+            try:
+                outcomes = self._device.flush(self._uploader, max(0.0, give_up - time.monotonic()))
+            finally:
+                flushing.release()
         finally:
-            flushing.release()
+            self._callers.discard(thread)
+        for message in self._device.status.problems.values():
+            self._problems.note(message)
         problems = [outcome.problem for outcome in outcomes if outcome.problem]
         delivered = sum(outcome.verdict is UploadStatus.DELIVERED for outcome in outcomes)
+        if delivered and not problems:
+            self._problems.by_category.pop("upload", None)
         return delivered, UploadError(problems[-1]) if problems else None
 
     def flush_regularly(self, interval: float) -> None:
@@ -52,6 +65,13 @@ class Background:
                 self._stopped.wait(jittered(interval))
 
         start_thread(repeat)
+
+    def start(self, work: Callable[[], object]) -> threading.Thread | None:
+        """Do a step without making the caller wait, if a thread can be had."""
+        thread = start_thread(lambda: self._problems.attempt(work))
+        if thread is None:
+            self._problems.attempt(work)
+        return thread
 
     def save_soon(self) -> None:
         if not self._save_is_planned:
@@ -73,9 +93,10 @@ class Background:
     def _start_afresh(self) -> None:
         """Also after a fork: threads are gone, and unsaved records are the parent's to save."""
         self._flushing = threading.Lock()
+        self._callers: set[int] = set()
         self._stopped = threading.Event()
         self._save_is_planned = False
-        self._device.keeper.reset()
+        self._device.buffer.reset()
 
 
 _running: weakref.WeakSet[Background] = weakref.WeakSet()

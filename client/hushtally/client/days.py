@@ -1,6 +1,7 @@
 """Which days count as days on which the app ran, whatever the clock does."""
 
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from hushtally.client.state import Database
 from hushtally.shared.upload import MAX_DAYS_LATE
@@ -8,6 +9,29 @@ from hushtally.shared.upload import MAX_DAYS_LATE
 MAX_DAYS_WAITED = 7
 """A clock set back by this much is waited for. A day further ahead is taken for a mistake."""
 REMEMBERED_DAYS = 90
+
+
+class ClockProgress(NamedTuple):
+    """Where one open client has seen its clock."""
+
+    latest_day: date | None = None
+    jumped_from: date | None = None
+    """The day before a long jump to `latest_day`, while it may be a mistake."""
+
+    def moved_to(self, today: date) -> "ClockProgress":
+        if today == self.latest_day:
+            return self
+        gap = (today - (self.latest_day or today)).days
+        return ClockProgress(today, self.latest_day if gap > MAX_DAYS_WAITED else None)
+
+
+def forget_mistaken_days(database: Database, today: date) -> bool:
+    """Whether the clock has just been put right after a long jump ahead."""
+    earliest, latest = database.execute("SELECT min(day), max(day) FROM days").fetchone()
+    if not latest or not earliest <= str(today) or latest <= _last_day_waited_for(today):
+        return False
+    database.execute("DELETE FROM days WHERE day > ?", (str(today),))
+    return True
 
 
 def admit_days(database: Database, previous: date | None, today: date) -> list[date]:
@@ -48,6 +72,10 @@ def note_consent(database: Database, today: date) -> None:
 
 
 def _clock_went_back(database: Database, today: date) -> bool:
-    soon = (str(today), str(today + timedelta(days=MAX_DAYS_WAITED)))
+    soon = (str(today), _last_day_waited_for(today))
     seen_later = database.execute("SELECT 1 FROM days WHERE day > ? AND day <= ?", soon).fetchone()
     return bool(seen_later) or str(today) < earliest_day(database)
+
+
+def _last_day_waited_for(today: date) -> str:
+    return str(today + timedelta(days=MAX_DAYS_WAITED))

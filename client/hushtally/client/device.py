@@ -1,17 +1,17 @@
 """The steps that a client takes on its stored state, each in one transaction."""
 
-import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
-from hushtally.client import days, ledger, outbox, reporting
-from hushtally.client.delivery import Uploader, UploadOutcome, settle
+from hushtally.client import days, interception, ledger, outbox, reporting, status
+from hushtally.client.consent import Consent
+from hushtally.client.delivery import Uploader, UploadOutcome, UploadStatus, settle
 from hushtally.client.ledger import PrivacySpent
-from hushtally.client.problems import StateError
+from hushtally.client.problems import Result, StateError
 from hushtally.client.record_buffer import PendingValue, RecordBuffer
 from hushtally.client.state import LOCK_WAIT_SECONDS, Database, State
+from hushtally.client.status import Status
 from hushtally.shared.budget import Budget
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_at
@@ -32,143 +32,216 @@ class Device:
         budget: Budget | None,
         segments: Mapping[str, str],
         clock: Clock,
-        consent: bool,
+        consent: Consent,
+        paused: bool,
     ) -> None:
-        self.keeper = RecordBuffer()
-        self.consent = consent and not _do_not_track()
+        self.buffer = RecordBuffer()
+        self.consent = consent
+        self.status = Status(0, {}, (), {})
+        """As of the latest step."""
         self._state = state
         live = (metric for metric in metrics if not metric.retired)
         self._by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
         self._budget = budget
         self._segments = segments
         self._clock = clock
-        self._latest_day: date | None = None
+        self._paused = paused
+        self._made_in_test = bool(interception.active)
+        self._progress = days.ClockProgress()
+        self._over_budget: Sequence[str] = ()
 
-    def has_consent(self) -> bool:
-        return self.consent and not _do_not_track() and not self._state.opted_out
+    @property
+    def is_paused(self) -> bool:
+        return self._paused or self._is_in_test
+
+    def is_enabled(self) -> bool:
+        return not self.is_paused and self.consent.is_given()
 
     def save(self) -> None:
         """Store what was recorded, and nothing else: this runs only if something was."""
-        if not self.has_consent():
-            self.keeper.reset()
-        elif self.keeper.unsaved:
-            with self._saving():
-                pass
+        if not self.is_enabled():
+            self.buffer.reset()
+        elif self.buffer.has_unsaved:
+            self._saving(lambda database: None)
 
     def catch_up(self) -> None:
         if self._has_work():
-            with self._caught_up():
-                pass
+            self._caught_up(lambda database: None)
 
     def leave(self) -> None:
         """Note the days that have passed with this client open, and store what was recorded."""
-        if self._latest_day not in (None, self._today()):
+        self._state.wait_until_idle()
+        if self._progress.latest_day not in (None, self._today()):
             self.catch_up()
         self.save()
 
-    def flush(self, courier: Uploader, seconds: float) -> list[UploadOutcome]:
+    def flush(self, uploader: Uploader, seconds: float) -> list[UploadOutcome]:
         give_up = time.monotonic() + seconds
-        if not self._has_work():
-            return []
-        with self._caught_up(min(seconds, LOCK_WAIT_SECONDS)) as database:
-            uploads = outbox.claim(database, self._clock(), seconds) if seconds else []
-        if not uploads:
-            return []
-        outcomes = courier.deliver(uploads, give_up, self.has_consent)
-        wait = min(LOCK_WAIT_SECONDS, max(_SETTLE_WAIT_SECONDS, give_up - time.monotonic()))
-        with self._state.transaction(wait) as database:
-            settle(database, outcomes, self._clock())
+        outcomes = self._flush_once(uploader, seconds)
+        accepted = {outcome.verdict for outcome in outcomes} == {UploadStatus.DELIVERED}
+        if self._progress.jumped_from and accepted and not self.status.waiting:
+            # The collector took the latest period of a long jump, so the clock is right.
+            self._progress = self._progress._replace(jumped_from=None)
+            outcomes += self._flush_once(uploader, max(0.0, give_up - time.monotonic()))
         return outcomes
 
     def pending(self) -> list[Report]:
-        if not self._has_work():
-            return []
-        with self._caught_up() as database:
-            reports = outbox.reports(database)
-        parameters = {metric.fingerprint: metric.parameters for metric in self._by_priority}
-        return [each._replace(parameters=parameters.get(each.fingerprint, "")) for each in reports]
+        return self._labelled(self._read(outbox.reports) or [])
+
+    def provisional(self) -> list[Report]:
+        """The noisy answers that are kept for periods which have not ended."""
+        return self._labelled(self._read(reporting.provisional_reports) or [])
 
     def privacy_spent(self) -> PrivacySpent:
-        if not self._has_work():
-            return PrivacySpent(0.0, 0.0, {}, self._budget.epsilon if self._budget else None)
-        with self._caught_up() as database:
-            return ledger.privacy_spent(database, self._budget, self._today())
+        budget, today = self._budget, self._today()
+        spent = self._read(lambda database: ledger.privacy_spent(database, budget, today))
+        return spent or PrivacySpent(0.0, 0.0, {}, budget.epsilon if budget else None)
+
+    def review(self) -> None:
+        """Bring `status` up to date."""
+        today = self._today()
+        self._read(lambda database: self._review(database, today))
 
     def opt_out(self) -> None:
-        self.consent = False
-        self.keeper.reset()
-        self._state.store_opt_out()
+        self.buffer.reset()
+        if not self._is_in_test:
+            self.consent.withdraw()
+
+    def erase(self) -> None:
+        """Empty the outbox and the kept values, also during a pause."""
+        if self._state.exists and not self._is_in_test:
+            self._state.run(self._withdraw)
 
     def opt_in(self) -> None:
-        if self._state.exists and not self.has_consent():
-            with self._state.transaction() as database:
-                # An opt-out may have been cut short before it emptied the outbox.
-                self._withdraw(database)
-                days.note_consent(database, self._today())
-        self._state.remove_opt_out()
-        self.consent = not _do_not_track()
+        if self._is_in_test:
+            return
+        if self._state.exists and not self.consent.is_given():
+            today = self._today()
+            # An opt-out may have been cut short before it emptied the outbox.
+            self.erase()
+            self._state.run(lambda database: days.note_consent(database, today))
+        self.consent.give()
         self.catch_up()
+
+    @property
+    def _is_in_test(self) -> bool:
+        return self._made_in_test or bool(interception.active)
 
     def _has_work(self) -> bool:
         """Without consent, no folder or secret is made."""
-        return self.has_consent() or self._state.exists
+        return not self.is_paused and (self.consent.is_given() or self._state.exists)
 
-    @contextmanager
-    def _saving(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
+    def _flush_once(self, uploader: Uploader, seconds: float) -> list[UploadOutcome]:
+        give_up, now = time.monotonic() + seconds, self._clock()
+        if not self._has_work():
+            return []
+        uploads = self._caught_up(
+            lambda database: outbox.claim(database, now, seconds) if seconds else [],
+            min(seconds, LOCK_WAIT_SECONDS),
+        )
+        if not uploads:
+            return []
+        outcomes = uploader.deliver(uploads, give_up, self.is_enabled)
+        now, today = self._clock(), self._today()
+
+        def settle_and_count(database: Database) -> None:
+            verdicts = [outcome.verdict for outcome in outcomes]
+            refused = verdicts.count(UploadStatus.DROP)
+            before = status.count_waiting(database)
+            settle(database, outcomes, now)
+            gone = before - status.count_waiting(database) - verdicts.count(UploadStatus.DELIVERED)
+            status.count_dropped(database, "refused", refused, today)
+            status.count_dropped(database, "retired", max(0, gone - refused), today)
+            self._review(database, today)
+
+        wait = min(LOCK_WAIT_SECONDS, max(_SETTLE_WAIT_SECONDS, give_up - time.monotonic()))
+        self._state.run(settle_and_count, wait)
+        return outcomes
+
+    def _read(self, query: Callable[[Database], Result]) -> Result | None:
+        """None if there is no state."""
+        if self._has_work():
+            return self._caught_up(query)
+        return self._state.run(query) if self._state.exists and not self._is_in_test else None
+
+    def _saving(
+        self, work: Callable[[Database], Result], wait: float = LOCK_WAIT_SECONDS
+    ) -> Result:
         """A transaction that begins by storing what was recorded."""
-        choices: list[PendingValue] = []
+        taken: list[PendingValue] = []
+
+        def save_and_work(database: Database) -> Result:
+            # Asked again here, since another process may have opted out by now.
+            if self.consent.is_given():
+                taken.extend(self.buffer.take())
+                for pending in taken:
+                    reporting.keep(database, pending, self._state.secret(database))
+            else:
+                self._withdraw(database)
+            return work(database)
+
+        self.buffer.submit()
         try:
-            with self._state.transaction(wait) as database:
-                # Asked again here, since another process may have opted out by now.
-                if self.has_consent():
-                    secret, choices = self._state.secret(database), self.keeper.take()
-                    for choice in choices:
-                        reporting.keep(database, choice, secret)
-                else:
-                    self._withdraw(database)
-                yield database
+            return self._state.run(save_and_work, wait)
         except StateError:
-            self.keeper.put_back(choices)
+            self.buffer.put_back(taken)
             raise
 
-    @contextmanager
-    def _caught_up(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
+    def _caught_up(
+        self, work: Callable[[Database], Result], wait: float = LOCK_WAIT_SECONDS
+    ) -> Result:
         """A transaction that also opens today's periods, and queues the reports that are due."""
-        latest_day = self._latest_day
+        progress, today = self._progress, self._today()
+
+        def catch_up_and_work(database: Database) -> Result:
+            if self.consent.is_given():
+                self._catch_up(database, today)
+            self._review(database, today)
+            return work(database)
+
         try:
-            with self._saving(wait) as database:
-                if self.has_consent():
-                    self._catch_up(database)
-                yield database
+            return self._saving(catch_up_and_work, wait)
         except StateError:
-            self._latest_day = latest_day
+            self._progress = progress
             raise
 
     def _withdraw(self, database: Database) -> None:
-        self.keeper.reset()
-        self._latest_day = None
+        self.buffer.reset()
+        self._progress = days.ClockProgress()
+        self._over_budget = ()
         reporting.withdraw(database)
         outbox.empty(database)
 
-    def _catch_up(self, database: Database) -> None:
-        today, retired = self._today(), outbox.retired(database)
+    def _catch_up(self, database: Database, today: date) -> None:
+        retired, secret = outbox.retired(database), self._state.secret(database)
         metrics = [metric for metric in self._by_priority if metric.fingerprint not in retired]
-        admitted = days.admit_days(database, self._latest_day, today)
+        if days.forget_mistaken_days(database, today):
+            reporting.suspend_periods_after(database, today)
+        before = self._progress
+        admitted = days.admit_days(database, before.latest_day, today)
         for day in admitted:
-            for metric in metrics:
-                reporting.open_period(database, metric, day, self._segments, self._budget)
-        secret = self._state.secret(database)
-        for metric in metrics:
-            reporting.close_due_periods(database, metric, today, secret)
-        reporting.drop_expired_values(database, today)
-        outbox.trim(database, today)
-        days.forget_old_days(database)
+            self._over_budget = reporting.open_periods(
+                database, metrics, day, self._segments, self._budget
+            )
         if admitted:
-            self._latest_day = today
+            self._progress = before.moved_to(today)
+        hold = self._progress.jumped_from
+        expired = reporting.close_due_periods(
+            database, metrics, today, secret, hold, probe=hold != before.jumped_from
+        )
+        reporting.store_fallbacks(database, metrics, secret)
+        reporting.drop_expired_values(database, today)
+        trimmed = outbox.trim(database, today)
+        status.count_dropped(database, "expired", expired + trimmed.expired, today)
+        status.count_dropped(database, "overflow", trimmed.overflow, today)
+        days.forget_old_days(database)
+
+    def _review(self, database: Database, today: date) -> None:
+        self.status = status.review(database, today, self._over_budget)
+
+    def _labelled(self, reports: list[Report]) -> list[Report]:
+        parameters = {metric.fingerprint: metric.parameters for metric in self._by_priority}
+        return [each._replace(parameters=parameters.get(each.fingerprint, "")) for each in reports]
 
     def _today(self) -> date:
         return date.fromisoformat(period_at("day", self._clock()))
-
-
-def _do_not_track() -> bool:
-    return os.environ.get("DO_NOT_TRACK", "").strip().lower() not in ("", "0", "false", "no")

@@ -26,15 +26,15 @@ class PrivacySpent(NamedTuple):
     """The epsilon left in the budget's current window. None without a [budget]."""
 
 
-def paid_values(database: Database, metric: Metric) -> int:
+def paid_values(database: Database, fingerprint: str) -> int:
     query = "SELECT paid_values FROM accounts WHERE fingerprint = ?"
-    row = database.execute(query, (metric.fingerprint,)).fetchone()
+    row = database.execute(query, (fingerprint,)).fetchone()
     return int(row[0]) if row else 0
 
 
 def charge(database: Database, metric: Metric, day: date, budget: Budget | None) -> bool:
     """Pay for one report, unless that would overspend the window that holds the day."""
-    cost = cost_of_report(metric, paid_values(database, metric))
+    cost = cost_of_report(metric, paid_values(database, metric.fingerprint))
     if not any(cost):
         return True
     if budget and not _total([cost, _spent_in_window(database, budget, day)]).fits(budget):

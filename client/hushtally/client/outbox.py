@@ -26,6 +26,11 @@ class Upload(NamedTuple):
     body: bytes
 
 
+class Dropped(NamedTuple):
+    expired: int
+    overflow: int
+
+
 def add(database: Database, report: Report, expires: date) -> None:
     """Each report gets a request of its own, so that no body links two of them."""
     upload_id = os.urandom(ID_BYTES).hex()
@@ -35,14 +40,14 @@ def add(database: Database, report: Report, expires: date) -> None:
     )
 
 
-def trim(database: Database, today: date) -> None:
+def trim(database: Database, today: date) -> Dropped:
     """Drop what the collector would no longer take, and the oldest reports past the limit."""
-    database.execute("DELETE FROM outbox WHERE expires <= ?", (str(today),))
+    expired = database.execute("DELETE FROM outbox WHERE expires <= ?", (str(today),)).rowcount
     (count,) = database.execute("SELECT count(*) FROM outbox").fetchone()
-    database.execute(
-        f"DELETE FROM outbox WHERE id IN (SELECT id FROM outbox {_OLDEST_FIRST} LIMIT ?)",
-        (max(0, count - MAX_REPORTS),),
-    )
+    if overflow := max(0, count - MAX_REPORTS):
+        oldest = f"SELECT id FROM outbox {_OLDEST_FIRST} LIMIT ?"
+        database.execute(f"DELETE FROM outbox WHERE id IN ({oldest})", (overflow,))
+    return Dropped(expired, overflow)
 
 
 def empty(database: Database) -> None:

@@ -1,13 +1,19 @@
 """Choosing the one value that stands for a period, in memory, so that repeats cost little."""
 
+import math
 import os
 import threading
+from collections import deque
+from collections.abc import Callable
+from operator import add
 
 from hushtally.client.randomness import uniform_below
+from hushtally.shared.domain import real_of
 from hushtally.shared.metric import Metric
 
 _UNCHANGING_TYPES = frozenset((str, bytes, bool, int, float))
 _DRAWS = 1 << 64
+ARITHMETIC: dict[str, Callable[[float, float], float]] = {"sum": add, "max": max, "min": min}
 
 
 class PendingValue:
@@ -23,26 +29,36 @@ class PendingValue:
 
     def add(self, recorded: object) -> None:
         self.weight += 1
-        if self.metric.keep != "sample":
+        keep = self.metric.keep
+        if keep in ARITHMETIC:
+            self.combine(self._snapshot(recorded))
+        elif keep != "sample":
             self.value = self._snapshot(recorded)
         elif self.weight == self._next_pick:
             self.value = self._snapshot(recorded)
             self._next_pick = _next_pick(self.weight)
 
     def absorb(self, later: "PendingValue") -> None:
-        if later.replaces(self.weight):
+        if self.metric.keep in ARITHMETIC:
+            self.combine(later.value)
+        elif later.replaces(self.weight):
             self.value = later.value
         self.weight += later.weight
         self._next_pick = _next_pick(self.weight)
+
+    def combine(self, other: object) -> None:
+        self.value = combined(self.metric.keep, self.value, other)
 
     def replaces(self, saved_weight: int) -> bool:
         """Whether it wins over an earlier choice, of which only the weight is known."""
         if self.metric.keep == "sample":
             return uniform_below(self.weight + saved_weight, os.urandom) < self.weight
-        return self.metric.keep == "last" or _is_decisive(self.metric, self.value)
+        return self.metric.keep == "last" or is_decisive(self.metric, self.value)
 
     def _snapshot(self, recorded: object) -> object:
         """Something that the app cannot change later. Normalising is the slowest way to one."""
+        if self.metric.keep in ARITHMETIC:
+            return _number(recorded)
         if type(recorded) in _UNCHANGING_TYPES:
             return recorded
         if type(recorded) is tuple or type(recorded) is list:
@@ -53,60 +69,95 @@ class PendingValue:
 
 
 class RecordBuffer:
+    """Records are offered, then submitted by the thread that wants them saved, then taken.
+
+    Taking needs no lock, since a signal handler may be waiting for it above a call of `offer`.
+    """
+
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         """Forget everything. The lock is new too, since a fork may have copied it while held."""
         self._lock = threading.RLock()
-        self.unsaved: dict[tuple[str, str], PendingValue] = {}
+        self._offered: dict[tuple[str, str], PendingValue] = {}
+        self._submitted: deque[PendingValue] = deque()
         self._latest_period: dict[str, str] = {}
         self._settled_period: dict[str, str] = {}
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._offered or self._submitted)
 
     def offer(self, metric: Metric, period: str, recorded: object) -> bool:
         """Whether to save at once: for a period's first value, and for one that settles it."""
         name, keep = metric.name, metric.keep
         if self._settled_period.get(name) == period:
             return False
-        settles = keep == "first" or _is_decisive(metric, recorded)
+        settles = keep == "first" or is_decisive(metric, recorded)
         with self._lock:
             is_first = self._latest_period.get(name) != period
             if not is_first and (keep == "first" or (keep == "any" and not settles)):
                 return False
-            if earlier := self.unsaved.get((name, period)):
+            if earlier := self._offered.get((name, period)):
                 earlier.add(recorded)
             else:
-                self.unsaved[name, period] = PendingValue(metric, period, recorded)
+                self._offered[name, period] = PendingValue(metric, period, recorded)
             self._latest_period[name] = period
             if settles:
                 self._settled_period[name] = period
         return is_first or settles
 
+    def submit(self) -> None:
+        with self._lock:
+            offered, self._offered = self._offered, {}
+            self._submitted.extend(offered.values())
+
     def take(self) -> list[PendingValue]:
-        with self._lock:
-            unsaved, self.unsaved = self.unsaved, {}
-        return list(unsaved.values())
+        """All that was submitted, as one value for each metric and period."""
+        merged: dict[tuple[str, str], PendingValue] = {}
+        while True:
+            try:
+                later = self._submitted.popleft()
+            except IndexError:
+                return list(merged.values())
+            earlier = merged.setdefault((later.metric.name, later.period), later)
+            if earlier is not later:
+                earlier.absorb(later)
 
-    def put_back(self, choices: list[PendingValue]) -> None:
-        """Undo `take`, for choices that could not be saved."""
-        with self._lock:
-            for choice in choices:
-                key = (choice.metric.name, choice.period)
-                if later := self.unsaved.get(key):
-                    choice.absorb(later)
-                self.unsaved[key] = choice
+    def put_back(self, taken: list[PendingValue]) -> None:
+        """Undo `take`, for values that could not be saved."""
+        self._submitted.extendleft(reversed(taken))
+        # Merging keeps the queue short while the state cannot be used.
+        self._submitted.extendleft(reversed(self.take()))
 
 
-def _is_decisive(metric: Metric, recorded: object) -> bool:
+def combined(keep: str, first: object, second: object) -> object:
+    """The sum, maximum or minimum of two numbers, of which either may be None."""
+    if isinstance(first, float) and isinstance(second, float):
+        return ARITHMETIC[keep](first, second)
+    return second if first is None else first
+
+
+def is_decisive(metric: Metric, recorded: object) -> bool:
     if metric.keep != "any" or recorded is False:
         return False
     domain = metric.mechanism.domain
     return domain.normalize(recorded) == domain.normalize(True)
 
 
+def _number(recorded: object) -> float | None:
+    """Not clamped to the metric's range: only the result is."""
+    try:
+        number = real_of(recorded)
+    except Exception:
+        return None
+    return None if math.isnan(number) else number
+
+
 def _next_pick(count: int) -> int:
     """Which record next replaces a uniform sample of `count`, so that few records need a draw.
 
-    The sample outlasts record m with chance count / m.
+    The sample outlasts record m with probability count / m.
     """
     return count * _DRAWS // (uniform_below(_DRAWS, os.urandom) + 1) + 1

@@ -5,30 +5,33 @@ was recorded decides only the report's bits.
 """
 
 import json
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from hushtally.client import ledger, outbox
 from hushtally.client.encoder import Encoder
-from hushtally.client.record_buffer import PendingValue
+from hushtally.client.record_buffer import ARITHMETIC, PendingValue, combined
 from hushtally.client.sampling import is_sampled
 from hushtally.client.state import Database
 from hushtally.shared.budget import Budget
 from hushtally.shared.costs import value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_end, period_holding
+from hushtally.shared.report import Report
 from hushtally.shared.sampling import ONCE
 from hushtally.shared.upload import expiry
 
 OPEN = "open"
 WITHDRAWN = "withdrawn"
-"""Paid for, but consent ended before it was queued."""
+"""Paid for, but consent ended before it was queued, or a wrong clock opened it."""
 CLOSED = "closed"
 """Queued, or not in the sample."""
 IN_PANEL = "in panel"
 """Drawn for good, in the row of the period ONCE."""
 _COHORT_BYTES = 4
+_NUMBER = struct.Struct(">d")
 
 
 class _Response(NamedTuple):
@@ -39,93 +42,242 @@ class _Response(NamedTuple):
     response_id: bytes | None
 
 
-def open_period(
+class _Fallbacks(NamedTuple):
+    """All that closing a period needs from its metric, so that it outlasts an update."""
+
+    metric: str
+    cohort: int | None
+    """None with a crowd."""
+    value_limit: int
+    default_bits: bytes
+    default_id: bytes | None
+    none_bits: bytes
+    none_id: bytes | None
+
+
+class _DuePeriod(NamedTuple):
+    fingerprint: str
+    period: str
+    ends: str
+    segments: str
+    bits: bytes | None
+    response_id: bytes | None
+
+
+def open_periods(
     database: Database,
-    metric: Metric,
+    metrics: Sequence[Metric],
     day: date,
     segments: Mapping[str, str],
     budget: Budget | None,
-) -> None:
-    """Pay for a report on the period that holds the day, and hold its place, if not yet done."""
-    period = period_holding(metric.period, day)
-    status = _status(database, metric, period)
-    if status == WITHDRAWN:
-        _set_status(database, metric, period, OPEN)
-    elif status is None and not _is_drawn(database, metric, day):
-        # Noted, or an update that moves the draw would give this period a second one.
-        _note_draw(database, metric, period, period_end(metric.period, day), CLOSED)
-        key = (metric.fingerprint, period)
-        database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", key)
-    elif status is None and ledger.charge(database, metric, day, budget):
-        public = {segment.name: segments[segment.name] for segment in metric.segments}
-        ends = period_end(metric.period, day)
-        database.execute(
-            "INSERT INTO periods VALUES (?, ?, ?, ?, ?)",
-            (metric.fingerprint, period, str(ends), json.dumps(public), OPEN),
-        )
+) -> list[str]:
+    """Pay for each metric's report on this day's period. Names those that are over budget."""
+    query = "SELECT fingerprint, period, status FROM periods WHERE ends > ?"
+    statuses = {(row[0], row[1]): row[2] for row in database.execute(query, (str(day),))}
+    periods = {kind: period_holding(kind, day) for kind in {metric.period for metric in metrics}}
+    over_budget = []
+    for metric in metrics:
+        key = (metric.fingerprint, periods[metric.period])
+        status = statuses.get(key)
+        if status == WITHDRAWN:
+            _set_status(database, *key, OPEN)
+        elif status is not None:
+            continue
+        elif not _is_drawn(database, metric, day):
+            # Noted, or an update that moves the draw would give this period a second one.
+            _note_draw(database, metric, key[1], period_end(metric.period, day), CLOSED)
+            database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", key)
+        elif ledger.charge(database, metric, day, budget):
+            public = {segment.name: segments[segment.name] for segment in metric.segments}
+            row = (*key, str(period_end(metric.period, day)), json.dumps(public), OPEN)
+            database.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", row)
+        else:
+            over_budget.append(metric.name)
+    return over_budget
 
 
-def keep(database: Database, choice: PendingValue, secret: bytes) -> None:
-    """Store a choice as a noisy response. That opens no period, and reveals and costs nothing."""
-    metric, key = choice.metric, (choice.metric.fingerprint, choice.period)
-    if _status(database, metric, choice.period) == CLOSED:
+def store_fallbacks(database: Database, metrics: Sequence[Metric], secret: bytes) -> None:
+    """For each open period that lacks them, also one that an earlier version opened."""
+    live = {metric.fingerprint: metric for metric in metrics}
+    lacking = database.execute(
+        """SELECT fingerprint, period FROM periods LEFT JOIN fallbacks USING (fingerprint, period)
+        WHERE status = ? AND metric IS NULL""",
+        (OPEN,),
+    ).fetchall()
+    rows = [(*key, *_fallbacks(live[key[0]], secret)) for key in lacking if key[0] in live]
+    if rows:
+        database.executemany("INSERT INTO fallbacks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def keep(database: Database, pending: PendingValue, secret: bytes) -> None:
+    """Store a value as a noisy response. That opens no period, and reveals and costs nothing."""
+    metric, key = pending.metric, (pending.metric.fingerprint, pending.period)
+    if _status(database, metric, pending.period) == CLOSED:
         return
+    ends = period_end(metric.period, date.fromisoformat(pending.period))
+    encoder = Encoder(metric, secret)
     query = "SELECT bits, response_id, weight FROM kept WHERE fingerprint = ? AND period = ?"
     saved = database.execute(query, key).fetchone()
     saved_weight = saved[2] if saved else 0
-    if not saved or choice.replaces(saved_weight):
-        response = _respond(metric, Encoder(metric, secret), choice.value)
+    if metric.keep in ARITHMETIC:
+        response = _respond(metric, encoder, _add_to_running(database, pending, ends))
+    elif not saved or pending.replaces(saved_weight):
+        response = _respond(metric, encoder, pending.value)
     elif metric.keep == "sample":
         response = _Response(*saved[:2])
     else:
         return
-    weight = saved_weight + choice.weight if metric.keep == "sample" else 1
-    expires = expiry(period_end(metric.period, date.fromisoformat(choice.period)))
+    weight = saved_weight + pending.weight if metric.keep == "sample" else 1
     database.execute(
-        "REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?)", (*key, str(expires), *response, weight)
+        "REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?)", (*key, str(expiry(ends)), *response, weight)
     )
 
 
-def close_due_periods(database: Database, metric: Metric, today: date, secret: bytes) -> None:
-    """Queue a report for each period that has ended, or that need not wait."""
-    due = database.execute(
-        """SELECT period, ends, segments, bits, response_id
+def close_due_periods(
+    database: Database,
+    metrics: Sequence[Metric],
+    today: date,
+    secret: bytes,
+    hold_after: date | None = None,
+    probe: bool = False,
+) -> int:
+    """Queue a report for each period that has ended, or need not wait. Counts the expired ones.
+
+    Ended periods that began after `hold_after` stay open. With `probe`, the latest does not.
+    """
+    live = {metric.fingerprint: metric for metric in metrics}
+    rows = database.execute(
+        """SELECT fingerprint, period, ends, segments, bits, response_id
         FROM periods LEFT JOIN kept USING (fingerprint, period)
-        WHERE fingerprint = ? AND status = ? AND (ends <= ? OR ? AND bits IS NOT NULL)
-        ORDER BY period""",
-        (metric.fingerprint, OPEN, str(today), metric.send == "now"),
-    ).fetchall()
-    for period, ends, segments, bits, response_id in due:
-        _set_status(database, metric, period, CLOSED)
-        key = (metric.fingerprint, period)
-        database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", key)
-        expires = expiry(date.fromisoformat(ends))
-        if today >= expires:
+        WHERE status = ? AND (ends <= ? OR bits IS NOT NULL) ORDER BY period""",
+        (OPEN, str(today)),
+    )
+    due, held = [], []
+    for each in map(_DuePeriod._make, rows):
+        metric = live.get(each.fingerprint)
+        if each.ends > str(today):
+            if metric and metric.send == "now":
+                due.append(each)
+        elif hold_after and each.period > str(hold_after):
+            held.append(each)
+        else:
+            due.append(each)
+    expired = 0
+    for each in due + held[-1:] if probe else due:
+        if metric := live.get(each.fingerprint):
+            fallbacks = _fallbacks(metric, secret)
+        elif stored := _fallbacks_of_replaced(database, metrics, each):
+            fallbacks = stored
+        else:
             continue
-        encoder = Encoder(metric, secret)
-        # Both fallbacks are always encoded, so that the work hardly depends on what was recorded.
-        default = _respond(metric, encoder, metric.default)
-        none = encoder.encode(None)
-        response = default if bits is None else _Response(bits, response_id)
-        allowed = _reveal(database, metric, response.response_id, encoder)
-        report = none._replace(
-            period=period,
-            bits=response.bits if allowed else none.bits,
-            segments=tuple(json.loads(segments).items()),
-        )
-        if metric.crowd:
-            noisy, cohort = response.bits[:-_COHORT_BYTES], response.bits[-_COHORT_BYTES:]
-            report = report._replace(bits=noisy, cohort=int.from_bytes(cohort, "little"))
-        outbox.add(database, report, expires)
+        _close(database, each)
+        expires = expiry(date.fromisoformat(each.ends))
+        if today < expires:
+            outbox.add(database, _report(database, each, fallbacks), expires)
+        else:
+            expired += 1
+    return expired
+
+
+def provisional_reports(database: Database) -> list[Report]:
+    rows = database.execute(
+        """SELECT metric, fingerprint, period, cohort, bits
+        FROM kept JOIN fallbacks USING (fingerprint, period)"""
+    )
+    return [
+        Report(metric, fingerprint, period, *_cohort_and_bits(cohort, bits))
+        for metric, fingerprint, period, cohort, bits in rows
+    ]
+
+
+def suspend_periods_after(database: Database, today: date) -> None:
+    """They stay paid for, and open again only if the app runs in them."""
+    query = "UPDATE periods SET status = ? WHERE status = ? AND period > ?"
+    database.execute(query, (WITHDRAWN, OPEN, str(today)))
 
 
 def drop_expired_values(database: Database, today: date) -> None:
     database.execute("DELETE FROM kept WHERE expires <= ?", (str(today),))
+    database.execute("DELETE FROM running WHERE ends <= ?", (str(today),))
+    database.execute(
+        """DELETE FROM fallbacks WHERE NOT EXISTS (SELECT 1 FROM periods WHERE status = ?
+        AND fingerprint = fallbacks.fingerprint AND period = fallbacks.period)""",
+        (OPEN,),
+    )
 
 
 def withdraw(database: Database) -> None:
     database.execute("UPDATE periods SET status = ? WHERE status = ?", (WITHDRAWN, OPEN))
     database.execute("DELETE FROM kept WHERE true")  # Without WHERE, SQLite writes even if empty.
+
+
+def _add_to_running(database: Database, pending: PendingValue, ends: date) -> object:
+    """The period's sum, maximum or minimum over all runs."""
+    key = (pending.metric.fingerprint, pending.period, pending.metric.keep)
+    query = "SELECT total FROM running WHERE fingerprint = ? AND period = ? AND keep = ?"
+    row = database.execute(query, key).fetchone()
+    total = combined(pending.metric.keep, _NUMBER.unpack(row[0])[0] if row else None, pending.value)
+    if total is not None:
+        database.execute(
+            "REPLACE INTO running (fingerprint, period, keep, ends, total) VALUES (?, ?, ?, ?, ?)",
+            (*key, str(ends), _NUMBER.pack(total)),
+        )
+    return total
+
+
+def _fallbacks(metric: Metric, secret: bytes) -> _Fallbacks:
+    """Both are always encoded, so that the work hardly depends on what was recorded."""
+    encoder = Encoder(metric, secret)
+    cohort = None if metric.crowd else encoder._randomizer.cohort
+    default, none = _respond(metric, encoder, metric.default), _respond(metric, encoder, None)
+    return _Fallbacks(metric.name, cohort, value_limit(metric), *default, *none)
+
+
+def _fallbacks_of_replaced(
+    database: Database, metrics: Sequence[Metric], due: _DuePeriod
+) -> _Fallbacks | None:
+    """For a version that an update has changed. None if its period is not to be reported."""
+    query = "SELECT * FROM fallbacks WHERE fingerprint = ? AND period = ?"
+    row = database.execute(query, due[:2]).fetchone()
+    stored = _Fallbacks(*row[2:]) if row else None
+    successor = stored and next((each for each in metrics if each.name == stored.metric), None)
+    if not stored or not successor or due.fingerprint in outbox.retired(database):
+        return None
+    others = database.execute(
+        """SELECT 1 FROM periods WHERE period = :period AND ends = :ends AND (fingerprint = :new
+        OR status = :closed
+        AND fingerprint IN (SELECT fingerprint FROM accounts WHERE metric = :name))""",
+        due._asdict() | {"new": successor.fingerprint, "closed": CLOSED, "name": stored.metric},
+    )
+    # A device counts once in a period, and a report that was promised a crowd needs a shuffler.
+    if others.fetchone() or (stored.cohort is None and not successor.crowd):
+        _close(database, due)
+        return None
+    return stored
+
+
+def _close(database: Database, due: _DuePeriod) -> None:
+    _set_status(database, due.fingerprint, due.period, CLOSED)
+    database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", due[:2])
+
+
+def _report(database: Database, due: _DuePeriod, fallbacks: _Fallbacks) -> Report:
+    bits, response_id = fallbacks.default_bits, fallbacks.default_id
+    if due.bits is not None:
+        bits, response_id = due.bits, due.response_id
+    if response_id != fallbacks.none_id and not _reveal(
+        database, due.fingerprint, response_id, fallbacks.value_limit
+    ):
+        bits = fallbacks.none_bits
+    segments = tuple(json.loads(due.segments).items())
+    cohort, bits = _cohort_and_bits(fallbacks.cohort, bits)
+    return Report(fallbacks.metric, due.fingerprint, due.period, cohort, bits, segments)
+
+
+def _cohort_and_bits(cohort: int | None, stored: bytes) -> tuple[int, bytes]:
+    if cohort is None:
+        return int.from_bytes(stored[-_COHORT_BYTES:], "little"), stored[:-_COHORT_BYTES]
+    return cohort, stored
 
 
 def _is_drawn(database: Database, metric: Metric, day: date) -> bool:
@@ -158,20 +310,16 @@ def _respond(metric: Metric, encoder: Encoder, value: object) -> _Response:
     return _respond(metric, encoder, None)
 
 
-def _reveal(
-    database: Database, metric: Metric, response_id: bytes | None, encoder: Encoder
-) -> bool:
+def _reveal(database: Database, fingerprint: str, response_id: bytes | None, limit: int) -> bool:
     """Count a permanent response as revealed, unless there is no room left for it."""
-    if not metric.memoize or response_id == encoder._response_id(None):
-        return True
     query = "SELECT count(*), total(response_id = ?) FROM revealed WHERE fingerprint = ?"
-    count, is_known = database.execute(query, (response_id, metric.fingerprint)).fetchone()
+    count, is_known = database.execute(query, (response_id, fingerprint)).fetchone()
     if is_known:
         return True
     # One place always stays free for None.
-    if count + 1 >= min(value_limit(metric), ledger.paid_values(database, metric)):
+    if count + 1 >= min(limit, ledger.paid_values(database, fingerprint)):
         return False
-    database.execute("INSERT INTO revealed VALUES (?, ?)", (metric.fingerprint, response_id))
+    database.execute("INSERT INTO revealed VALUES (?, ?)", (fingerprint, response_id))
     return True
 
 
@@ -181,8 +329,8 @@ def _status(database: Database, metric: Metric, period: str) -> str | None:
     return row[0] if row else None
 
 
-def _set_status(database: Database, metric: Metric, period: str, status: str) -> None:
+def _set_status(database: Database, fingerprint: str, period: str, status: str) -> None:
     database.execute(
         "UPDATE periods SET status = ? WHERE fingerprint = ? AND period = ?",
-        (status, metric.fingerprint, period),
+        (status, fingerprint, period),
     )

@@ -2,44 +2,29 @@
 
 import hashlib
 import os
-import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from types import ModuleType
 
 from hushtally.client.encoder import SECRET_BYTES
-from hushtally.client.problems import StateError
+from hushtally.client.folders import obstacle
+from hushtally.client.problems import Result, StateError
+from hushtally.client.schema import STATE_FORMAT, add_missing_tables, create_tables
+from hushtally.client.schema import Database as Database
+from hushtally.client.signals import uninterrupted
 
-STATE_FORMAT = 1
 DATABASE = "state.sqlite3"
 IN_USE = "in-use"
 """Written once the database has a secret, so that a lost database is not taken for a new one."""
 OPTED_OUT = "opted-out"
 """A file of its own, so that a locked or damaged database cannot get in the way of opting out."""
+OPTED_IN = "opted-in"
 
 LOCK_WAIT_SECONDS = 1.0
 
-Database = sqlite3.Connection
-
-_TABLES = (
-    """device (secret BLOB NOT NULL, checksum BLOB NOT NULL, consent_day TEXT NOT NULL DEFAULT '',
-        failures INTEGER NOT NULL DEFAULT 0, not_before REAL NOT NULL DEFAULT 0)""",
-    "days (day TEXT PRIMARY KEY) WITHOUT ROWID",
-    """accounts (fingerprint TEXT PRIMARY KEY, metric TEXT NOT NULL, epsilon TEXT NOT NULL,
-        delta TEXT NOT NULL, paid_values INTEGER NOT NULL) WITHOUT ROWID""",
-    "charges (day TEXT PRIMARY KEY, epsilon TEXT NOT NULL, delta TEXT NOT NULL) WITHOUT ROWID",
-    """revealed (fingerprint TEXT, response_id BLOB,
-        PRIMARY KEY (fingerprint, response_id)) WITHOUT ROWID""",
-    """periods (fingerprint TEXT, period TEXT, ends TEXT NOT NULL, segments TEXT NOT NULL,
-        status TEXT NOT NULL, PRIMARY KEY (fingerprint, period)) WITHOUT ROWID""",
-    """kept (fingerprint TEXT, period TEXT, expires TEXT NOT NULL, bits BLOB NOT NULL,
-        response_id BLOB, weight INTEGER NOT NULL, PRIMARY KEY (fingerprint, period))""",
-    """outbox (id TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, expires TEXT NOT NULL,
-        not_before REAL NOT NULL DEFAULT 0, body BLOB NOT NULL)""",
-    "retired (fingerprint TEXT PRIMARY KEY) WITHOUT ROWID",
-)
 # A charge must outlive a power cut before its report leaves: EXTRA also syncs the journal's
 # removal, which is the commit, and fullfsync makes macOS empty the drive's cache.
 _PRAGMAS = ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON")
@@ -63,7 +48,9 @@ if hasattr(os, "register_at_fork"):
 
 class State:
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        expanded = os.path.expanduser(folder)
+        self._obstacle = obstacle(folder, expanded)
+        self._folder = expanded if self._obstacle else os.path.abspath(expanded)
         self._checked = False
 
     @property
@@ -74,29 +61,37 @@ class State:
     def opted_out(self) -> bool:
         return self._has(OPTED_OUT)
 
+    @property
+    def opted_in(self) -> bool:
+        return self._has(OPTED_IN)
+
+    def store_opt_in(self) -> None:
+        with self._explained():
+            self._make_folder()
+            self._make_marker(OPTED_IN)
+
     def store_opt_out(self) -> None:
         with self._explained():
             self._make_folder()
             self._make_marker(OPTED_OUT)
 
     def remove_opt_out(self) -> None:
-        with self._explained(), suppress(FileNotFoundError):
-            os.remove(self._path(OPTED_OUT))
+        if self.opted_out:
+            with self._explained(), suppress(FileNotFoundError):
+                os.remove(self._path(OPTED_OUT))
 
-    @contextmanager
-    def transaction(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
-        """All or nothing, durable once the block is left, and one at a time across processes."""
-        give_up = time.monotonic() + wait
-        if not _connection_lock.acquire(timeout=wait):
-            raise self._error("another thread is holding it")
-        try:
-            with self._explained(), closing(self._connect(give_up)) as database:
-                database.execute("BEGIN IMMEDIATE")
-                if not self._checked:
-                    self._create_or_check(database)
-                yield database
-                database.execute("COMMIT")
-        finally:
+    def check_folder(self) -> None:
+        if self._obstacle:
+            raise self._error(self._obstacle)
+
+    def run(self, work: Callable[[Database], Result], wait: float = LOCK_WAIT_SECONDS) -> Result:
+        """One transaction: all or nothing, durable on return, one at a time across processes."""
+        sqlite = self._sqlite()
+        return uninterrupted(lambda: self._transact(sqlite, work, wait))
+
+    def wait_until_idle(self) -> None:
+        """Let a transaction on another thread finish, since the end of the process would not."""
+        if _connection_lock.acquire(timeout=LOCK_WAIT_SECONDS):
             _connection_lock.release()
 
     def secret(self, database: Database) -> bytes:
@@ -105,7 +100,36 @@ class State:
             raise self._error("its secret is damaged")
         return secret
 
-    def _connect(self, give_up: float) -> Database:
+    def _sqlite(self) -> ModuleType:
+        try:
+            import sqlite3
+        except ImportError:
+            raise self._error("this Python was built without sqlite3") from None
+        return sqlite3
+
+    def _transact(
+        self, sqlite: ModuleType, work: Callable[[Database], Result], wait: float
+    ) -> Result:
+        give_up = time.monotonic() + wait
+        if not _connection_lock.acquire(timeout=wait):
+            raise self._error("another thread is holding it")
+        try:
+            with self._explained(), closing(self._connect(sqlite, give_up)) as database:
+                for pragma in _PRAGMAS:
+                    database.execute(f"PRAGMA {pragma}")
+                database.execute("BEGIN IMMEDIATE")
+                if not self._checked:
+                    self._create_or_check(database)
+                result = work(database)
+                database.execute("COMMIT")
+                self._checked = True
+                return result
+        except sqlite.Error as error:
+            raise self._error(str(error)) from None
+        finally:
+            _connection_lock.release()
+
+    def _connect(self, sqlite: ModuleType, give_up: float) -> Database:
         # The marker is looked for first: another process may be making both right now.
         was_used = self._checked or self._has(IN_USE)
         if not self._has(DATABASE):
@@ -114,19 +138,20 @@ class State:
             self._make_folder()
             self._make_private_file(DATABASE)
         wait = max(0.0, give_up - time.monotonic())
-        database = sqlite3.connect(self._path(DATABASE), timeout=wait, isolation_level=None)
-        try:
-            for pragma in _PRAGMAS:
-                database.execute(f"PRAGMA {pragma}")
-        except sqlite3.Error:
-            database.close()
-            raise
+        database: Database = sqlite.connect(
+            self._path(DATABASE), timeout=wait, isolation_level=None
+        )
         return database
 
     def _create_or_check(self, database: Database) -> None:
         (found,) = database.execute("PRAGMA user_version").fetchone()
         if found == 0 and not self._has(IN_USE):
-            _create_tables(database)
+            create_tables(database)
+            secret = os.urandom(SECRET_BYTES)
+            database.execute(
+                "INSERT INTO device (secret, checksum) VALUES (?, ?)",
+                (secret, hashlib.sha256(secret).digest()),
+            )
             database.execute("COMMIT")
             database.execute("BEGIN IMMEDIATE")
         elif found > STATE_FORMAT:
@@ -136,9 +161,10 @@ class State:
         self.secret(database)
         if not self._has(IN_USE):
             self._make_marker(IN_USE)
-        self._checked = True
+        add_missing_tables(database)
 
     def _make_folder(self) -> None:
+        self.check_folder()
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
         # A folder that holds other things is not ours to change. The files are private anyway.
         if not os.listdir(self._folder):
@@ -159,7 +185,7 @@ class State:
                 os.close(descriptor)
 
     def _has(self, name: str) -> bool:
-        return os.path.lexists(self._path(name))
+        return not self._obstacle and os.path.lexists(self._path(name))
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -168,21 +194,8 @@ class State:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            raise self._error(str(error)) from None
         except OSError as error:
             raise self._error(error.strerror or type(error).__name__) from None
 
     def _error(self, cause: str) -> StateError:
         return StateError(f"The state in {self._folder} cannot be used: {cause}. Nothing is sent.")
-
-
-def _create_tables(database: Database) -> None:
-    for table in _TABLES:
-        database.execute(f"CREATE TABLE {table}")
-    secret = os.urandom(SECRET_BYTES)
-    database.execute(
-        "INSERT INTO device (secret, checksum) VALUES (?, ?)",
-        (secret, hashlib.sha256(secret).digest()),
-    )
-    database.execute(f"PRAGMA user_version = {STATE_FORMAT}")

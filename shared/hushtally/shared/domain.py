@@ -1,11 +1,14 @@
 """The values that a metric can take, and how anything an app records becomes one of them."""
 
+import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
 from functools import cached_property
-from numbers import Number
+from numbers import Number, Real
 
 Value = Hashable
 
@@ -39,6 +42,20 @@ def text_of(recorded: object) -> str:
     return str(recorded) if isinstance(recorded, Number) else NONE
 
 
+def real_of(recorded: object) -> float:
+    """The nearest double, which may be infinite. NaN for all that is not a real number."""
+    if type(recorded) is float:
+        return recorded + 0.0
+    if isinstance(recorded, Enum):
+        recorded = recorded.value
+    if isinstance(recorded, bool) or not isinstance(recorded, Real | Decimal):
+        return math.nan
+    try:
+        return float(recorded) + 0.0  # Adding turns minus zero into zero.
+    except OverflowError:
+        return -math.inf if recorded < 0 else math.inf
+
+
 class Domain(ABC):
     @property
     def size(self) -> int | None:
@@ -53,6 +70,8 @@ class Domain(ABC):
     def normalize(self, recorded: object) -> Value:
         """Never raises: whether a device reports must not depend on its value."""
         try:
+            if type(recorded) is not str and isinstance(recorded, Enum):
+                recorded = recorded.value
             return NONE if recorded is None else self._normalize(recorded)
         except Exception:
             return NONE
@@ -63,6 +82,11 @@ class Domain(ABC):
     def holds(self, recorded: object) -> bool:
         """Whether this is a value in its own right, and not one that falls back."""
         return self.normalize(recorded) != NONE
+
+    def has_right_type(self, recorded: object) -> bool:
+        """False for what counts as None without being it."""
+        is_none = recorded is None or (isinstance(recorded, str) and recorded == NONE)
+        return is_none or self.normalize(recorded) != NONE
 
     def from_cells(self, cells: Sequence[str]) -> object:
         """What an app would record, given the cells of a population file."""

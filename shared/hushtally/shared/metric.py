@@ -42,6 +42,7 @@ class Metric:
     """That of its file, as with the budget. A metric with a crowd always has one."""
     candidates_column: str | int | None = None
     sample_rate: float = 1.0
+    unit: str = ""
     _frame: SamplingFrame | None = field(default=None, repr=False, compare=False)
     """Carried like the budget, so that a selection of metrics is drawn as the whole file is."""
 

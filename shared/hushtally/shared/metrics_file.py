@@ -2,9 +2,10 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hushtally.shared.budget import Budget, read_budget
 from hushtally.shared.costs import frame_of
@@ -20,21 +21,26 @@ from hushtally.shared.segments import Segment, read_segments
 from hushtally.shared.settings import Settings
 from hushtally.shared.text_encoding import encoding_of
 
+if TYPE_CHECKING:
+    from importlib.resources.abc import Traversable
+
 MAX_FILE_BYTES = 1 << 20
 MAX_METRICS = 1000
+MAX_UNIT_LENGTH = 32
 
 METRIC_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
 _COMMON_KEYS = (
     *("kind", "description", "mechanism", "epsilon", "lifetime_epsilon", "memoize", "max_values"),
     *("period", "default", "keep", "send", "priority", "segments", "retired", "crowd"),
-    "sample_rate",
+    *("sample_rate", "unit"),
 )
+_NUMERIC_KEEPS = ("sum", "max", "min")
 
 
-def load_metrics(path: str | os.PathLike[str]) -> dict[str, Metric]:
-    """Read a metrics.toml. Any fault in it raises MetricsError."""
-    source = os.fspath(path)
-    document = Settings(_read_toml(source), source)
+def load_metrics(path: "str | os.PathLike[str] | Traversable") -> dict[str, Metric]:
+    """Read a metrics.toml from a path or a package resource. Any fault raises MetricsError."""
+    source = os.fspath(path) if isinstance(path, os.PathLike) else str(path)
+    document = Settings(_read_toml(path, source), source)
     document.allow_only(("metrics", "segments", "budget", "sealing"))
     tables = document.table("metrics")
     if not 0 < len(tables.names()) <= MAX_METRICS:
@@ -57,14 +63,17 @@ def define_metric(name: str, /, **keys: Any) -> Metric:
     return _read_metric(name, Settings({name: keys}, "metric definition"), {}, "", None, None)
 
 
-def _read_toml(source: str) -> dict[str, Any]:
+def _read_toml(path: "str | os.PathLike[str] | Traversable", source: str) -> dict[str, Any]:
     import tomllib  # Apps count import time, also where telemetry is off.
 
     try:
-        with open(source, "rb") as file:
+        with open(path, "rb") if isinstance(path, str | os.PathLike) else path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise MetricsError(f"{source}: cannot be read: {error.strerror}.") from None
+        cause = error.strerror or "No such file"
+        if getattr(sys, "frozen", False):
+            cause += ". A frozen app must bundle it, as with PyInstaller's --add-data"
+        raise MetricsError(f"{source}: cannot be read: {cause}.") from None
     if len(data) > MAX_FILE_BYTES:
         raise MetricsError(f"{source}: is over the limit of {MAX_FILE_BYTES:,} bytes.")
     try:
@@ -115,6 +124,7 @@ def _read_metric(
         candidates_column=_read_candidates_column(settings),
         budget=budget,
         sample_rate=settings.number("sample_rate", MIN_SAMPLE_RATE, 1, default=1),
+        unit=_read_unit(settings),
         crowd=crowd,
         sealing=sealing or (Sealing() if crowd else None),
     )
@@ -129,11 +139,20 @@ def _read_candidates_column(settings: Settings) -> str | int | None:
     return column
 
 
+def _read_unit(settings: Settings) -> str:
+    unit = settings.text("unit", "").strip()
+    if len(unit) > MAX_UNIT_LENGTH or not unit.isprintable():
+        raise settings.wrong("unit", f"one line of up to {MAX_UNIT_LENGTH} characters")
+    return unit
+
+
 def _read_timing(settings: Settings, kind: str) -> tuple[str, str]:
-    keep = settings.choice("keep", ("first", "last", "sample", "any"), "first")
+    keep = settings.choice("keep", ("first", "last", "sample", "any", *_NUMERIC_KEEPS), "first")
     send = settings.choice("send", ("after_period", "now"), "after_period")
     if keep == "any" and kind != "boolean":
         raise settings.error("keep", 'can be "any" only for a boolean.')
+    if keep in _NUMERIC_KEEPS and kind not in ("number", "histogram"):
+        raise settings.error("keep", f'can be "{keep}" only for a number or a histogram.')
     if send == "now" and keep != "first":
         raise settings.error("keep", 'must be "first" with send = "now", which cannot wait.')
     if send == "now":

@@ -4,28 +4,16 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
-from numbers import Real
 from typing import Any, ClassVar
 
-from hushtally.shared.domain import NONE, Domain, Value
+from hushtally.shared.domain import NONE, Domain, Value, real_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.settings import Settings
 
 MAX_MAGNITUDE = 1e18
-
-
-def real_of(recorded: object) -> float:
-    """The nearest double, which may be infinite. NaN for all that is not a real number."""
-    if isinstance(recorded, bool) or not isinstance(recorded, Real | Decimal):
-        return math.nan
-    try:
-        return float(recorded) + 0.0  # Adding turns minus zero into zero.
-    except OverflowError:
-        return -math.inf if recorded < 0 else math.inf
 
 
 def real_in(cell: str) -> float:

@@ -54,6 +54,11 @@ class Pairs(Domain):
             part.holds(item) for part, item in self._by_part(recorded)
         )
 
+    def has_right_type(self, recorded: object) -> bool:
+        if isinstance(recorded, tuple | list) and len(recorded) == len(self.parts):
+            return all(part.has_right_type(item) for part, item in self._by_part(recorded))
+        return super().has_right_type(recorded)
+
     def _by_part(self, recorded: object) -> list[tuple[Domain, object]]:
         if isinstance(recorded, tuple | list) and len(recorded) == len(self.parts):
             return list(zip(self.parts, recorded, strict=True))

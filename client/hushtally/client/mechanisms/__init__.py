@@ -1,6 +1,7 @@
 """Each mechanism's randomizer: the code that adds noise on the device."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from hushtally.client.randomness import Stream
@@ -33,5 +34,43 @@ class Randomizer(ABC, Generic[M, Response]):
 
 
 def randomizer_for(mechanism: Mechanism, cohort: int, device: Stream) -> Randomizer[Any, Any]:
-    randomizer: Randomizer[Any, Any] = mechanism.implementation(__name__)(mechanism, cohort, device)
-    return randomizer
+    return _randomizer_class(mechanism.name)(mechanism, cohort, device)
+
+
+@cache
+def _randomizer_class(name: str) -> type[Randomizer[Any, Any]]:
+    # Imported on demand, and spelled out so that PyInstaller and its like find them.
+    match name:
+        case "rappor" | "unary" | "cms" | "prefixes" | "joint_hashed":
+            from hushtally.client.mechanisms.common.bit_vector import BitVectorRandomizer
+
+            return BitVectorRandomizer
+        case "direct":
+            from hushtally.client.mechanisms.direct import DirectRandomizer
+
+            return DirectRandomizer
+        case "dither":
+            from hushtally.client.mechanisms.dither import DitherRandomizer
+
+            return DitherRandomizer
+        case "gaussian":
+            from hushtally.client.mechanisms.gaussian import GaussianRandomizer
+
+            return GaussianRandomizer
+        case "hcms":
+            from hushtally.client.mechanisms.hcms import HadamardRandomizer
+
+            return HadamardRandomizer
+        case "joint_listed":
+            from hushtally.client.mechanisms.joint_listed import JointListedRandomizer
+
+            return JointListedRandomizer
+        case "laplace":
+            from hushtally.client.mechanisms.laplace import LaplaceRandomizer
+
+            return LaplaceRandomizer
+        case "square_wave":
+            from hushtally.client.mechanisms.square_wave import SquareWaveRandomizer
+
+            return SquareWaveRandomizer
+    raise KeyError(name)

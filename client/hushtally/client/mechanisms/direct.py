@@ -18,6 +18,3 @@ class DirectRandomizer(Randomizer[Direct, int]):
         if happens(keep, stream):
             return index
         return uniform_below(self.mechanism.domain.size, stream)
-
-
-IMPLEMENTATION = DirectRandomizer

@@ -15,6 +15,3 @@ class DitherRandomizer(PartitionedRandomizer[Dither]):
     def level(self, value: Value) -> int:
         assert isinstance(value, float)
         return self.mechanism.domain.level(value, self.mechanism.levels - 1, self._offset)
-
-
-IMPLEMENTATION = DitherRandomizer

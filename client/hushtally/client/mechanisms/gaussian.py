@@ -21,6 +21,3 @@ class GaussianRandomizer(Randomizer[Gaussian, list[int]]):
         return self.mechanism.pack(
             [coordinate + discrete_gaussian(_VARIANCE, below) for coordinate in response]
         )
-
-
-IMPLEMENTATION = GaussianRandomizer

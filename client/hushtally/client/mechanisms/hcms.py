@@ -22,6 +22,3 @@ class HadamardRandomizer(Randomizer[HadamardSketch, int]):
 
     def fresh(self, response: int, stream: Stream) -> int:
         return response ^ happens(self.mechanism.noise.fresh.rise, stream)
-
-
-IMPLEMENTATION = HadamardRandomizer

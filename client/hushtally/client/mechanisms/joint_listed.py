@@ -16,6 +16,3 @@ class JointListedRandomizer(Randomizer[JointListed, object]):
 
     def fresh(self, response: object, stream: Stream) -> int:
         return self._table.fresh(response, stream)
-
-
-IMPLEMENTATION = JointListedRandomizer

@@ -31,6 +31,3 @@ class LaplaceRandomizer(Randomizer[Laplace, int]):
         if not happens(mechanism.fresh_keep, stream):
             response += discrete_laplace(mechanism.scale, partial(uniform_below, stream=stream))
         return min(max(response + mechanism.reach, 0), mechanism.last)
-
-
-IMPLEMENTATION = LaplaceRandomizer

@@ -8,6 +8,3 @@ from hushtally.shared.mechanisms.square_wave import SquareWave
 class SquareWaveRandomizer(PartitionedRandomizer[SquareWave]):
     def level(self, value: Value) -> int:
         return self.mechanism.domain.index[value]
-
-
-IMPLEMENTATION = SquareWaveRandomizer

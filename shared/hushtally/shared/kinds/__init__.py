@@ -1,7 +1,6 @@
 """The kinds of metric. Each is a module here that turns its keys into a mechanism."""
 
-from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol
 
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.settings import Settings
@@ -19,12 +18,47 @@ KINDS = (
 
 
 class Kind(Protocol):
-    KEYS: tuple[str, ...]
-    """The keys that this kind adds to those of every metric."""
+    @property
+    def KEYS(self) -> tuple[str, ...]:  # noqa: N802
+        """The keys that this kind adds to those of every metric."""
 
     def build(self, settings: Settings) -> Mechanism: ...
 
 
 def kind_named(name: str) -> Kind:
-    # Loaded on demand, so that an app pays only for the kinds that it declares.
-    return cast(Kind, import_module(f"{__name__}.{name}"))
+    # On demand, so that an app pays only for the kinds that it declares, and spelled out, so that
+    # PyInstaller and its like find them.
+    match name:
+        case "string":
+            from hushtally.shared.kinds import string
+
+            return string
+        case "category":
+            from hushtally.shared.kinds import category
+
+            return category
+        case "boolean":
+            from hushtally.shared.kinds import boolean
+
+            return boolean
+        case "number":
+            from hushtally.shared.kinds import number
+
+            return number
+        case "histogram":
+            from hushtally.shared.kinds import histogram
+
+            return histogram
+        case "vector":
+            from hushtally.shared.kinds import vector
+
+            return vector
+        case "discovery":
+            from hushtally.shared.kinds import discovery
+
+            return discovery
+        case "joint":
+            from hushtally.shared.kinds import joint
+
+            return joint
+    raise KeyError(name)

@@ -4,9 +4,10 @@ from decimal import Context, Decimal
 from itertools import pairwise
 
 from hushtally.shared.arithmetic import exact
+from hushtally.shared.domain import real_of
 from hushtally.shared.guarantee import read_guarantee
 from hushtally.shared.mechanisms import Mechanism, square_wave
-from hushtally.shared.numeric_domains import MAX_MAGNITUDE, Buckets, read_range, real_of
+from hushtally.shared.numeric_domains import MAX_MAGNITUDE, Buckets, read_range
 from hushtally.shared.settings import Settings
 
 _SPACING_KEYS = ("low", "high", "buckets", "scale")

@@ -1,5 +1,0 @@
-"""On the device, RAPPOR is a bit vector like any other."""
-
-from hushtally.client.mechanisms.common.bit_vector import BitVectorRandomizer
-
-IMPLEMENTATION = BitVectorRandomizer
