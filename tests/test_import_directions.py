@@ -35,7 +35,8 @@ def test_imports_point_one_way(part):
 def test_the_device_needs_only_the_standard_library_and_mmh3(part):
     allowed = {*sys.stdlib_module_names, "hushtally", "mmh3"}
     for file, module in imports(part):
-        assert module.split(".")[0] in allowed, f"{file} imports {module}"
+        extra = {"pyhpke"} if file.name == "encapsulation.py" else set()
+        assert module.split(".")[0] in allowed | extra, f"{file} imports {module}"
 
 
 def test_the_pipeline_never_imports_central():

@@ -8,6 +8,7 @@ _COMMANDS = {
     "tally": "hushtally.aggregator.commands.tally",
     "decode": "hushtally.aggregator.commands.decode",
     "serve": "hushtally.aggregator.commands.serve",
+    "keygen": "hushtally.aggregator.commands.keygen",
     "run": "hushtally.aggregator.commands.run",
     "central": "hushtally.aggregator.central.commands",
 }
