@@ -74,7 +74,7 @@ def test_a_damaged_body_is_refused_or_gives_whole_records(splice, zipped):
         return
     assert body == (BODY if zipped else data)
     try:
-        pieces = check_upload(body, CATALOG, date(2030, 1, 7)).pieces
+        records = check_upload(body, CATALOG, date(2030, 1, 7)).records
     except RefusalError:
         return
-    assert [len(record) for piece in pieces for record in piece.records] == [20, 20]
+    assert [len(record) for _, record in records] == [20, 20]

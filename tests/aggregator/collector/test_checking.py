@@ -77,8 +77,8 @@ def test_periods_are_taken_within_the_stated_days():
 
 def test_only_declared_segment_text_is_kept():
     body = changed(report={"segments": {"platform": "alice-laptop", "user": "alice"}})
-    pieces = check_upload(body, CATALOG, PERIOD).pieces
-    assert [dict(piece.segments) for piece in pieces] == [
+    records = check_upload(body, CATALOG, PERIOD).records
+    assert [dict(destination.segments) for destination, _ in records] == [
         {"platform": "linux"},
         {"platform": "(other)"},
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hushtally.aggregator.collector import seen_ids
 from hushtally.aggregator.collector import spool as spool_module
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import check_upload
@@ -32,7 +33,7 @@ def spool(tmp_path):
 def add(spool, *bodies):
     new = spool.stage([check_upload(body, CATALOG, TODAY) for body in bodies])
     spool.commit()
-    return len(new)
+    return new.uploads
 
 
 def drain(spool, store):
@@ -57,6 +58,14 @@ def test_an_id_is_kept_for_longer_than_its_reports_are_taken(spool):
     assert add(spool, BODY) == 1
 
 
+def test_ids_are_remembered_across_merges_and_restarts(tmp_path, monkeypatch):
+    monkeypatch.setattr(seen_ids, "MAX_RECENT_IDS", 7)
+    bodies = [body_of(REPORTS[0]) for _ in range(40)]
+    for end in range(4, 41, 4):
+        with closing(Spool(tmp_path)) as spool:
+            assert (add(spool, *bodies[: end - 1]), add(spool, *bodies[:end])) == (3, 1)
+
+
 def test_a_drain_that_was_cut_short_doubles_nothing(tmp_path):
     with closing(Spool(tmp_path / "_spool")) as spool:
         add(spool, BODY)
@@ -72,20 +81,22 @@ def test_rows_are_shuffled_whole_and_leave_no_trace_in_the_spool(spool, tmp_path
     for start in range(0, 256, 8):
         batch = [
             REPORTS[0]._replace(
-                cohort=turn % 2,
-                bits=REPORTS[0].bits[:-1] + bytes([turn]),
-                segments=(("platform", platforms[turn // 2 % 2]),),
+                cohort=place % 2,
+                bits=REPORTS[0].bits[:-1] + bytes([place]),
+                segments=(("platform", platforms[place // 2 % 2]),),
             )
-            for turn in range(start, start + 8)
+            for place in range(start, start + 8)
         ]
         add(spool, body_of(*batch))
     rows = drain(spool, tmp_path)
-    turns = [row["bits"][-1] for row in rows]
-    assert sorted(turns) == list(range(256))
-    assert [row["cohort"] for row in rows] == [turn % 2 for turn in turns] == [0] * 128 + [1] * 128
-    assert [row["platform"] for row in rows] == [platforms[turn // 2 % 2] for turn in turns]
+    places = [row["bits"][-1] for row in rows]
+    assert sorted(places) == list(range(256))
+    assert (
+        [row["cohort"] for row in rows] == [place % 2 for place in places] == [0] * 128 + [1] * 128
+    )
+    assert [row["platform"] for row in rows] == [platforms[place // 2 % 2] for place in places]
     # Without a shuffle this is 1. The bound is over six standard errors.
-    assert abs(np.corrcoef(turns, [*range(128)] * 2)[0, 1]) < 0.4
+    assert abs(np.corrcoef(places, [*range(128)] * 2)[0, 1]) < 0.4
     traces = [path.read_bytes() for path in tmp_path.glob("_spool/*")]
     assert not any(REPORTS[0].bits[:-1] in trace for trace in traces)
 

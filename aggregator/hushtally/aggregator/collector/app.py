@@ -5,15 +5,20 @@ import logging
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing
-from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from starlette.responses import Response
 from starlette.types import Scope
 
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import check_upload
+from hushtally.aggregator.collector.checking import (
+    MAX_BUNDLE_UPLOADS,
+    CheckedBody,
+    CheckedUpload,
+    UploadChecker,
+)
 from hushtally.aggregator.collector.intake import Intake, utc_today
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
 from hushtally.aggregator.collector.spool import Spool
@@ -22,10 +27,11 @@ from hushtally.aggregator.service.app import CANNOT_WRITE, PostHandler, Service
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.aggregator.service.server import Listener, run_service
 from hushtally.shared.errors import HushtallyError, InputError
-from hushtally.shared.upload import UPLOAD_PATH
+from hushtally.shared.upload import ACCEPTED, BUNDLE_HEADER, UPLOAD_PATH
 
 # A body would say nothing more, and would cost a second write to the socket.
-_ACCEPTED = Response(status_code=HTTPStatus.NO_CONTENT)
+_ACCEPTED = Response(status_code=ACCEPTED, headers={BUNDLE_HEADER: str(MAX_BUNDLE_UPLOADS)})
+_ACCEPTED_IN_BUNDLE = {"status": ACCEPTED}
 _UNKNOWN_VERSION_WARNING = (
     "A device sent a version of a metric that is in no --metrics file, and was told to retry. "
     "Add the app's metrics.toml, and restart or send SIGHUP. This is said only once."
@@ -56,6 +62,7 @@ def collect(settings: CollectorSettings, listener: Listener) -> None:
 
 class CollectorService(Service):
     monitor: CollectorMonitor
+    _latest_checker: UploadChecker
 
     def __init__(self, settings: CollectorSettings, catalog: Catalog, spool: Spool) -> None:
         self._settings = settings
@@ -78,24 +85,45 @@ class CollectorService(Service):
         self._use(_load_catalog(self._settings))
 
     async def accept(self, scope: Scope, body: bytes) -> Response:
-        try:
-            upload = check_upload(body, self._catalog, utc_today())
-        except RefusalError as refusal:
-            self._warn_once(refusal)
-            raise
-        await self.intake.commits.submit([upload])
-        # A retry gets the same answer, so that nobody can ask whether an id has been seen.
-        return _ACCEPTED
+        """A retry gets the same answer, so that nobody can ask whether an id has been seen."""
+        checked = self._checker().check(body)
+        results = checked.results
+        uploads = [result for result in results if isinstance(result, CheckedUpload)]
+        if len(uploads) < len(results):
+            refusals = [result for result in results if isinstance(result, RefusalError)]
+            self._warn_once(refusals)
+            if not checked.is_bundle:
+                raise refusals[0]
+            for refusal in refusals:
+                self.monitor.refused[refusal.reason].inc()
+        if uploads:
+            await self.intake.commits.submit(uploads)
+        return _bundle_answer(checked) if checked.is_bundle else _ACCEPTED
+
+    def _checker(self) -> UploadChecker:
+        if self._latest_checker.today != (today := utc_today()):
+            self._latest_checker = UploadChecker(self._catalog, today)
+        return self._latest_checker
 
     def _use(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self._latest_checker = UploadChecker(catalog, utc_today())
         self._has_warned = False
         self.monitor.declare(catalog.names)
 
-    def _warn_once(self, refusal: RefusalError) -> None:
-        if refusal.reason is Reason.UNKNOWN_VERSION and not self._has_warned:
+    def _warn_once(self, refusals: Sequence[RefusalError]) -> None:
+        if not self._has_warned and any(r.reason is Reason.UNKNOWN_VERSION for r in refusals):
             self._has_warned = True
             log.warning(_UNKNOWN_VERSION_WARNING)
+
+
+def _bundle_answer(checked: CheckedBody) -> Response:
+    answers = [
+        _ACCEPTED_IN_BUNDLE if isinstance(result, CheckedUpload) else result.in_bundle()
+        for result in checked.results
+    ]
+    body = msgspec.json.encode({"id": checked.first_id, "answers": answers})
+    return Response(body, media_type="application/json")
 
 
 def _load_catalog(settings: CollectorSettings) -> Catalog:

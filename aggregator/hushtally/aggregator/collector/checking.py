@@ -1,120 +1,221 @@
-"""From a request's body to checked reports. One bad report refuses the whole request."""
+"""From a request's body to checked reports. One bad report refuses its whole upload."""
 
-import json
-import re
+from binascii import a2b_hex
+from codecs import BOM_UTF8
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
 
-from hushtally.aggregator.collector.catalog import Catalog, SegmentValues, Version
+import msgspec
+from msgspec import Raw, Struct
+
+from hushtally.aggregator.collector.catalog import Catalog, SegmentValues
 from hushtally.aggregator.reports.writing import FileKey
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.upload import ID_BYTES, MAX_DAYS_EARLY, MAX_DAYS_LATE, UPLOAD_FORMAT
 
 MAX_BATCH_REPORTS = 1000
+MAX_BUNDLE_UPLOADS = 1000
 COHORT_BYTES = 4
+_MAX_DESTINATIONS = 20_000
 
-_ID = re.compile(f"[0-9a-fA-F]{{{2 * ID_BYTES}}}")
-_TEXT = frozenset([str])
-_NO_SEGMENTS: dict[str, object] = {}
+ReportType = TypeVar("ReportType")
+MoreType = TypeVar("MoreType")
 
 
-class ReportGroup(NamedTuple):
-    """Reports that differ only in cohort and bits."""
+class Destination(Struct, eq=False):
+    """What reports that differ only in cohort and bits share. Hashed by identity, for speed."""
 
     key: FileKey
     segments: SegmentValues
-    records: list[bytes]
-    """Each is a little-endian cohort, and then the bits."""
+    mechanism: Mechanism
+    width: int
 
 
-class CheckedUpload(NamedTuple):
+class CheckedUpload(Struct, gc=False):
     id: bytes
     latest_period: str
-    reports: int
-    pieces: list[ReportGroup]
+    records: list[tuple[Destination, bytes]]
+    """Each record is a little-endian cohort, and then the bits."""
+
+
+class _SentReport(Struct, gc=False):
+    period: str
+    cohort: int
+    bits: str
+    segments: dict[str, str] = {}
+
+
+class _SentUpload(Struct, Generic[ReportType, MoreType], gc=False):
+    format: int
+    id: str
+    metric: str
+    fingerprint: str
+    reports: list[ReportType]
+    more: list[MoreType] | None = None
+
+
+class _SentFormat(Struct):
+    format: int
+
+
+class _SentBundle(Struct):
+    id: object = None
+    more: list[Raw] | None = None
+
+
+class CheckedBody(Struct):
+    is_bundle: bool
+    first_id: object
+    results: list[CheckedUpload | RefusalError]
+
+
+_Upload = _SentUpload[_SentReport, Raw]
+_decode_body = msgspec.json.Decoder(_SentUpload[_SentReport, _Upload]).decode
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 def check_upload(body: bytes, catalog: Catalog, today: date) -> CheckedUpload:
-    upload = _parse(body)
-    version = catalog.version(upload["metric"], upload["fingerprint"])
-    pieces = _check_reports(upload["reports"], version, today)
-    latest_period = max([piece.key.period for piece in pieces])
-    return CheckedUpload(bytes.fromhex(upload["id"]), latest_period, len(upload["reports"]), pieces)
+    """The first upload in a body."""
+    result = UploadChecker(catalog, today).check(body).results[0]
+    if isinstance(result, RefusalError):
+        raise result
+    return result
 
 
-def _parse(body: bytes) -> dict[str, Any]:
-    try:
-        upload = json.loads(body.decode("utf-8").removeprefix("\ufeff"))
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise _malformed(f"The body is not JSON: see {place}.") from None
-    except (ValueError, RecursionError):
-        raise _malformed("The body is not JSON in UTF-8.") from None
-    if type(upload) is not dict or type(upload.get("format")) is not int:
-        raise _malformed(f'The body must be an object with "format": {UPLOAD_FORMAT}.')
-    if upload["format"] != UPLOAD_FORMAT:
-        message = f"This collector knows format {UPLOAD_FORMAT} only."
-        raise RefusalError(Reason.UNKNOWN_VERSION, message)
-    if type(upload.get("id")) is not str or not _ID.fullmatch(upload["id"]):
-        raise _malformed(f'"id" must be {2 * ID_BYTES} random hexadecimal digits.')
-    if type(upload.get("metric")) is not str or type(upload.get("fingerprint")) is not str:
-        raise _malformed('"metric" and "fingerprint" must be text.')
-    if type(upload.get("reports")) is not list or not upload["reports"]:
-        raise _malformed('"reports" must be a list of one report or more.')
-    if len(upload["reports"]) > MAX_BATCH_REPORTS:
-        raise RefusalError(Reason.TOO_LARGE, f"Send at most {MAX_BATCH_REPORTS:,} reports at once.")
-    return upload
+class UploadChecker:
+    """For one catalog and one day, since it remembers the labels that it has checked."""
 
+    def __init__(self, catalog: Catalog, today: date) -> None:
+        self.today = today
+        self._catalog = catalog
+        self._destinations: dict[tuple[object, ...], Destination] = {}
 
-def _check_reports(reports: list[Any], version: Version, today: date) -> list[ReportGroup]:
-    mechanism = version.metric.mechanism
-    pieces: list[ReportGroup] = []
-    previous = None
-    for index, report in enumerate(reports):
+    def check(self, body: bytes) -> CheckedBody:
+        body = body.removeprefix(BOM_UTF8)
         try:
-            if type(report) is not dict:
-                raise _malformed("it must be an object.")
-            record = _record(report.get("cohort"), report.get("bits"), mechanism)
-            labels = (report.get("period"), report.get("segments", _NO_SEGMENTS))
-            if labels != previous:
-                pieces.append(_empty_piece(*labels, version, today))
-                previous = labels
-            pieces[-1].records.append(record)
+            first = _decode_body(body)
+        except _UNREADABLE:
+            return self._check_apart(body)
+        uploads: list[_SentUpload[_SentReport, Any]] = [first, *_limited(first.more)]
+        return CheckedBody(first.more is not None, first.id, list(map(self._check, uploads)))
+
+    def _check_apart(self, body: bytes) -> CheckedBody:
+        """Some upload cannot be read, which must not spoil the others."""
+        try:
+            bundle = msgspec.json.decode(body, type=_SentBundle)
+        except _UNREADABLE:
+            bundle = _SentBundle()
+        results = []
+        for part in [Raw(body), *_limited(bundle.more)]:
+            try:
+                results.append(self._check(msgspec.json.decode(part, type=_Upload)))
+            except _UNREADABLE as error:
+                results.append(self._unreadable(part, error))
+        return CheckedBody(bundle.more is not None, bundle.id, results)
+
+    def _check(self, upload: _SentUpload[_SentReport, Any]) -> CheckedUpload | RefusalError:
+        records: list[tuple[Destination, bytes]] = []
+        latest_period = ""
+        try:
+            upload_id = _checked_id(upload)
+            for report in upload.reports:
+                period = report.period
+                labels: tuple[object, ...] = (upload.metric, upload.fingerprint, period)
+                if report.segments:
+                    labels += tuple(report.segments.items())
+                found = self._destinations.get(labels) or self._find(labels, upload, len(records))
+                records.append((found, _record(report, found, len(records))))
+                if period > latest_period:
+                    latest_period = period
         except RefusalError as refusal:
-            raise RefusalError(refusal.reason, f"Report {index}: {refusal}") from None
-    return pieces
+            return refusal.with_traceback(None)
+        return CheckedUpload(upload_id, latest_period, records)
+
+    def _find(
+        self, labels: tuple[object, ...], upload: _SentUpload[_SentReport, Any], index: int
+    ) -> Destination:
+        report = upload.reports[index]
+        version = self._catalog.version(upload.metric, upload.fingerprint)
+        key = version.open_periods(self.today).get(report.period)
+        if key is None:
+            raise RefusalError(
+                Reason.BAD_PERIOD,
+                f'Report {index}: "period" must be the first day (YYYY-MM-DD) of a '
+                f"{version.metric.period} that ended under {MAX_DAYS_LATE} days ago, or starts "
+                f"within {MAX_DAYS_EARLY} days.",
+            )
+        segments, mechanism = version.segment_values(report.segments), version.metric.mechanism
+        destination = Destination(key, segments, mechanism, mechanism.width)
+        # Text that is not declared is not kept, even in memory.
+        if report.segments.items() <= set(segments):
+            if len(self._destinations) >= _MAX_DESTINATIONS:
+                self._destinations.clear()
+            self._destinations[labels] = destination
+        return destination
+
+    def _unreadable(self, body: Raw, error: Exception) -> RefusalError:
+        """A later format or version may have other reports, so its refusal comes first."""
+        try:
+            if msgspec.json.decode(body, type=_SentFormat).format != UPLOAD_FORMAT:
+                return _unknown_format()
+            upload = msgspec.json.decode(body, type=_SentUpload[Raw, Raw])
+            _checked_id(upload)
+            self._catalog.version(upload.metric, upload.fingerprint)
+        except RefusalError as refusal:
+            return refusal
+        except _UNREADABLE:
+            pass
+        cause = error if isinstance(error, msgspec.DecodeError) else "it is not JSON in UTF-8"
+        return _malformed(f"This is not an upload of format {UPLOAD_FORMAT}: {cause}.")
 
 
-def _record(cohort: object, digits: Any, mechanism: Mechanism) -> bytes:
-    if type(cohort) is not int or not 0 <= cohort < mechanism.cohorts:
-        raise _malformed(f'"cohort" must be a whole number from 0 to {mechanism.cohorts - 1}.')
+def _limited(more: list[MoreType] | None) -> list[MoreType]:
+    if len(more or ()) >= MAX_BUNDLE_UPLOADS:
+        message = f"Send at most {MAX_BUNDLE_UPLOADS:,} uploads at once."
+        raise RefusalError(Reason.TOO_LARGE, message)
+    return more or []
+
+
+def _checked_id(upload: _SentUpload[Any, Any]) -> bytes:
+    """After the other checks that need no catalog."""
+    if upload.format != UPLOAD_FORMAT:
+        raise _unknown_format()
     try:
-        bits = bytes.fromhex(digits)
-    except (TypeError, ValueError):
+        upload_id = a2b_hex(upload.id)
+    except ValueError:
+        upload_id = b""
+    if len(upload_id) != ID_BYTES:
+        raise _malformed(f'"id" must be {2 * ID_BYTES} random hexadecimal digits.')
+    if not upload.reports:
+        raise _malformed('"reports" must be a list of one report or more.')
+    if len(upload.reports) > MAX_BATCH_REPORTS:
+        raise RefusalError(Reason.TOO_LARGE, f"Send at most {MAX_BATCH_REPORTS:,} reports at once.")
+    return upload_id
+
+
+def _record(report: _SentReport, destination: Destination, index: int) -> bytes:
+    mechanism = destination.mechanism
+    if not 0 <= report.cohort < mechanism.cohorts:
+        raise _malformed(f'Report {index}: "cohort" must be from 0 to {mechanism.cohorts - 1}.')
+    try:
+        bits = bytes.fromhex(report.bits)
+    except ValueError:
         bits = b""
     number = int.from_bytes(bits, "little")
-    if len(bits) != mechanism.width or number >> mechanism.bits:
+    if len(bits) != destination.width or number >> mechanism.bits:
         size = f"{mechanism.bits} bits as {2 * mechanism.width} hexadecimal digits"
-        raise _malformed(f'"bits" must be {size}.')
+        raise _malformed(f'Report {index}: "bits" must be {size}.')
     if not mechanism.is_plausible(number):
-        raise RefusalError(Reason.IMPLAUSIBLE, "no honest device is likely to send these bits.")
-    return cohort.to_bytes(COHORT_BYTES, "little") + bits
+        message = f"Report {index}: no honest device is likely to send these bits."
+        raise RefusalError(Reason.IMPLAUSIBLE, message)
+    return report.cohort.to_bytes(COHORT_BYTES, "little") + bits
 
 
-def _empty_piece(period: object, segments: object, version: Version, today: date) -> ReportGroup:
-    if type(period) is not str:
-        raise _malformed('"period" must be text.')
-    if type(segments) is not dict or not _TEXT.issuperset(map(type, segments.values())):
-        raise _malformed('"segments" must be an object of texts.')
-    key = version.open_periods(today).get(period)
-    if key is None:
-        raise RefusalError(
-            Reason.BAD_PERIOD,
-            f'"period" must be the first day (YYYY-MM-DD) of a {version.metric.period} that ended '
-            f"under {MAX_DAYS_LATE} days ago, or starts within {MAX_DAYS_EARLY} days.",
-        )
-    return ReportGroup(key, version.segment_values(segments), [])
+def _unknown_format() -> RefusalError:
+    return RefusalError(
+        Reason.UNKNOWN_VERSION, f"This collector knows format {UPLOAD_FORMAT} only."
+    )
 
 
 def _malformed(message: str) -> RefusalError:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -74,13 +73,10 @@ class Intake:
             await _run_on(self._spool_thread, self._spool.commit)
         if self._spool.has_full_file:
             self._wake_drainer.set()
-        reports: Counter[str] = Counter()
-        for upload in added:
-            reports[upload.pieces[0].key.metric] += upload.reports
-        for metric, count in reports.items():
+        for metric, count in added.reports.items():
             self._monitor.accepted_by_metric.labels(metric).inc(count)
-        self._monitor.accepted.inc(reports.total())
-        self._monitor.duplicates.inc(len(uploads) - len(added))
+        self._monitor.accepted.inc(sum(added.reports.values()))
+        self._monitor.duplicates.inc(len(uploads) - added.uploads)
 
     async def _drain_regularly(self) -> None:
         # The times are fixed in advance, so that a file's age does not date its first report.

@@ -8,6 +8,7 @@ import json
 import os
 import secrets
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from hushtally.aggregator.collector.catalog import LONGEST_PERIOD_DAYS, SegmentValues
-from hushtally.aggregator.collector.checking import COHORT_BYTES, CheckedUpload, ReportGroup
+from hushtally.aggregator.collector.catalog import LONGEST_PERIOD_DAYS
+from hushtally.aggregator.collector.checking import CheckedUpload, Destination
+from hushtally.aggregator.collector.seen_ids import SeenIds
 from hushtally.aggregator.reports.writing import FileKey, rows_per_group
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.upload import MAX_DAYS_LATE
@@ -41,7 +43,7 @@ _SCHEMA = f"""
 """
 # Where SQLite cannot use a log it quietly keeps a journal, whose commits need EXTRA to be durable.
 _PRAGMAS = ("journal_mode = WAL", "synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON")
-# Each id changes a page of its own, so cache more pages, and copy them out of the log less often.
+# A merge of ids changes pages all over their index, so cache more, and empty the log less often.
 _TUNING = ("cache_size = -16000", "wal_autocheckpoint = 8000")
 
 
@@ -54,6 +56,12 @@ class SpooledFile(NamedTuple):
     name: str
     width: int
     key: FileKey
+
+
+class Staged(NamedTuple):
+    uploads: int
+    reports: dict[str, int]
+    """By metric."""
 
 
 @dataclass
@@ -79,22 +87,27 @@ class Spool:
                 raise SpoolError(message) from None
             os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
             self._database = _open(self._path)
+            self._seen = SeenIds(self._database)
 
-    def stage(self, uploads: Sequence[CheckedUpload]) -> list[CheckedUpload]:
-        """Add and return the uploads that are not retries. None is durable before `commit`."""
+    def stage(self, uploads: Sequence[CheckedUpload]) -> Staged:
+        """Add the uploads that are not retries. None is durable before `commit`."""
         with self._undone_on_failure():
             self._database.execute("BEGIN IMMEDIATE")
-            new = [upload for upload in uploads if self._is_new(upload)]
-            merged: dict[tuple[FileKey, SegmentValues], list[bytes]] = {}
+            new = self._seen.add_new(uploads)
+            pieces: dict[Destination, list[bytes]] = defaultdict(list)
             for upload in new:
-                for key, segments, records in upload.pieces:
-                    merged.setdefault((key, segments), []).extend(records)
-            for (key, segments), records in merged.items():
-                self._add(ReportGroup(key, segments, records))
-            return new
+                for destination, record in upload.records:
+                    pieces[destination].append(record)
+            reports: dict[str, int] = defaultdict(int)
+            for destination, records in pieces.items():
+                self._add(destination, records)
+                reports[destination.key.metric] += len(records)
+            return Staged(len(new), reports)
 
     def commit(self) -> None:
         with self._undone_on_failure():
+            if self._seen.needs_merge:
+                self._seen.merge()
             self._database.execute("COMMIT")
 
     def finished_files(self, *, finish_all: bool) -> list[SpooledFile]:
@@ -126,40 +139,38 @@ class Spool:
 
     def tidy(self, today: date) -> None:
         """Forget old ids, and empty the log, which holds drained reports in order of arrival."""
-        with self._explained():
-            oldest = today - timedelta(days=ID_DAYS)
-            self._database.execute("DELETE FROM seen WHERE period < ?", (str(oldest),))
+        with self._undone_on_failure():
+            self._database.execute("BEGIN IMMEDIATE")
+            self._seen.merge()
+            self._seen.forget_before(today - timedelta(days=ID_DAYS))
+            self._database.execute("COMMIT")
             self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._database.close()
         self._lock.release()
 
-    def _is_new(self, upload: CheckedUpload) -> bool:
-        statement = "INSERT OR IGNORE INTO seen VALUES (?, ?)"
-        return self._database.execute(statement, (upload.latest_period, upload.id)).rowcount == 1
-
-    def _add(self, piece: ReportGroup) -> None:
-        file = self._filling.get(piece.key) or self._start_file(piece)
+    def _add(self, destination: Destination, records: list[bytes]) -> None:
+        file = self._filling.get(destination.key) or self._start_file(destination)
         self._database.execute(
             "INSERT INTO pieces VALUES (?, ?, ?)",
-            (file.number, json.dumps(dict(piece.segments)), b"".join(piece.records)),
+            (file.number, json.dumps(dict(destination.segments)), b"".join(records)),
         )
-        file.room -= len(piece.records)
+        file.room -= len(records)
         if file.room <= 0:
-            del self._filling[piece.key]
+            del self._filling[destination.key]
             self.has_full_file = True
 
-    def _start_file(self, piece: ReportGroup) -> _FillingFile:
-        width = len(piece.records[0]) - COHORT_BYTES
+    def _start_file(self, destination: Destination) -> _FillingFile:
+        width = destination.width
         (number,) = self._database.execute(
             "SELECT coalesce(max(number), 0) + 1 FROM files"
         ).fetchone()
         self._database.execute(
             "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (number, secrets.token_hex(16), width, *piece.key),
+            (number, secrets.token_hex(16), width, *destination.key),
         )
-        self._filling[piece.key] = file = _FillingFile(number, rows_per_group(width))
+        self._filling[destination.key] = file = _FillingFile(number, rows_per_group(width))
         return file
 
     @contextmanager
@@ -170,6 +181,7 @@ class Spool:
         except Exception:
             # Files that this transaction started are gone with it.
             self._filling.clear()
+            self._seen.roll_back()
             with suppress(sqlite3.Error):
                 self._database.rollback()
             raise

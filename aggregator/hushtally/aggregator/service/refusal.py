@@ -48,6 +48,17 @@ class RefusalError(Exception):
         super().__init__(message)
         self.reason = reason
 
+    def in_bundle(self) -> dict[str, object]:
+        """The answer for one upload of many, which has no status line or headers of its own."""
+        reason = self.reason
+        answer: dict[str, object] = {
+            "status": STATUSES[reason],
+            "error": reason.value,
+            "message": str(self),
+        }
+        wait = HEADERS.get(reason, {}).get("Retry-After")
+        return {**answer, "retry_after": int(wait)} if wait else answer
+
     def response(self) -> JSONResponse:
         answer = {"error": self.reason.value, "message": str(self)}
         return JSONResponse(answer, STATUSES[self.reason], HEADERS.get(self.reason))

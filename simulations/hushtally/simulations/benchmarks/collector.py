@@ -15,12 +15,13 @@ from hushtally.aggregator.reports.writing import rows_per_group
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.metric import Metric
-from hushtally.shared.upload import UPLOAD_PATH, upload_body
+from hushtally.shared.upload import UPLOAD_PATH, bundle_body, upload_body
 from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
 
 _CONNECTIONS = 64
 _BATCH = 100
-_METRICS = '[metrics.homepage]\nkind = "string"\nepsilon = 2'
+_BUNDLE = 30
+_METRICS = "".join(f'[metrics.m{n}]\nkind = "string"\nepsilon = 2\n' for n in range(_BUNDLE))
 _EMPTY_ROUTE = f"""
 import sys
 import uvicorn
@@ -38,13 +39,18 @@ print(f"Listening on http://127.0.0.1:{{listener.getsockname()[1]}}", file=sys.s
 quiet = dict(log_level="error", access_log=False, proxy_headers=False, server_header=False)
 uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
 """
-# Every request has a new id, spread as a client's are.
+# Every upload has a new id, spread as a client's are.
 _WRK_SCRIPT = """
 math.randomseed({seed})
+local parts = {{{parts}}}
 local function word() return math.random(0, 0x7fffffff) end
 request = function()
-    local id = string.format("%08x%08x%08x%08x", word(), word(), word(), word())
-    return wrk.format("POST", nil, nil, [==[{before}]==] .. id .. [==[{after}]==])
+    local body = {{parts[1]}}
+    for i = 2, #parts do
+        body[2 * i - 2] = string.format("%08x%08x%08x%08x", word(), word(), word(), word())
+        body[2 * i - 1] = parts[i]
+    end
+    return wrk.format("POST", nil, nil, table.concat(body))
 end
 """
 
@@ -65,28 +71,34 @@ class _Run(NamedTuple):
 
 
 class _Load:
-    def __init__(self, bench: Bench, metric: Metric) -> None:
+    def __init__(self, bench: Bench, metrics: Sequence[Metric]) -> None:
         self._script = bench.scratch / "load.lua"
-        self._metric = metric
+        self._metrics = metrics
 
-    def apply(self, server: _RunningServer, batch: int, seconds: int) -> _Run:
-        reports = [Encoder(self._metric, secrets.token_bytes(32)).encode("a") for _ in range(batch)]
-        before, after = upload_body("ID", reports).decode().split("ID")
-        seed = secrets.randbits(31)
-        self._script.write_text(_WRK_SCRIPT.format(seed=seed, before=before, after=after))
+    def apply(self, server: _RunningServer, seconds: int, batch: int = 1, bundle: int = 1) -> _Run:
+        """Each request has `bundle` uploads, each of `batch` reports and of another metric."""
+        bodies = [
+            upload_body(
+                "ID", [Encoder(metric, secrets.token_bytes(32)).encode("a") for _ in range(batch)]
+            )
+            for metric in self._metrics[:bundle]
+        ]
+        parts = ",".join(f"[==[{part}]==]" for part in bundle_body(bodies).decode().split("ID"))
+        self._script.write_text(_WRK_SCRIPT.format(seed=secrets.randbits(31), parts=parts))
         options = ["-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", "--timeout=30s"]
         command = ["wrk", *options, "-s", str(self._script), server.url + UPLOAD_PATH]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         if "Non-2xx" in output or "Socket errors" in output:
             raise HushtallyError(f"Some requests failed:\n{output}")
         requests = int(output.partition(" requests in")[0].split()[-1])
-        return _Run(requests * batch, _number_after("Requests/sec:", output) * batch)
+        reports = batch * bundle
+        return _Run(requests * reports, _number_after("Requests/sec:", output) * reports)
 
     def batches(self, server: _RunningServer, reports: int, seconds: int) -> _Run:
         """Runs of so many seconds, until that many reports are acknowledged."""
         runs: list[_Run] = []
         while (total := sum(run.acknowledged for run in runs)) < reports:
-            runs.append(self.apply(server, _BATCH, seconds))
+            runs.append(self.apply(server, seconds, batch=_BATCH))
         return _Run(total, fmean(run.rate for run in runs))
 
 
@@ -95,21 +107,24 @@ def run(bench: Bench) -> Iterator[Figure]:
         raise UnavailableError("needs Linux and wrk")
     metrics_file, store = bench.scratch / "metrics.toml", bench.scratch / "store"
     metrics_file.write_text(_METRICS)
-    metric = load_metrics(metrics_file)["homepage"]
-    load = _Load(bench, metric)
+    metrics = list(load_metrics(metrics_file).values())
+    load = _Load(bench, metrics)
     rounds, seconds = (1, 1) if bench.quick else (3, 3)
     # Enough to fill and write two files, so that the early peak includes draining.
-    warm_up = 1 if bench.quick else 9 * rows_per_group(metric.mechanism.width) // 4
+    warm_up = 1 if bench.quick else 9 * rows_per_group(metrics[0].mechanism.width) // 4
     serve = hushtally("serve", "--metrics", metrics_file, "--store", store, "--port", 0)
     with _running([sys.executable, "-c", _EMPTY_ROUTE]) as empty, _running(serve) as collector:
         empties, singles = [], []
         for _ in range(rounds):
-            empties.append(load.apply(empty, 1, seconds))
-            singles.append(load.apply(collector, 1, seconds))
+            empties.append(load.apply(empty, seconds))
+            singles.append(load.apply(collector, seconds))
         first = load.batches(collector, warm_up, seconds)
         early_peak = collector.peak_megabytes()
         rest = load.batches(collector, 2 * warm_up, seconds)
         late_peak = collector.peak_megabytes()
+        bundles = []
+        for _ in range(rounds):
+            bundles.append(load.apply(collector, seconds, bundle=_BUNDLE))
 
     empty_rate, single_rate = (max(rate for _, rate in runs) for runs in (empties, singles))
     yield Figure(
@@ -117,6 +132,11 @@ def run(bench: Bench) -> Iterator[Figure]:
         single_rate / empty_rate,
         f"{single_rate:,.0f} against {empty_rate:,.0f} a second, {_CONNECTIONS} connections",
         at_least=0.5,
+    )
+    bundle_rate = max(rate for _, rate in bundles)
+    detail = f"{bundle_rate:,.0f} reports a second, each with its own id and metric"
+    yield Figure(
+        "Bundles of 30, over single reports", bundle_rate / single_rate, detail, at_least=10
     )
     detail = f"{rest.rate:,.0f} reports a second"
     yield Figure(
@@ -126,7 +146,8 @@ def run(bench: Bench) -> Iterator[Figure]:
     total = early + rest.acknowledged
     detail = f"{early_peak:.0f} MB after {early:,} reports, {late_peak:.0f} MB after {total:,}"
     yield Figure("Peak memory, late over early", late_peak / early_peak, detail, at_most=1.25)
-    stored = tally(store, metric).reports
+    total += sum(count for count, _ in bundles)
+    stored = sum(tally(store, metric).reports for metric in metrics)
     detail = f"{stored:,} stored; wrk does not count the requests that it abandons"
     yield Figure("Reports stored, over those acknowledged", stored / total, detail, at_least=1)
 
