@@ -1,9 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from hushtally.aggregator.central import Ledger
+from hushtally.aggregator.central import Ledger, Model
 from support.commands import hushtally
 
 
@@ -150,3 +153,43 @@ def test_a_trained_model_predicts(seeded, people):
     central("predict m.json new.csv --out p.json")
     assert [row["prediction"] for row in saved("p.json")["rows"]] == ["true", "false"]
     assert people.spent.epsilon == 3
+
+
+def test_every_form_of_a_release_carries_the_caveat():
+    central("ledger create mixed.ledger --rho 1000")
+    count = "query people.csv count --epsilon 1 --ledger mixed.ledger"
+    central(f"{count} --person id --out clean.csv")
+    assert "caveat" not in Path("clean.csv").read_text()
+    assert "each id; each row" in central(count).stdout
+    for name in ("a.csv", "a.json", "a.parquet"):
+        central(f"{count} --out {name}")
+        assert b"each id; each row" in Path(name).read_bytes()
+    Path("places.csv").write_text("place,n\na,5\n")
+    central(
+        "topdown places.csv --levels place --counts n --rho 1 --ledger mixed.ledger --out b.json"
+    )
+    assert len(json.loads(Path("b.json").read_text())["caveats"]) == 2
+    central(
+        "train people.csv --label plan --classes free,paid --number age 0 99 --epochs 1 "
+        "--epsilon 1 --delta 1e-6 --ledger mixed.ledger --out model.json"
+    )
+    assert Model.load("model.json").caveats == Ledger("mixed.ledger").caveats
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Arguments are bytes only on POSIX.")
+@pytest.mark.parametrize(("encoding", "said"), [("utf-8", "Zürich,2,"), ("latin-1", "not UTF-8")])
+def test_keys_under_an_ascii_locale_match_or_are_refused(encoding, said):
+    Path("cities.csv").write_text("Städte\nZürich\nZürich\nBern\n", encoding="utf-8")
+    line = "central query cities.csv count --by Städte=Zürich,Bern --epsilon 99 --no-ledger"
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "hushtally.aggregator",
+            *line.encode(encoding).split(),
+            "--out=o.csv",
+        ],
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        capture_output=True,
+    )
+    assert said in (done.stderr if done.returncode else Path("o.csv").read_bytes()).decode()

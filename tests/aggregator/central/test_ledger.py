@@ -149,7 +149,7 @@ def test_the_golden_ledger_is_read_and_a_later_format_is_not(tmp_path):
     assert history["unprotected"] == ["", "the grand total"]
     count(ledger, epsilon=2.4)
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="upgrade"):
         Ledger(path)
 
@@ -170,3 +170,41 @@ def test_a_ledger_says_that_exact_totals_double_the_cost_of_queries(ledger):
     count(ledger, epsilon=1)
     (caveat,) = ledger.caveats
     assert "twice its epsilon" in caveat
+
+
+def test_a_caveat_is_logged_before_the_charge(ledger, caplog):
+    count(ledger, epsilon=1, person="id")
+    with paying(ledger, Charge("by row", Privacy(Fraction(1)))) as caveats:
+        assert "each id; each row" in caplog.text
+        assert ledger.spent.epsilon == 1
+        topdown({"place": ["a"], "n": [5]}, ["place"], counts=["n"], epsilon=1, ledger=ledger)
+    assert tuple(caveats) == ledger.caveats
+    assert len(caveats) == 2
+
+
+def test_a_ledger_can_refuse_mixing(tmp_path):
+    made = Ledger.create(tmp_path / "made", epsilon=5, refuse_mixing=True)
+    count(made, epsilon=1, person="id")
+    stored = Ledger(shutil.copy(ROOT / "tests/golden/central/ledger-2.sqlite", tmp_path))
+    for ledger in (made, stored):
+        with pytest.raises(BudgetError, match="refuse mixing"):
+            count(ledger, epsilon=1)
+        with pytest.raises(BudgetError, match="refuse mixing"):
+            topdown({"place": ["a"], "n": [5]}, ["place"], counts=["n"], epsilon=1, ledger=ledger)
+        count(ledger, epsilon=1, person="id")
+        assert (ledger.spent.epsilon, ledger.caveats) == (2, ())
+
+
+def test_a_charge_is_synced_as_the_clients_is(ledger, monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **settings):
+        database = connect(*arguments, **settings)
+        database.set_trace_callback(statements.append)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    count(ledger, epsilon=1)
+    before_charge = "".join(statements[: statements.index("BEGIN IMMEDIATE")][-2:])
+    assert "synchronous = EXTRA" in before_charge
+    assert "fullfsync = ON" in before_charge

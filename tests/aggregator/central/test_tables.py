@@ -74,7 +74,9 @@ def test_the_header_or_an_option_settles_the_decimal_mark(tmp_path):
 
 def test_one_person_is_one_person_however_a_tool_wrote_them():
     people = read_cells({"id": [7, "7.0", " 7", "007", "", None]}, ["id"]).identities("id")
-    assert people.tolist() == [1, 1, 1, 2, -1, -1]
+    first, other = people[0], people[3]
+    assert people.tolist() == [first, first, first, other, -1, -1]
+    assert len({first, other, -1}) == 3
 
 
 @given(st.lists(st.text(st.sampled_from('1,;."\n\r\t\0 é-e')), max_size=4), st.integers(0, 3))

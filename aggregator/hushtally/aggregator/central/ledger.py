@@ -1,5 +1,6 @@
 """A data set's privacy budget, kept in SQLite. The format is in docs/central.md."""
 
+import logging
 import os
 import sqlite3
 import tempfile
@@ -13,20 +14,30 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 
 from hushtally.aggregator.central.privacy import Charge, Privacy, declare
+from hushtally.aggregator.io.output import printable
 from hushtally.shared.errors import HushtallyError, InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"HTLG")
 _WAIT_SECONDS = 60
+# EXTRA also syncs the journal's removal, and fullfsync makes macOS empty the drive's cache.
+_DURABLE = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 CREATE TABLE budget (amount TEXT NOT NULL, delta TEXT NOT NULL, unit TEXT NOT NULL, person TEXT);
 CREATE TABLE charges (
     time TEXT NOT NULL, description TEXT NOT NULL,
     amount TEXT NOT NULL, delta TEXT NOT NULL, unprotected TEXT NOT NULL, person TEXT NOT NULL
 );
 """
+# Only such a ledger has format 2, so that a version which would ignore the rule refuses the file.
+_REFUSE_MIXING = """
+PRAGMA user_version = 2;
+ALTER TABLE budget ADD COLUMN refuse_mixing INTEGER NOT NULL DEFAULT 1;
+"""
+
+log = logging.getLogger(__name__)
 
 
 class BudgetError(HushtallyError):
@@ -40,6 +51,7 @@ class MissingLedgerError(InputError):
 class _Balance(NamedTuple):
     unit: str
     person: str | None
+    refuses_mixing: bool
     cap: Privacy
     spent: Privacy
     remaining: Privacy
@@ -63,8 +75,12 @@ class Ledger:
         delta: float | None = None,
         rho: float | None = None,
         person: str | None = None,
+        refuse_mixing: bool = False,
     ) -> Self:
-        """Makes a new ledger. With `person`, it pays only for releases bounded by that column."""
+        """Makes a new ledger. With `person`, it pays only for releases bounded by that column.
+
+        With `refuse_mixing`, it pays only for releases with the same neighbours as its first.
+        """
         cap = declare(epsilon, delta, rho)
         unit = "rho" if cap.epsilon is None else "epsilon"
         path = Path(path)
@@ -73,9 +89,9 @@ class Ledger:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".ledger-") as folder:
             draft = Path(folder, "draft")
             with closing(sqlite3.connect(draft)) as database, database:
-                database.executescript(_SCHEMA)
+                database.executescript(_DURABLE + _SCHEMA + _REFUSE_MIXING * bool(refuse_mixing))
                 database.execute(
-                    "INSERT INTO budget VALUES (?, ?, ?, ?)",
+                    "INSERT INTO budget (amount, delta, unit, person) VALUES (?, ?, ?, ?)",
                     (*map(str, _amounts(cap, unit)), unit, person),
                 )
             try:
@@ -101,22 +117,7 @@ class Ledger:
     def caveats(self) -> tuple[str, ...]:
         """Where the charges have different neighbours, what their sum does not show."""
         with self._transaction() as database:
-            kinds = database.execute(
-                "SELECT DISTINCT person, unprotected != '' FROM charges"
-            ).fetchall()
-        people = sorted({f"each {person or 'row'}" for person, _ in kinds})
-        caveats = []
-        if len(people) > 1:
-            caveats.append(
-                f"This ledger's charges protect different things ({'; '.join(people)}). "
-                "Their sum holds only if those are the same people, one for one."
-            )
-        if len({has_invariants for _, has_invariants in kinds}) > 1:
-            caveats.append(
-                "This ledger's exact totals leave only the replacement of a person hidden. For "
-                "that, each query or model costs up to twice its epsilon, or four times its rho."
-            )
-        return tuple(caveats)
+            return _caveats(database)
 
     def history(self) -> pa.Table:
         """One row a release, oldest first."""
@@ -147,7 +148,7 @@ class Ledger:
         address = f"{self.path.as_uri()}?mode=rw"
         try:
             with closing(sqlite3.connect(address, uri=True, timeout=_WAIT_SECONDS)) as database:
-                database.execute("PRAGMA synchronous = EXTRA")
+                database.executescript(_DURABLE)
                 database.execute(f"BEGIN {kind}")
                 self._check_format(database)
                 yield database
@@ -159,7 +160,7 @@ class Ledger:
         if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
             raise InputError(f"{self.path} is not a ledger, or has been emptied")
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise InputError(f"{self.path} has ledger format {version}: upgrade Hushtally")
         # SQLite reads a file cut within its last page as if the rest were zeros.
         (page_size,) = database.execute("PRAGMA page_size").fetchone()
@@ -168,24 +169,60 @@ class Ledger:
 
 
 @contextmanager
-def paying(ledger: Ledger | None, charge: Charge) -> Iterator[None]:
+def paying(ledger: Ledger | None, charge: Charge) -> Iterator[list[str]]:
     """Refuses at once what cannot be paid, and puts the charge on disk when the block ends.
 
-    The block reads the data, so an unreadable file costs nothing. Noise is drawn after it.
+    The block reads the data, so an unreadable file costs nothing. Noise is drawn after it. Gives
+    the release's caveats, which are logged before the charge and are complete after the block.
     """
+    caveats: list[str] = []
     if ledger is None:
-        yield
+        yield caveats
         return
-    _price(ledger._balance(), charge)
-    yield
+
+    def check(database: sqlite3.Connection) -> tuple[Fraction, Fraction]:
+        balance, current = _read_balance(database), _caveats(database, charge)
+        price = _price(balance, charge)
+        if current and balance.refuses_mixing:
+            raise BudgetError(
+                "this ledger was created to refuse mixing, so nothing was spent. With this "
+                f"release, it would carry the caveat: {' '.join(current)}"
+            )
+        for caveat in current:
+            if caveat not in caveats:
+                log.warning("%s", printable(caveat))
+        caveats[:] = current
+        return price
+
+    with ledger._transaction() as database:
+        check(database)
+    yield caveats
     with ledger._transaction("IMMEDIATE") as database:
-        amount, delta = _price(_read_balance(database), charge)
+        amount, delta = check(database)  # Others may have been charged meanwhile.
         now = datetime.now(UTC).isoformat(timespec="seconds")
         scope = (charge.unprotected, charge.person or "")
         database.execute(
             "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)",
             (now, charge.description, str(amount), str(delta), *scope),
         )
+
+
+def _caveats(database: sqlite3.Connection, *planned: Charge) -> tuple[str, ...]:
+    kinds = database.execute("SELECT DISTINCT person, unprotected != '' FROM charges").fetchall()
+    kinds += [(charge.person, bool(charge.unprotected)) for charge in planned]
+    people = sorted({f"each {person or 'row'}" for person, _ in kinds})
+    caveats = []
+    if len(people) > 1:
+        caveats.append(
+            f"This ledger's charges protect different things ({'; '.join(people)}). "
+            "Their sum holds only if those are the same people, one for one."
+        )
+    if len({has_invariants for _, has_invariants in kinds}) > 1:
+        caveats.append(
+            "This ledger's exact totals leave only the replacement of a person hidden. For "
+            "that, each query or model costs up to twice its epsilon, or four times its rho."
+        )
+    return tuple(caveats)
 
 
 def _price(balance: _Balance, charge: Charge) -> tuple[Fraction, Fraction]:
@@ -222,7 +259,7 @@ def _read_balance(database: sqlite3.Connection) -> _Balance:
     budgets = database.execute("SELECT * FROM budget").fetchall()
     charges = database.execute("SELECT amount, delta, count(*) FROM charges GROUP BY 1, 2")
     try:
-        ((cap_text, cap_delta_text, unit, person),) = budgets
+        ((cap_text, cap_delta_text, unit, person, *rules),) = budgets
         cap, cap_delta = Fraction(cap_text), Fraction(cap_delta_text)
         spent = spent_delta = Fraction(0)
         for amount, delta, times in charges:
@@ -233,6 +270,7 @@ def _read_balance(database: sqlite3.Connection) -> _Balance:
     return _Balance(
         unit,
         person,
+        any(rules),
         cap=_privacy(cap, cap_delta, unit),
         spent=_privacy(spent, spent_delta, unit),
         remaining=_privacy(cap - spent, cap_delta - spent_delta, unit),

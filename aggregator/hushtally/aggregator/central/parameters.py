@@ -29,6 +29,14 @@ def whole(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
+def declared_text(text: str) -> str:
+    """Under an ASCII locale, Python leaves an argument's other bytes undecoded. They are UTF-8."""
+    try:
+        return text.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        raise InputError(f"{text!a} is not UTF-8 text: set a locale that fits it") from None
+
+
 def one_of(name: str, value: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     if value not in choices:

@@ -17,3 +17,5 @@ class Release:
     """How two tables differ that the release makes hard to tell apart."""
     notes: tuple[str, ...]
     """The noise, the rules for bad cells, and anything that is not protected."""
+    caveats: tuple[str, ...] = ()
+    """What the ledger's sum does not show, once this release is in it. The notes end with these."""

@@ -28,13 +28,18 @@ MAX_LINES = 5_000_000
 MAX_CHARACTERS = 1 << 27
 MAX_CANDIDATE_LINE = 1 << 16
 
+_CHOOSE_COLUMN = "Choose one with --column NAME_OR_NUMBER, or candidates_column in metrics.toml."
 
-def read_candidates(path: Path, column: str | int | None = None) -> list[str]:
+
+def read_candidates(
+    path: Path, column: str | int | None = None, advice: str = _CHOOSE_COLUMN
+) -> list[str]:
     """The values as they are written, without blank ones.
 
-    `column` is a name in the file's header, or a number that counts from 1.
+    `column` is a name in the file's header, or a number that counts from 1. `advice` is what
+    to do about a file of several columns.
     """
-    cells = _values(path) if column is None else _column(path, column)
+    cells = _values(path, advice) if column is None else _column(path, column)
     values = list(islice(filter(str.strip, cells), MAX_CANDIDATES + 1))
     if not values and column is not None:
         raise InputError(f"{os.fspath(path)}: holds no candidates in column {shown(column)}.")
@@ -58,7 +63,7 @@ def _limited_lines(path: Path) -> Iterator[str]:
         yield line
 
 
-def _values(path: Path) -> Iterator[str]:
+def _values(path: Path, advice: str) -> Iterator[str]:
     head, lines = peek(_limited_lines(path))
     is_table = content_name(path).lower().endswith((".csv", ".tsv"))
     header = find_header(head, ["value"])
@@ -68,7 +73,7 @@ def _values(path: Path) -> Iterator[str]:
             return (row.cells[0] for row in select_columns(path, lines, header, ["value"]))
         lines = islice(lines, header.line, None)
     if is_table:
-        return _only_column(path, lines, commonest_separator(head))
+        return _only_column(path, lines, commonest_separator(head), advice)
     return (line.rstrip("\r\n") for line in lines)
 
 
@@ -85,13 +90,8 @@ def _column(path: Path, column: str | int) -> Iterator[str]:
     return (unguarded(cells[number - 1]) for _, cells in rows if len(cells) >= number)
 
 
-def _only_column(path: Path, lines: Iterator[str], separator: str) -> Iterator[str]:
+def _only_column(path: Path, lines: Iterator[str], separator: str, advice: str) -> Iterator[str]:
     for line, cells in split_rows(path, lines, separator):
         if len(cells) > 1:
-            raise at_line(
-                path,
-                line,
-                f"has {len(cells)} columns: {shown(cells)}. Choose one with --column "
-                "NAME_OR_NUMBER, or with candidates_column in metrics.toml.",
-            )
+            raise at_line(path, line, f"has {len(cells)} columns: {shown(cells)}. {advice}")
         yield cells[0]

@@ -68,7 +68,8 @@ def topdown(
     plans, cost = _plan(levels, declare(epsilon, delta, rho), shares)
     headings = _headings(levels, group_names, plans[0].cost)
     unprotected = " and ".join(["the grand total", *(f"each {n}'s" for n in levels[:exact_depth])])
-    with paying(ledger, Charge(f"topdown over {', '.join(levels)}", cost, unprotected)):
+    charge = Charge(f"topdown over {', '.join(levels)}", cost, unprotected)
+    with paying(ledger, charge) as caveats:
         if counts is None:
             population = from_people(table, levels, groups, places, progress)
         else:
@@ -84,9 +85,10 @@ def topdown(
             for plan, error in zip(plans, errors[1:], strict=True)
         ),
         "Those errors are rough averages over each level, found by simulation, and not bounds.",
+        *caveats,
     )
     rows = _tabulate(population.levels, fitted, plans, exact_depth, errors)
-    return Release(rows.rename_columns(headings), cost, REPLACE, notes)
+    return Release(rows.rename_columns(headings), cost, REPLACE, notes, tuple(caveats))
 
 
 def _group_names(counts: Sequence[str] | None, groups: Groups, has_places: bool) -> Sequence[str]:

@@ -1,10 +1,14 @@
 """`hushtally central ledger`."""
 
+from typing import Any
+
 import click
 
 from hushtally.aggregator.central.commands import options
-from hushtally.aggregator.central.commands.output import check_out, show_caveats, show_table
+from hushtally.aggregator.central.commands.output import check_out, show_table
 from hushtally.aggregator.central.ledger import Ledger
+from hushtally.aggregator.central.parameters import declared_text
+from hushtally.aggregator.io.output import printable
 
 
 @click.group()
@@ -22,10 +26,16 @@ def command() -> None:
 @click.option("--epsilon", type=float, help="The cap on the sum of epsilons.")
 @click.option("--delta", type=float, help="The cap on the sum of deltas.  [default: 0]")
 @click.option("--rho", type=float, help="A cap in zCDP instead, which suits many releases.")
-@click.option("--person", metavar="COLUMN", help="Pay only for queries with this --person.")
-def create(
-    file: str, epsilon: float | None, delta: float | None, rho: float | None, person: str | None
-) -> None:
+@click.option(
+    "--person",
+    type=declared_text,
+    metavar="COLUMN",
+    help="Pay only for queries with this --person.",
+)
+@click.option(
+    "--refuse-mixing", is_flag=True, help="Pay only for releases with the first one's neighbours."
+)
+def create(file: str, **settings: Any) -> None:
     """Make a ledger. Its cap can never be changed.
 
     Name it TABLE.ledger, and releases from TABLE find it by themselves.
@@ -34,7 +44,7 @@ def create(
     Example:
       hushtally central ledger create people.csv.ledger --rho 0.5
     """
-    ledger = Ledger.create(file, epsilon=epsilon, delta=delta, rho=rho, person=person)
+    ledger = Ledger.create(file, **settings)
     click.echo(f"Created {file}, with a cap of {ledger.cap}.", err=True)
 
 
@@ -58,4 +68,5 @@ def show(file: str, out: str | None) -> None:
     show_table(ledger.history(), out, about | {"caveats": ledger.caveats})
     summary = " ".join(f"{name.title()}: {privacy}." for name, privacy in balance.items())
     click.echo(summary, err=out is not None)
-    show_caveats(ledger)
+    for caveat in ledger.caveats:
+        click.echo(f"Warning: {printable(caveat)}", err=True)

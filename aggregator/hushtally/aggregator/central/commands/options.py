@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from hushtally.aggregator.central.ledger import Ledger, MissingLedgerError
-from hushtally.aggregator.central.parameters import distinct
+from hushtally.aggregator.central.parameters import declared_text, distinct
 from hushtally.aggregator.central.queries.groups import MAX_ANSWERS
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 from hushtally.aggregator.io.candidates import read_candidates
@@ -48,7 +48,8 @@ def parsed(
 
 def names(text: str) -> list[str]:
     """Split at commas. A name that holds one goes in quotes, as in CSV."""
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
+    cells = next(csv.reader([declared_text(text)], skipinitialspace=True), [])
+    return [name.strip() for name in cells]
 
 
 def floats(text: str) -> list[float]:
@@ -57,7 +58,7 @@ def floats(text: str) -> list[float]:
 
 def keys(text: str) -> list[str]:
     if text.startswith("@"):
-        return read_candidates(text[1:])
+        return read_candidates(text[1:], advice="Name the keys' column `value` in a header.")
     listed = list(islice(chain.from_iterable(map(_spelled_out, names(text))), MAX_ANSWERS + 1))
     if len(listed) > MAX_ANSWERS:
         raise InputError(f"a list may hold at most {MAX_ANSWERS:,} keys")
@@ -86,7 +87,7 @@ def keys_by_column(texts: Sequence[str]) -> dict[str, list[str]]:
                 "that someone has them."
             )
     distinct("the columns", [column for column, _, _ in pairs])
-    return {column: keys(listed) for column, _, listed in pairs}
+    return {declared_text(column): keys(listed) for column, _, listed in pairs}
 
 
 def keyed(flag: str, name: str, help_text: str) -> Decorator:

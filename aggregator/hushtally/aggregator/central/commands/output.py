@@ -18,6 +18,7 @@ from hushtally.aggregator.io.output import (
     output_location,
     printable,
     refuse_to_replace,
+    suffix_of,
     terminal_text,
     write_table,
 )
@@ -48,27 +49,26 @@ def show_table(table: pa.Table, out: str | None, about: Mapping[str, object] = {
 
 def show_release(release: Release, out: str | None, ledger: Ledger | None) -> None:
     about = {name: float(amount) for name, amount in release.cost.stated().items()}
+    facts = {"neighbours": release.neighbours, "notes": release.notes, "caveats": release.caveats}
+    caveat, with_caveat = " ".join(release.caveats), release.table
+    if caveat:  # CSV has no other place for it.
+        with_caveat = with_caveat.append_column("caveat", pa.repeat(caveat, len(with_caveat)))
+    is_csv = out is not None and suffix_of(locate(out)) == ".csv"
     try:
-        show_table(
-            release.table, out, about | {"neighbours": release.neighbours, "notes": release.notes}
-        )
+        show_table(with_caveat if is_csv else release.table, out, about | facts)
     except OSError:
         if out is not None:
             # It has been paid for, and asking again would cost again.
-            click.echo(csv_text(release.table))
+            click.echo(csv_text(with_caveat))
         raise
+    if caveat and out is None:
+        click.echo(f"Caveat: {printable(caveat)}")
     for note in release.notes:
-        click.echo(printable(note), err=True)
+        if note not in release.caveats:
+            click.echo(printable(note), err=True)
     show_cost(release.cost, release.neighbours, ledger)
 
 
 def show_cost(cost: Privacy, neighbours: str, ledger: Ledger | None) -> None:
     balance = "No ledger was charged." if ledger is None else f"Left: {ledger.remaining}."
     click.echo(f"Cost: {cost}, where neighbours {neighbours}. {balance}", err=True)
-    if ledger is not None:
-        show_caveats(ledger)
-
-
-def show_caveats(ledger: Ledger) -> None:
-    for caveat in ledger.caveats:
-        click.echo(f"Warning: {printable(caveat)}", err=True)

@@ -6,6 +6,7 @@ import click
 
 from hushtally.aggregator.central.commands import options
 from hushtally.aggregator.central.commands.output import check_out, show_release
+from hushtally.aggregator.central.parameters import declared_text
 from hushtally.aggregator.central.queries.options import DEFAULT_BINS, STATISTICS
 from hushtally.aggregator.central.queries.query import query
 from hushtally.aggregator.central.tables.csv_file import CsvFile
@@ -14,7 +15,7 @@ from hushtally.aggregator.central.tables.csv_file import CsvFile
 @click.command(epilog=options.KEYS_HELP)
 @options.table
 @click.argument("statistic", type=click.Choice(list(STATISTICS)))
-@click.argument("column", required=False)
+@click.argument("column", type=declared_text, required=False)
 @options.allowance
 @click.option(
     "--bounds", type=(float, float), metavar="LOW HIGH", help="Values are clamped to these."
@@ -32,7 +33,12 @@ from hushtally.aggregator.central.tables.csv_file import CsvFile
 )
 @options.keyed("--by", "by", "Answer for each of these public keys. Repeatable.")
 @options.keyed("--where", "where", "Use only the rows with one of these keys. Repeatable.")
-@click.option("--person", metavar="COLUMN", help="Who a row is about.  [default: one row each]")
+@click.option(
+    "--person",
+    type=declared_text,
+    metavar="COLUMN",
+    help="Who a row is about.  [default: one row each]",
+)
 @click.option("--max-groups", default=1, show_default=True, help="Groups kept for each person.")
 @click.option("--max-rows", default=1, show_default=True, help="A person's rows kept in a group.")
 @options.ledger

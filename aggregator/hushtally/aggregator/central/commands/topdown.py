@@ -7,6 +7,7 @@ import click
 from hushtally.aggregator.central.census.topdown import topdown
 from hushtally.aggregator.central.commands import options
 from hushtally.aggregator.central.commands.output import check_out, show_release
+from hushtally.aggregator.central.parameters import declared_text
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 
 
@@ -29,6 +30,7 @@ from hushtally.aggregator.central.tables.csv_file import CsvFile
 @options.keyed("--by", "by", "If each row is a person: their groups. Repeatable.")
 @click.option(
     "--invariant",
+    type=declared_text,
     metavar="LEVEL",
     help="Publish the totals of this level, and of those above, exactly and UNPROTECTED.",
 )

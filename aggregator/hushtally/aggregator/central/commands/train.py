@@ -6,7 +6,7 @@ import click
 
 from hushtally.aggregator.central.commands import options
 from hushtally.aggregator.central.commands.output import check_out, show_cost
-from hushtally.aggregator.central.parameters import distinct
+from hushtally.aggregator.central.parameters import declared_text, distinct
 from hushtally.aggregator.central.privacy import ADD_OR_REMOVE, declare
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 from hushtally.aggregator.central.training import train as training
@@ -21,7 +21,9 @@ def _bounds_by_column(
 
 @click.command(epilog=options.KEYS_HELP, context_settings={"show_default": True})
 @options.table
-@click.option("--label", metavar="COLUMN", required=True, help="What to predict.")
+@click.option(
+    "--label", type=declared_text, metavar="COLUMN", required=True, help="What to predict."
+)
 @click.option(
     "--classes",
     metavar="KEYS",
@@ -32,7 +34,7 @@ def _bounds_by_column(
 @click.option(
     "--number",
     "numbers",
-    type=(str, float, float),
+    type=(declared_text, float, float),
     metavar="COLUMN LOW HIGH",
     multiple=True,
     callback=options.parsed(_bounds_by_column),
@@ -56,7 +58,9 @@ def _bounds_by_column(
 )
 @click.option("--epochs", default=training.DEFAULT_EPOCHS, help="Expected uses of each row.")
 @click.option(
-    "--sampling-rate", default=training.DEFAULT_SAMPLING_RATE, help="A row's chance in each step."
+    "--sampling-rate",
+    default=training.DEFAULT_SAMPLING_RATE,
+    help="A row's probability in each step.",
 )
 @click.option("--clip", default=training.DEFAULT_CLIP, help="The bound on one row's gradient.")
 @click.option("--learning-rate", default=training.DEFAULT_LEARNING_RATE, help="Adam's step size.")

@@ -62,12 +62,14 @@ def query(
     headings = _headings(groups, chosen)
     named = (column, person, *groups.keys, *filters.keys)
     charge = Charge(_describe(options, groups, filters), chosen.cost, person=person)
-    with paying(ledger, charge):
+    with paying(ledger, charge) as caveats:
         cells = read_cells(table, [name for name in named if name is not None], progress=progress)
         codes = codes_by_group(cells, chosen, groups, filters, person, limits)
     answers = _answers(chosen, groups, codes, progress)
     notes = (*chosen.notes, _person_rule(person, limits), "Intervals hold 95% of the time.")
-    return Release(_tabulate(headings, answers), chosen.cost, ADD_OR_REMOVE, notes)
+    return Release(
+        _tabulate(headings, answers), chosen.cost, ADD_OR_REMOVE, (*notes, *caveats), tuple(caveats)
+    )
 
 
 def codes_by_group(
@@ -86,6 +88,8 @@ def codes_by_group(
     if person is not None:
         people = cells.identities(person)
         rows = np.flatnonzero(usable & (people != NO_KEY))
+        # Sorted, so that even the same random numbers keep the same rows in any order of them.
+        rows = rows[np.lexsort((codes[rows], members[rows], people[rows]))]
         usable = np.zeros_like(usable)
         usable[rows[within_limits(people[rows], members[rows], limits)]] = True
     if not usable.all():

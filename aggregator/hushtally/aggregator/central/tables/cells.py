@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.central.parameters import distinct
+from hushtally.aggregator.central.parameters import declared_text, distinct
 from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import normalize_text
 
@@ -59,11 +60,11 @@ class Columns:
         return np.array(found, np.int64)[codes]
 
     def identities(self, name: str) -> Integers:
-        """Equal numbers for equal cells, and NO_KEY for empty ones."""
-        seen = {"": NO_KEY}
+        """Each cell's rank among the distinct cells, and NO_KEY for empty ones."""
         texts, codes = self._distinct(name)
-        found = [seen.setdefault(_comparable(text), len(seen)) for text in _decoded(texts)]
-        return np.array(found, np.int64)[codes]
+        labels = pa.array(map(_comparable, _decoded(texts)), pa.large_string())
+        ranks = pc.rank(labels, tiebreaker="dense").cast(pa.int64())
+        return np.asarray(pc.if_else(pc.equal(labels, ""), NO_KEY, ranks).to_numpy()[codes])
 
     def labels(self, name: str) -> list[str]:
         """Equal text for equal cells."""
@@ -87,18 +88,27 @@ class Columns:
 
 
 def cell_text(value: object) -> str:
-    """A Python value as it would stand in a file."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    """A Python value as it would stand in a file. Never raises, for that would be about one row."""
+    try:
+        if value is None or value != value:  # Only NaN and its like differ from themselves.
+            return ""
+        # str() refuses an integer of thousands of digits.
+        return (
+            str(Decimal(value) if type(value) is int else value).encode(errors="replace").decode()
+        )
+    except Exception:
         return ""
-    return str(value).encode(errors="replace").decode()
 
 
 def public_keys(name: str, keys: Iterable[object]) -> tuple[str, ...]:
     """Declared keys as text. No cell may match two of them."""
-    texts = keys if isinstance(keys, str) else [normalize_text(cell_text(key)) for key in keys]
-    checked = distinct(name, texts)
+    checked = distinct(name, keys if isinstance(keys, str) else map(_key_text, keys))
     distinct(name, map(_comparable, checked))
     return checked
+
+
+def _key_text(key: object) -> str:
+    return normalize_text(declared_text(key) if isinstance(key, str) else cell_text(key))
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

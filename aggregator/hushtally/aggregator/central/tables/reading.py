@@ -112,8 +112,7 @@ def _arrow(column: Any) -> pa.ChunkedArray:
     if isinstance(dtype, np.dtype) and dtype.kind in "iufb":
         return pa.chunked_array([pa.array(column, from_pandas=True)])
     if hasattr(column, "notna"):
-        # pandas has several kinds of missing value.
-        column = column.astype(object).where(column.notna(), None)
+        column = column.astype(object)  # pandas
     # Arrow would infer a type from the cells, and quote one that does not fit it.
     return pa.chunked_array([pa.array(map(cell_text, column), pa.large_string())])
 

@@ -40,9 +40,11 @@ class Model:
     """The noise, sampling rate and number of steps that training used and `account` priced."""
     _features: tuple[Feature, ...]
     _layers: tuple[Singles, ...]
+    caveats: tuple[str, ...] = ()
+    """What the ledger's sum does not show, once this model is in it."""
 
     def predict(self, table: Source) -> pa.Table:
-        """For each row, the likeliest class and the chance of each. These are not made private."""
+        """For each row, the likeliest class and the probability of each. These are not private."""
         cells = read_cells(table, [feature.column for feature in self._features])
         chances = probabilities(self._layers, encode(self._features, cells))
         columns = {"prediction": pa.array(self.classes).take(chances.argmax(axis=1))}
@@ -61,6 +63,7 @@ class Model:
             "classes": self.classes,
             "features": [feature._asdict() for feature in self._features],
             "layers": [layer.tolist() for layer in self._layers],
+            **({"caveats": self.caveats} if self.caveats else {}),
         }
         write_text(json_text(document), path)
 
@@ -75,6 +78,7 @@ class Model:
                 Steps(**document["steps"]),
                 tuple(map(_read_feature, document["features"])),
                 tuple(np.array(layer, np.float32) for layer in document["layers"]),
+                tuple(map(str, document.get("caveats", ()))),
             )
             model._check_layers()
         except (KeyError, TypeError, ValueError, OverflowError) as error:

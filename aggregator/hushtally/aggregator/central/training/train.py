@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.accounting.accountant import account, noise_for
 from hushtally.aggregator.central.accounting.steps import MIN_SAMPLING_RATE, Steps
 from hushtally.aggregator.central.ledger import Ledger, paying
@@ -74,7 +75,7 @@ def train(
     clip = number("the clipping norm", clip, 1e-6, 1e6)
     learning_rate = number("the learning rate", learning_rate, 1e-9, 10)
     steps, cost = _plan(epsilon, delta, epochs, sampling_rate)
-    with paying(ledger, Charge(f"train a model of {label}", cost)):
+    with paying(ledger, Charge(f"train a model of {label}", cost)) as caveats:
         named = [label, *(feature.column for feature in features)]
         cells = read_cells(table, named, and_others=shared_bounds is not None, progress=progress)
         if shared_bounds:
@@ -87,7 +88,7 @@ def train(
             )
         whole("the number of inputs", sum(feature.width for feature in features), 1, MAX_INPUTS)
         labels = cells.positions(label, classes)
-        inputs, labels = encode(features, cells)[labels != NO_KEY], labels[labels != NO_KEY]
+        inputs, labels = _sorted_examples(encode(features, cells), labels)
         layers = initial_layers([inputs.shape[1], *widths, len(classes)])
     centre, descent = _centre(inputs, len(features), steps)
     inputs -= centre
@@ -101,7 +102,15 @@ def train(
     # The first biases take the centre in, so that the model reads inputs as they come.
     averages[0][-1] -= centre @ averages[0][:-1]
     spent = account(steps, delta=delta)
-    return Model(classes, spent, float(delta), steps, tuple(features), averages)
+    return Model(classes, spent, float(delta), steps, tuple(features), averages, tuple(caveats))
+
+
+def _sorted_examples(inputs: Singles, labels: Integers) -> tuple[Singles, Integers]:
+    """The rows of a declared class. A floating-point sum would otherwise depend on their order."""
+    order = np.argsort(inputs.view(f"V{inputs.shape[1] * inputs.itemsize}")[:, 0])
+    order = order[np.argsort(labels[order], kind="stable")]
+    order = order[labels[order] != NO_KEY]
+    return inputs[order], labels[order]
 
 
 def _centre(inputs: Singles, features: int, steps: Steps) -> tuple[Singles, Steps]:
