@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtally.shared.domain import NONE
-from hushtally.shared.errors import InputError, MetricsError
-from hushtally.shared.metrics_file import define_metric
+from hushtally.shared.errors import MetricsError
+from support.metrics import define_metric
 from support.numeric import histogram, number, vector
 
 NOT_NUMBERS = [None, math.nan, Decimal("NaN"), Decimal("sNaN"), "12", b"1", True, 1j, [1], object()]
@@ -94,14 +94,6 @@ def test_a_long_vector_keeps_its_direction(recorded, normalised):
 )
 def test_a_vector_with_any_fault_is_none(recorded):
     assert vector().mechanism.domain.normalize(recorded) == NONE
-
-
-def test_cells_of_a_population_file():
-    domain = number().mechanism.domain
-    read = [domain.normalize(domain.from_cells([cell])) for cell in (" 12.5 ", "1e9", "NA", "nan")]
-    assert read == [12.5, 100, NONE, NONE]
-    with pytest.raises(InputError, match="no thousands separator"):
-        domain.from_cells(["1,234"])
 
 
 @pytest.mark.parametrize(

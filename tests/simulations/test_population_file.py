@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations import population_file
 from hushtally.simulations.population_file import read_population
+from support.metrics import define_metric
 
 NUMBERS = define_metric("m", kind="number", low=0, high=1e4, epsilon=1).mechanism.domain
 COUNTS = {"Pixel 8": 1_200_000, "Galaxy, A5": 45_000, "Ёлка": 5000}
@@ -165,3 +165,12 @@ def test_any_text_is_read_or_refused(tmp_path, header, pieces):
         return
     assert population.shares.sum() == pytest.approx(1)
     assert population.shares.min() >= 0
+
+
+def test_cells_of_numbers_are_clamped_missing_or_refused(tmp_path):
+    domain = define_metric("m", kind="number", low=0, high=100, epsilon=1).mechanism.domain
+    (tmp_path / "p.csv").write_text("x\n12.5 \n1e9\nNA\nnan")
+    assert read_population(tmp_path / "p.csv", ["x"]).values(domain) == [12.5, 100, NONE, NONE]
+    (tmp_path / "p.csv").write_text('x\n"1,234"')
+    with pytest.raises(InputError, match="no thousands separator"):
+        read_population(tmp_path / "p.csv", ["x"]).values(domain)

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
@@ -87,10 +87,6 @@ class Domain(ABC):
         """False for what counts as None without being it."""
         is_none = recorded is None or (isinstance(recorded, str) and recorded == NONE)
         return is_none or self.normalize(recorded) != NONE
-
-    def from_cells(self, cells: Sequence[str]) -> object:
-        """What an app would record, given the cells of a population file."""
-        return cells[0]
 
     def parameters(self) -> dict[str, object]:
         """What the fingerprint must cover."""

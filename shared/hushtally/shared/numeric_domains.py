@@ -2,31 +2,16 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
 
 from hushtally.shared.domain import NONE, Domain, Value, real_of
-from hushtally.shared.errors import InputError
-from hushtally.shared.messages import shown
 from hushtally.shared.settings import Settings
 
 MAX_MAGNITUDE = 1e18
-
-
-def real_in(cell: str) -> float:
-    """A cell of a population file. A word, such as NA, marks a missing number."""
-    try:
-        return float(cell.replace("\u2212", "-"))
-    except ValueError:
-        if any(map(str.isdigit, cell)):
-            raise InputError(
-                f"The population holds {shown(cell)}. Write numbers like 1234.5, with no unit "
-                "and no thousands separator."
-            ) from None
-        return math.nan
 
 
 def read_range(settings: Settings) -> tuple[float, float]:
@@ -57,9 +42,6 @@ class Numbers(Domain):
 
     def holds(self, recorded: object) -> bool:
         return self.low <= real_of(recorded) <= self.high
-
-    def from_cells(self, cells: Sequence[str]) -> object:
-        return real_in(cells[0])
 
     def level(self, number: float, steps: int, offset: float) -> int:
         """Rounds to a grid of equal steps. With a uniform offset from 0 to 1, it is unbiased."""
@@ -102,9 +84,6 @@ class Buckets(Domain):
             return NONE
         return self.labels[bisect_right(self.edges, number, 1, len(self.edges) - 1) - 1]
 
-    def from_cells(self, cells: Sequence[str]) -> object:
-        return cells[0] if cells[0] in self.index else real_in(cells[0])
-
     def parameters(self) -> dict[str, object]:
         return {"edges": [repr(edge) for edge in self.edges]}
 
@@ -137,9 +116,6 @@ class Vectors(Domain):
         while math.hypot(*(clipped := [entry * scale for entry in direction])) > self.max_norm:
             scale = math.nextafter(scale, 0)
         return tuple(entry + 0.0 for entry in clipped)
-
-    def from_cells(self, cells: Sequence[str]) -> object:
-        return [real_in(cell) for cell in cells]
 
     def parameters(self) -> dict[str, object]:
         return {"dimensions": self.dimensions, "max_norm": repr(self.max_norm)}

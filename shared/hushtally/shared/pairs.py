@@ -1,6 +1,5 @@
 """The values of a joint metric: one value from each of two domains."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,9 +62,6 @@ class Pairs(Domain):
         if isinstance(recorded, tuple | list) and len(recorded) == len(self.parts):
             return list(zip(self.parts, recorded, strict=True))
         return [(part, None) for part in self.parts]
-
-    def from_cells(self, cells: Sequence[str]) -> object:
-        return [cell if cell.strip() else None for cell in cells]
 
     def parameters(self) -> dict[str, object]:
         return {

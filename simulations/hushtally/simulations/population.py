@@ -1,6 +1,7 @@
 """True values and how common they are."""
 
 import logging
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.io.numbers import parse_number
+from hushtally.aggregator.io.numbers import readings
 from hushtally.shared.domain import NONE, Domain, Value
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.numeric_domains import Buckets, Numbers, Vectors
+from hushtally.shared.pairs import Pairs
 
 _NOTABLE_SHARE = 0.05
 _PLAIN_NUMBER = re.compile(r"\s*[+-]?\d*(\.\d*)?([eE][+-]?\d+)?\s*")
@@ -58,7 +60,7 @@ class Population:
     def _recorded(self, domain: Domain) -> list[object]:
         is_numeric = isinstance(domain, Numbers | Buckets | Vectors)
         return [
-            domain.from_cells(cells) if any(map(str.strip, cells)) else None
+            _recorded_value(domain, cells) if any(map(str.strip, cells)) else None
             for cells in (_with_plain_numbers(self.cells) if is_numeric else self.cells)
         ]
 
@@ -71,13 +73,40 @@ class Population:
         return self.weights.astype(np.int64)
 
 
+def _recorded_value(domain: Domain, cells: Sequence[str]) -> object:
+    """What an app would record, given the cells of a population file."""
+    match domain:
+        case Vectors():
+            return list(map(_number, cells))
+        case Pairs():
+            return [cell if cell.strip() else None for cell in cells]
+        case Buckets() if cells[0] in domain.index:
+            return cells[0]
+        case Numbers() | Buckets():
+            return _number(cells[0])
+    return cells[0]
+
+
+def _number(cell: str) -> float:
+    """A word, such as NA, marks a missing number."""
+    try:
+        return float(cell.replace("\u2212", "-"))
+    except ValueError:
+        if any(map(str.isdigit, cell)):
+            raise InputError(
+                f"The population holds {shown(cell)}. Write numbers like 1234.5, with no unit "
+                "and no thousands separator."
+            ) from None
+        return math.nan
+
+
 def _with_plain_numbers(rows: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
     """Rewrites 1,234.5 or 1.234,5, if there are such numbers and all read in just one way."""
-    written = {cell for cells in rows for cell in cells if any(map(str.isdigit, cell))}
+    written = list({cell for cells in rows for cell in cells if any(map(str.isdigit, cell))})
     if all(map(_PLAIN_NUMBER.fullmatch, written)):
         return rows
-    readings = [{cell: parse_number(cell, mark) for cell in written} for mark in ".,"]
-    fitting = [reading for reading in readings if None not in reading.values()]
+    fitting = [numbers for numbers in readings(written) if None not in numbers]
     if not fitting or fitting[0] != fitting[-1]:
-        return rows  # The domain names the cell that it cannot read.
-    return [tuple(str(fitting[0].get(cell, cell)) for cell in cells) for cells in rows]
+        return rows  # `_number` names the cell that it cannot read.
+    plain = dict(zip(written, map(str, fitting[0]), strict=True))
+    return [tuple(plain.get(cell, cell) for cell in cells) for cells in rows]

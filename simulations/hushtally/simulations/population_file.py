@@ -17,11 +17,12 @@ from hushtally.aggregator.io.delimited import (
     find_header,
     peek,
     read_lines,
+    require_header,
     select_columns,
     split_rows,
 )
 from hushtally.aggregator.io.locations import Path
-from hushtally.aggregator.io.numbers import parse_number, read_numbers
+from hushtally.aggregator.io.numbers import is_number, read_numbers
 from hushtally.shared.errors import InputError
 from hushtally.simulations.population import Population
 
@@ -77,9 +78,7 @@ def _count_devices(path: Path, columns: Sequence[str]) -> Weights:
     counts: Counter[tuple[str, ...]] = Counter()
     limit = _Limit(path)
     head, lines = peek(read_lines(path))
-    header = find_header(head, columns)
-    if header is None:
-        raise InputError(f"{os.fspath(path)}: needs a header with {', '.join(columns)}.")
+    header = require_header(path, head, columns)
     lines = _checked_for_units(path, lines, header)
     rows = select_columns(path, lines, header, [header.names[0], *columns])
     row = None
@@ -99,15 +98,11 @@ def _checked_for_units(path: Path, lines: Iterator[str], header: Header) -> Iter
     top, lines = tee(lines)
     rows = islice(split_rows(path, top, header.separator, skip=header.line), _ROWS_COMPARED)
     first = next((row for row in rows if not _is_rule(row, header)), None)
-    if first and not any(map(_is_number, first.cells)):
+    if first and not any(map(is_number, first.cells)):
         pairs = (pair for row in rows for pair in zip(first.cells, row.cells, strict=False))
-        if any(above.strip() and _is_number(below) for above, below in pairs):
+        if any(above.strip() and is_number(below) for above, below in pairs):
             _warn(path, first, "is counted as a device. If it holds units, delete it.")
     return lines
-
-
-def _is_number(cell: str) -> bool:
-    return any(parse_number(cell, mark) is not None for mark in ".,")
 
 
 def _without_markdown(path: Path, rows: Iterable[Row], header: Header) -> Iterator[Row]:

@@ -9,7 +9,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Filters, Integers
 from hushtally.aggregator.io.delimited import Row, at_line, read_headless, read_table
 from hushtally.aggregator.io.locations import Path
-from hushtally.aggregator.io.numbers import parse_number, read_numbers
+from hushtally.aggregator.io.numbers import is_number, parse_number, read_numbers
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters
 from hushtally.aggregator.tallying.bit_counts import add_bit_counts
 from hushtally.shared.arithmetic import CERTAIN
@@ -114,7 +114,7 @@ def _data_rows(path: Path) -> list[Row]:
     """The rows from the first that has a number after its first cell: those above are titles."""
     rows = list(read_headless(path))
     for index, (_, cells) in enumerate(rows):
-        if any(parse_number(cell, mark) is not None for cell in cells[1:] for mark in ".,"):
+        if any(map(is_number, cells[1:])):
             return rows[index:]
     raise InputError(f"{os.fspath(path)}: holds no rows of numbers.")
 

@@ -32,16 +32,25 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
     return number / (100 if percent else 1) if math.isfinite(number) else None
 
 
+def is_number(text: str) -> bool:
+    return any(parse_number(text, mark) is not None for mark in _PATTERNS)
+
+
+def readings(cells: Sequence[str]) -> list[list[float | None]]:
+    """The cells as numbers, under each decimal mark."""
+    return [[parse_number(cell, mark) for cell in cells] for mark in _PATTERNS]
+
+
 def read_numbers(path: Path, rows: Sequence[Row], *, counts: bool = False) -> list[float]:
     """Every cell of these rows, under the one decimal mark that fits them all.
 
     Where both marks fit and disagree, `counts` lets the one that gives whole numbers win.
     """
     cells = [(row.line, cell) for row in rows for cell in row.cells]
-    readings = [[parse_number(cell, mark) for _, cell in cells] for mark in _PATTERNS]
-    fitting = [[n for n in numbers if n is not None] for numbers in readings if None not in numbers]
+    both = readings([cell for _, cell in cells])
+    fitting = [[n for n in numbers if n is not None] for numbers in both if None not in numbers]
     if not fitting:
-        line, cell = cells[min(readings, key=lambda numbers: numbers.count(None)).index(None)]
+        line, cell = cells[min(both, key=lambda numbers: numbers.count(None)).index(None)]
         raise at_line(path, line, f"{shown(cell)} is not a number like the others.")
     if counts:
         fitting = [numbers for numbers in fitting if all(map(float.is_integer, numbers))] or fitting
