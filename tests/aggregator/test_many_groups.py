@@ -12,10 +12,10 @@ from hushtally.aggregator.tallying import groups
 from hushtally.aggregator.tallying.checksum import checksum_of
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.bulk import file_key
 from support.commands import hushtally
 from support.job import DAY, Job, kinds
+from support.metrics import define_metric
 from support.reference import ROOT
 
 GOLDEN = ROOT / "tests/golden/format-1"

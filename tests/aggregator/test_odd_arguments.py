@@ -3,14 +3,15 @@
 import os
 import subprocess
 import sys
-import time
 
 import pyarrow as pa
 import pytest
 
 from hushtally.aggregator import InputError, decode, tally, write_reports
-from hushtally.shared.metrics_file import define_metric
+from support.collector import wait_until
+from support.devices import PATIENCE_SECONDS
 from support.encoding import real_reports
+from support.metrics import define_metric
 
 METRIC = define_metric("home", kind="string", epsilon=4)
 REPORTS = real_reports(METRIC, ["a", "a", "b"] * 100)
@@ -46,16 +47,25 @@ def test_a_path_that_is_not_utf8_is_named(tmp_path):
         tally(tmp_path, METRIC)
 
 
+# Waits before it renames its first draft, so that the signal always finds one.
+STALLED_ENCODE = """
+import os, time
+os.replace = lambda *_: time.sleep(600)
+from hushtally.simulations.__main__ import main
+main()
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
 def test_sigterm_leaves_no_draft(tmp_path):
     (tmp_path / "m.toml").write_text('[metrics.m]\nkind = "string"\nepsilon = 2')
-    (tmp_path / "p.csv").write_text("value,count\na,1")
-    arguments = "encode p.csv --metrics m.toml --metric m --out store --devices 1B"
-    command = [sys.executable, "-m", "hushtally.simulations", *arguments.split()]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None and not list(tmp_path.rglob("*.draft")):
-                time.sleep(0.05)
-        finally:
-            process.terminate()
-    assert process.returncode == 143
+    (tmp_path / "p.csv").write_text("value,count\na,100")
+    arguments = ["encode", "p.csv", "--metrics", "m.toml", "--metric", "m", "--out", "store"]
+    process = subprocess.Popen([sys.executable, "-c", STALLED_ENCODE, *arguments], cwd=tmp_path)
+    try:
+        wait_until(lambda: any(path.stat().st_size for path in tmp_path.rglob("*.draft")))
+        process.terminate()
+        assert process.wait(PATIENCE_SECONDS) == 143
+    finally:
+        process.kill()
     assert not [path for path in (tmp_path / "store").rglob("*") if path.is_file()]

@@ -12,8 +12,8 @@ from hushtally.aggregator import write_reports
 from hushtally.aggregator.reports.reading import checked_columns
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.groups import Grouping
-from hushtally.shared.metrics_file import define_metric
 from support.encoding import real_reports
+from support.metrics import define_metric
 
 METRIC = define_metric("home", kind="string", epsilon=2, bits=20, cohorts=200)
 GROUPING = Grouping({METRIC.fingerprint: METRIC}, ("region",))

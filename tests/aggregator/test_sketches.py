@@ -12,9 +12,9 @@ from hushtally.aggregator.mechanisms.common import sketch as sketch_module
 from hushtally.aggregator.mechanisms.common.hadamard import transform
 from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.shared.errors import InputError
-from hushtally.simulations.benchmarks.sketches import Sketch
 from hushtally.simulations.mechanisms import made_up_texts, simulator_for
 from hushtally.simulations.tallies import draw_tally
+from support.oracles import sketch_variance
 from support.text import rows_by_value, sketch, zipf_counts
 
 MECHANISMS = ["cms", "hcms"]
@@ -60,13 +60,14 @@ def test_a_hadamard_tally_adds_up_signs_and_refuses_a_coefficient_that_does_not_
 @pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_the_variance_is_within_a_tenth_of_the_papers(mechanism):
     """6,000 squared errors measure a variance to 1.8%."""
-    shape, devices, rng = Sketch(mechanism, 1024, 128), 50_000, np.random.default_rng(0)
-    simulator, counts = simulator_for(shape.metric, made_up_texts(3000)), zipf_counts(3000, devices)
+    metric = sketch(mechanism, bits=1024, hashes=128, epsilon=4)
+    devices, rng = 50_000, np.random.default_rng(0)
+    simulator, counts = simulator_for(metric, made_up_texts(3000)), zipf_counts(3000, devices)
     truth, errors = simulator.truth(counts), []
     for _ in range(2):
         rows = rows_by_value(decode(draw_tally(simulator, counts, rng), list(truth)))
         errors += [rows[value]["unbiased_share"] - share for value, share in truth.items()]
-    paper = shape.paper_variance(truth, counts.sum())
+    paper = sketch_variance(mechanism, 1024, 128, 4, truth.values(), counts.sum())
     assert np.mean(np.square(errors)) == pytest.approx(paper, rel=0.1)
 
 

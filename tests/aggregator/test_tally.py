@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hushtally.aggregator import InputError, tally, write_reports, write_tally
 from hushtally.aggregator.model.tally import empty_tally, repeats
 from hushtally.aggregator.tallying.bit_counts import add_bit_counts
-from hushtally.shared.metrics_file import define_metric
 from support.commands import hushtally
 from support.encoding import bit_matrix, real_reports
+from support.metrics import define_metric
 
 KEYS = {"kind": "string", "bits": 13, "cohorts": 4, "f": 0.5, "p": 0.25, "q": 0.75}
 METRIC = define_metric("home", **KEYS)

@@ -10,10 +10,10 @@ import pytest
 
 from hushtally.client import Encoder, HushtallyError
 from hushtally.client.mechanisms import randomizer_for
-from hushtally.client.mechanisms.common.bit_vector import Coins
+from hushtally.client.mechanisms.common.bit_vector import BernoulliBits
 from hushtally.client.randomness import keyed_stream, uniform_below
-from hushtally.shared.metrics_file import define_metric
 from support.encoding import bit_matrix, real_reports
+from support.metrics import define_metric
 
 SECRET = bytes(range(32))
 TRIALS = 20_000
@@ -52,7 +52,9 @@ def test_every_bit_position_is_randomized_in_each_stage(bits):
 def test_a_coin_comes_up_just_when_its_word_is_below_the_threshold(threshold):
     for word in {0, max(threshold - 1, 0), threshold, threshold ^ 1 << 24, (1 << 32) - 1}:
         unread = iter(word.to_bytes(4, "big"))
-        tossed = Coins(1, threshold).toss(lambda n, s=unread: bytes(next(s) for _ in range(n)))
+        tossed = BernoulliBits(1, threshold).draw(
+            lambda n, s=unread: bytes(next(s) for _ in range(n))
+        )
         assert tossed == (word < threshold)
 
 

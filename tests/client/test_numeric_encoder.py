@@ -3,7 +3,6 @@
 import math
 import random
 from collections import Counter
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from scipy import stats
 
 from hushtally.client import Encoder
 from hushtally.shared.mechanisms.gaussian import LAST, SIGMA, ZERO
-from support.encoding import real_reports
+from support.encoding import SeededEncoder, real_reports
 from support.numeric import histogram, number, vector
 
 SECRET = bytes(range(32))
@@ -80,9 +79,9 @@ def test_a_wandering_number_never_passes_max_values(mechanism, epsilon, max_valu
 @pytest.mark.parametrize("mechanism", ["dither", "laplace"])
 def test_a_wavering_number_does_not_average_its_noise_away(mechanism):
     metric = number(mechanism=mechanism, epsilon=1, lifetime_epsilon=1)
-    with mock.patch("os.urandom", random.Random(0).randbytes):
-        encoders = [Encoder(metric, bytes([device]) * 32) for device in range(20)]
-        seen = [{each.encode(40 + step / 1e5).bits for step in range(50)} for each in encoders]
+    fresh = random.Random(0).randbytes
+    encoders = [SeededEncoder(metric, bytes([device]) * 32, fresh) for device in range(20)]
+    seen = [{each.encode(40 + step / 1e5).bits for step in range(50)} for each in encoders]
     assert all(len(reports) == 1 for reports in seen)
     assert len(set.union(*seen)) > 1
 
@@ -90,9 +89,10 @@ def test_a_wavering_number_does_not_average_its_noise_away(mechanism):
 def changes(metric, before, after, devices=DEVICES // 4):
     """For each device, its cohort and whether two values give it different reports."""
     secrets = random.Random(f"{before} {after}")
-    with mock.patch("os.urandom", secrets.randbytes):
-        encoders = (Encoder(metric, secrets.randbytes(32)) for _ in range(devices))
-        pairs = [(each.encode(before), each.encode(after)) for each in encoders]
+    encoders = (
+        SeededEncoder(metric, secrets.randbytes(32), secrets.randbytes) for _ in range(devices)
+    )
+    pairs = [(each.encode(before), each.encode(after)) for each in encoders]
     return np.array([(first.cohort, first.bits != second.bits) for first, second in pairs]).T
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from hushtally.client import ClientError, HushtallyError
 from hushtally.client.record_buffer import PendingValue, RecordBuffer
-from hushtally.shared.metrics_file import define_metric
 from support.collector import wait_until
 from support.devices import CLEAR_CRASHED, CLEAR_THEME, App
+from support.metrics import define_metric
 
 
 def test_a_report_waits_for_the_end_of_its_period(tmp_path):

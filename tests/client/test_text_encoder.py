@@ -5,14 +5,13 @@ All noise is seeded. A fault of 5 standard errors would show: at most 0.04 in a 
 
 import math
 import random
-from unittest import mock
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from hushtally.client import Encoder
-from support.encoding import bit_matrix, real_reports
+from support.encoding import SeededEncoder, bit_matrix, real_reports
 from support.text import STRING, discovery, joint, sketch
 
 DEVICES = 4000
@@ -73,11 +72,10 @@ def test_a_hadamard_report_is_an_even_coefficient_and_a_noisy_sign(memoize):
 def test_averaging_hadamard_reports_reaches_only_the_permanent_sign():
     metric, noise = sketch("hcms", epsilon=1, lifetime_epsilon=1.2), random.Random(0)
     misled = []
-    with mock.patch("os.urandom", noise.randbytes):
-        for _ in range(DEVICES):
-            encoder = Encoder(metric, noise.randbytes(32))
-            wrong = [wrong_sign(metric.mechanism, "a", encoder.encode("a")) for _ in range(7)]
-            misled.append(sum(wrong) > 3)
+    for _ in range(DEVICES):
+        encoder = SeededEncoder(metric, noise.randbytes(32), noise.randbytes)
+        wrong = [wrong_sign(metric.mechanism, "a", encoder.encode("a")) for _ in range(7)]
+        misled.append(sum(wrong) > 3)
     assert_rate(misled, 1 / (1 + math.exp(1.2)))
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.errors import MetricsError
-from hushtally.shared.metrics_file import define_metric
 from hushtally.shared.sealing import KeyConfig
+from support.metrics import define_metric
 
 KEY = KeyConfig(7, bytes(range(32)))
 BOOLEAN = '[metrics.m]\nkind = "boolean"\nepsilon = 4\n'

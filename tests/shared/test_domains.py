@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from hushtally.shared.domain import MAX_TEXT_LENGTH, NONE, OTHER, Texts
 from hushtally.shared.errors import InputError
-from hushtally.shared.metrics_file import define_metric
 from hushtally.shared.periods import parse_day, period_at, period_end, period_holding
+from support.metrics import define_metric
 
 
 class Hostile:

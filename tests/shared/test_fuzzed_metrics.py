@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hushtally.client import Encoder, MetricsError, load_metrics
 from hushtally.shared.kinds import KINDS
-from hushtally.shared.metrics_file import define_metric
+from support.metrics import define_metric
 from support.reference import ROOT
 
 SOUND = (ROOT / "tests/golden/format-1/metrics.toml").read_bytes()

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtally.shared.arithmetic import CERTAIN
-from hushtally.shared.metrics_file import define_metric
 from support.guarantees import epsilons, loss, stated, through, worst_odds
+from support.metrics import define_metric
 
 
 @pytest.mark.parametrize(

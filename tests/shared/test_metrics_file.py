@@ -5,7 +5,7 @@ import math
 import pytest
 
 from hushtally.client import MetricsError, load_metrics
-from hushtally.shared.metrics_file import MAX_FILE_BYTES, define_metric
+from support.metrics import MAX_FILE_BYTES, define_metric
 
 EXAMPLE = """
 [segments.platform]

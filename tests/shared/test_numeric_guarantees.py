@@ -12,8 +12,8 @@ from hushtally.shared.arithmetic import chance_of, exact, exp_below
 from hushtally.shared.domain import NONE
 from hushtally.shared.gaussian_calibration import largest_sensitivity
 from hushtally.shared.mechanisms.gaussian import SIGMA
-from hushtally.simulations.benchmarks._published import least_sigma
 from support.numeric import histogram, number, vector
+from support.oracles import least_sigma
 
 STAGES = [{}, {"memoize": False}, {"lifetime_epsilon": 20}]
 

@@ -18,10 +18,10 @@ from hushtally.client.sampling import is_sampled
 from hushtally.shared import sampling
 from hushtally.shared.budget import Cost, window_days
 from hushtally.shared.costs import frame_of
-from hushtally.shared.metrics_file import define_metric
 from hushtally.shared.periods import PERIODS, period_start
 from hushtally.shared.sampling import FrameEntry, SamplingFrame
 from support.devices import event
+from support.metrics import define_metric
 
 NEW_YEAR = date(2040, 1, 1)  # A Sunday in a leap year, which overlaps 54 weeks.
 

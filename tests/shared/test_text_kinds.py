@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import MetricsError
-from hushtally.shared.metrics_file import define_metric
 from hushtally.shared.pairs import Pair
 from hushtally.shared.short_texts import ShortTexts
+from support.metrics import define_metric
 from support.text import BOOLEAN, BROWSERS, STRING, SYSTEMS, discovery, joint, sketch
 
 MANY = {"kind": "category", "values": list(map(str, range(63)))}

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.bulk import deal_devices
 from hushtally.simulations.mechanisms import simulator_for
 from support.commands import hushtally, hushtally_sim
 from support.encoding import real_reports
+from support.metrics import define_metric
 from support.reference import reference
 
 

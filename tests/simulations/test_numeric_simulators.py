@@ -9,12 +9,12 @@ from scipy import stats
 from hushtally.aggregator import decode
 from hushtally.aggregator.model.tally import add_reports, empty_tally
 from hushtally.simulations.benchmarks import numeric
-from hushtally.simulations.benchmarks._published import hybrid_variance, laplace_variance
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.tallies import draw_tally
 from support.commands import hushtally, hushtally_sim
 from support.encoding import real_reports
 from support.numeric import histogram, number, simulator_of, tally_of, vector
+from support.oracles import hybrid_variance, laplace_variance
 from support.reference import reference
 
 DEVICES = 3000

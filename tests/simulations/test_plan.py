@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from hushtally.aggregator import decode
+from hushtally.client import load_metrics
 from hushtally.shared.kinds import KINDS
-from hushtally.shared.metrics_file import define_metric, load_metrics
+from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.definition import Definition, one_for_each_mechanism, toml_value
 from hushtally.simulations.mechanisms import POWER, simulator_for
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares

@@ -13,7 +13,6 @@ from scipy.stats import ks_2samp
 
 from hushtally.client import Encoder
 from hushtally.shared.domain import NONE
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.definition import one_for_each_mechanism
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.population_spec import ValueDistribution
@@ -23,6 +22,7 @@ from hushtally.simulations.trials.trial import score
 from support.commands import hushtally_sim
 from support.devices import CLEAR_THEME, App
 from support.encoding import bit_matrix
+from support.metrics import define_metric
 
 CATEGORY = ["--kind", "category", "--seed", 1]
 

@@ -7,7 +7,7 @@ from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.page import write_dashboard
-from hushtally.shared.metrics_file import define_metric
+from support.metrics import define_metric
 
 HOMEPAGE = define_metric("homepage", kind="string", epsilon=2.0)
 

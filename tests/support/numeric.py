@@ -3,8 +3,8 @@
 import numpy as np
 
 from hushtally.aggregator.model.tally import add_reports, empty_tally
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
+from support.metrics import define_metric
 
 
 def number(**keys):

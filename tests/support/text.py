@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushtally.shared.metrics_file import define_metric
+from support.metrics import define_metric
 
 BROWSERS = {"kind": "category", "values": ["Safari", "Chrome"]}
 SYSTEMS = {"kind": "category", "values": ["iOS", "Android"]}

@@ -5,11 +5,10 @@ again from its inputs and expect the same outputs.
 """
 
 import hashlib
-from unittest import mock
 
-from hushtally.client import Encoder
 from hushtally.client.randomness import keyed_stream
-from hushtally.shared.metrics_file import define_metric
+from support.encoding import SeededEncoder
+from support.metrics import define_metric
 
 
 def make_case(name, keys, values):
@@ -28,8 +27,7 @@ def _make_report(metric, number, value):
     secret = hashlib.sha256(b"secret %d" % number).digest()
     fresh_key = b"fresh %d" % number
     # SHAKE-256 of `fresh_key` stands in for the operating system's generator.
-    with mock.patch("os.urandom", keyed_stream(fresh_key)):
-        report = Encoder(metric, secret).encode(value)
+    report = SeededEncoder(metric, secret, keyed_stream(fresh_key)).encode(value)
     return {
         "value": value,
         "secret": secret.hex(),

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from hushtally.client.mechanisms import randomizer_for
-from hushtally.client.randomness import keyed_stream, length_prefixed, uniform_below
+from hushtally.client.randomness import Stream, keyed_stream, length_prefixed, uniform_below
 from hushtally.shared.domain import Value
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, Metric
@@ -23,6 +23,9 @@ class Encoder:
     It keeps no budget and no count of values, so the caller answers for how often it reports.
     `Client` does that for an app.
     """
+
+    # The system's generator, but for test vectors. The public API takes no seed.
+    _fresh_stream: Stream | None = None
 
     def __init__(self, metric: Metric, secret: bytes) -> None:
         if not isinstance(secret, bytes) or len(secret) < SECRET_BYTES:
@@ -48,14 +51,14 @@ class Encoder:
 
     def encode(self, value: object, *, period: date | str | None = None) -> Report:
         """A noisy report of any value, for the period that holds the given day, or today."""
-        randomizer = self._randomizer
+        randomizer, fresh = self._randomizer, self._fresh_stream or os.urandom
         if self._is_shuffled:
             # A lasting cohort, sketch row or rounding offset would link the device's reports.
-            cohort = uniform_below(randomizer.mechanism.cohorts, os.urandom)
-            randomizer = randomizer_for(randomizer.mechanism, cohort, os.urandom)
+            cohort = uniform_below(randomizer.mechanism.cohorts, fresh)
+            randomizer = randomizer_for(randomizer.mechanism, cohort, fresh)
         point = randomizer.snap(self._domain.normalize(value))
         if self._permanent_key is None:
-            response = randomizer.permanent(point, os.urandom)
+            response = randomizer.permanent(point, fresh)
         elif (response := self._recent.get(point)) is None:
             # The key alone fixes the noise. Recent responses only save deriving it again.
             stream = keyed_stream(self._permanent_key + _named(point))
@@ -63,7 +66,7 @@ class Encoder:
             if len(self._recent) >= DEFAULT_MAX_VALUES:
                 self._recent.clear()
             self._recent[point] = response
-        packed = randomizer.fresh(response, os.urandom).to_bytes(self._width, "little")
+        packed = randomizer.fresh(response, fresh).to_bytes(self._width, "little")
         if period is None:
             period = period_at(self._period, time.time())
         else:

@@ -7,9 +7,9 @@ from scipy.stats import binom
 
 from hushtally.aggregator import Estimates, decode
 from hushtally.aggregator.batch.changes import significant_changes
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.tallies import draw_tally
+from support.metrics import define_metric
 
 VALUES = [f"value {rank}" for rank in range(20)]
 SHARES = 1 / np.arange(1, 21) / np.sum(1 / np.arange(1, 21))

@@ -1,4 +1,3 @@
-import json
 import math
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.stats import binom
 
 from hushtally.aggregator.central import Steps, account, noise_for
 from hushtally.aggregator.central.accounting.accountant import METHODS
-from hushtally.aggregator.central.accounting.mechanisms import MECHANISMS
+from hushtally.aggregator.central.accounting.privacy_loss import MECHANISMS
 from hushtally.aggregator.central.accounting.renyi import (
     ORDERS,
     divergences,
@@ -18,7 +17,7 @@ from hushtally.aggregator.central.accounting.renyi import (
     zcdp_epsilon,
 )
 from hushtally.shared.errors import InputError
-from support.reference import reference
+from support.oracles import dp_accounting_results
 
 
 def true_epsilon(one, other, delta):
@@ -30,7 +29,7 @@ def true_epsilon(one, other, delta):
 
 
 def sampled_pair(mechanism, scale, rate):
-    """The logarithms of the chances of a noisy count, with a sampled person and without."""
+    """The logarithms of the probabilities of a noisy count, with a sampled person and without."""
     points = np.arange(-40, 41)
     with_person, without = (
         -np.abs(gaps) / scale if mechanism == "discrete-laplace" else -((gaps / scale) ** 2) / 2
@@ -41,22 +40,22 @@ def sampled_pair(mechanism, scale, rate):
     return mixed - total, without - total
 
 
-def test_the_reference_plans():
-    for row in json.loads(reference("bench/accounting_reference.json").read_text())["composition"]:
-        multiplier = row.get("noise_multiplier") or 1 / row["epsilon_each"]
-        rate = row.get("sampling_rate", 1)
-        steps = Steps(row["mechanism"], multiplier, count=row["steps"], sampling_rate=rate)
-        found = {name: account(steps, delta=row["delta"], method=name) for name in METHODS}
-        assert min(found.values()) >= 0.995 * row["pld_epsilon"]
-        assert found["renyi"] <= 1.01 * row["rdp_epsilon"]
-        assert found["tight"] <= 1.02 * row["pld_epsilon"]
+@pytest.mark.parametrize("row", dp_accounting_results()["plans"])
+def test_plans_cost_what_dp_accounting_says(row):
+    plan = [
+        Steps(kind, m, count=count, sampling_rate=rate) for kind, m, count, rate in row["steps"]
+    ]
+    found = {name: account(*plan, delta=row["delta"], method=name) for name in METHODS}
+    assert min(found.values()) >= 0.995 * row["pld_epsilon"]
+    assert found["tight"] <= 1.02 * row["pld_epsilon"]
+    assert row["rdp_epsilon"] is None or found["renyi"] <= 1.01 * row["rdp_epsilon"]
 
 
 def test_a_thousand_queries_at_a_tenth():
     steps = Steps("discrete-laplace", 10, count=1000)
     assert account(steps, delta=1e-6, method="basic") == pytest.approx(100)
-    chances = binom.pmf(np.arange(1001), 1000, 1 / (1 + math.exp(-0.1)))
-    exact = true_epsilon(chances, chances[::-1], 1e-6)
+    probabilities = binom.pmf(np.arange(1001), 1000, 1 / (1 + math.exp(-0.1)))
+    exact = true_epsilon(probabilities, probabilities[::-1], 1e-6)
     assert exact == pytest.approx(19.34, abs=0.01)
     assert exact <= account(steps, delta=1e-6) <= 1.001 * exact
     assert exact < account(steps, delta=1e-6, method="advanced") < 22

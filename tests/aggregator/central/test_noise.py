@@ -1,7 +1,6 @@
-"""Calibration, checked against privacy losses worked out here from the chances themselves."""
+"""Calibration, checked against privacy losses worked out here from the probabilities themselves."""
 
 import itertools
-import json
 import math
 from collections import Counter
 from fractions import Fraction
@@ -17,7 +16,7 @@ from hushtally.aggregator.central.noise import Sensitivity, calibrate
 from hushtally.aggregator.central.privacy import declare
 from hushtally.aggregator.central.queries.exponential import choose
 from hushtally.aggregator.central.queries.ranks import rank_penalties
-from support.reference import reference
+from support.oracles import dp_accounting_results
 
 POINTS = np.arange(-150, 151)
 
@@ -63,8 +62,7 @@ def test_the_textbook_formula_is_not_used_above_epsilon_one():
 
 
 def test_wide_noise_has_the_reference_sigma():
-    document = json.loads(reference("bench/accounting_reference.json").read_text())
-    for row in document["exact_gaussian_sigma_for_sensitivity_1"]:
+    for row in dp_accounting_results()["sigmas"]:
         noise, _ = calibrate(declare(row["epsilon"], row["delta"], None), Sensitivity(1, 10**6))
         assert noise.std / 10**6 == pytest.approx(row["sigma"], rel=1e-4)
 
@@ -92,11 +90,15 @@ def test_laplace_noise_is_scaled_to_all_that_one_person_touches():
 @pytest.mark.parametrize("allowance", [(0.2, None, None), (4, None, None), (None, None, 0.01)])
 def test_the_half_width_is_the_least_that_holds_95_percent(allowance):
     noise, _ = calibrate(declare(*allowance), Sensitivity(1, 1))
-    chances = np.exp(-np.abs(POINTS) * allowance[0]) if allowance[0] else gaussian(noise.variance)
-    chances /= chances.sum()
+    probabilities = (
+        np.exp(-np.abs(POINTS) * allowance[0]) if allowance[0] else gaussian(noise.variance)
+    )
+    probabilities /= probabilities.sum()
     width = noise.half_width
-    assert chances[abs(POINTS) < width].sum() < 0.95 <= chances[abs(POINTS) <= width].sum()
-    assert noise.std == pytest.approx(math.sqrt(chances @ POINTS**2))
+    assert (
+        probabilities[abs(POINTS) < width].sum() < 0.95 <= probabilities[abs(POINTS) <= width].sum()
+    )
+    assert noise.std == pytest.approx(math.sqrt(probabilities @ POINTS**2))
 
 
 def test_the_exponential_mechanism_has_its_chances_and_not_those_a_tenth_off(seeded):

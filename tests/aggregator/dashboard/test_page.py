@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Change, Result
-from hushtally.shared.metrics_file import define_metric
 from support.browser import chromium, opened, panel, traces, wait_until_drawn
 from support.findings import HOMEPAGE, finding, share_table, written
+from support.metrics import define_metric
 
 THEME = define_metric("theme", kind="category", values=["light", "dark"], epsilon=1.0)
 PHONE_WIDTH = 360

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
+from hushtally.client import load_metrics
 from hushtally.shared.costs import cost_of_report
-from hushtally.shared.metrics_file import define_metric, load_metrics
+from hushtally.shared.metrics_file import define_metric
 from support.findings import finding, share_table
 
 TABLE = share_table({})

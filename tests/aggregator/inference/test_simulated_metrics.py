@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from hushtally.aggregator import decode
-from hushtally.shared.metrics_file import define_metric
-from hushtally.simulations.benchmarks._categories import project_onto_simplex
 from hushtally.simulations.mechanisms import made_up_texts, simulator_for
 from hushtally.simulations.tallies import draw_tally
 from support.bloom_counts import zipf
+from support.metrics import define_metric
+from support.oracles import project_onto_simplex
 
 VALUES = made_up_texts(60)
 

@@ -14,12 +14,12 @@ from hushtally.aggregator.central.accounting.gaussian_curve import (
     discrete_delta,
     discrete_masses,
 )
-from hushtally.aggregator.central.accounting.mechanisms import ROUNDING_VARIANCE
+from hushtally.aggregator.central.accounting.privacy_loss import ROUNDING_VARIANCE
 from hushtally.aggregator.central.privacy import Privacy, round_up
 from hushtally.aggregator.central.search import least_safe
 from hushtally.shared.discrete_noise import discrete_gaussian, discrete_laplace
 
-MISS_CHANCE = 0.05
+MISS_PROBABILITY = 0.05
 """How often an interval may miss."""
 
 # Up to this variance, a discrete Gaussian's outcomes are few enough to list.
@@ -56,9 +56,9 @@ class LaplaceNoise:
 
     @cached_property
     def half_width(self) -> int:
-        """The least size that the noise exceeds with at most MISS_CHANCE."""
+        """The least size that the noise exceeds with at most MISS_PROBABILITY."""
         decay = math.exp(-1 / self.scale)
-        return math.ceil(self.scale * math.log(2 / (MISS_CHANCE * (1 + decay)))) - 1
+        return math.ceil(self.scale * math.log(2 / (MISS_PROBABILITY * (1 + decay)))) - 1
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,16 @@ class GaussianNoise:
     def std(self) -> float:
         if self.variance > _MAX_LISTED_VARIANCE:
             return math.sqrt(self.variance)
-        values, chances = discrete_masses(float(self.variance))
-        return math.sqrt(chances @ values**2)
+        values, probabilities = discrete_masses(float(self.variance))
+        return math.sqrt(probabilities @ values**2)
 
     @cached_property
     def half_width(self) -> int:
-        """The least size that the noise exceeds with at most MISS_CHANCE."""
+        """The least size that the noise exceeds with at most MISS_PROBABILITY."""
         if self.variance > _MAX_LISTED_VARIANCE:
-            return math.ceil(-float(ndtri(MISS_CHANCE / 2)) * self.std)
-        values, chances = discrete_masses(float(self.variance))
-        return int(values[np.searchsorted(chances.cumsum(), 1 - MISS_CHANCE / 2)])
+            return math.ceil(-float(ndtri(MISS_PROBABILITY / 2)) * self.std)
+        values, probabilities = discrete_masses(float(self.variance))
+        return int(values[np.searchsorted(probabilities.cumsum(), 1 - MISS_PROBABILITY / 2)])
 
 
 Noise = LaplaceNoise | GaussianNoise

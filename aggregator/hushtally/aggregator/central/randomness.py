@@ -30,7 +30,7 @@ def normals(count: int) -> Floats:
 
 
 def poisson_sample(rows: int, rate: float) -> Integers:
-    """Each row on its own, with a chance of at most `rate`. The sample may be empty."""
+    """Each row on its own, with a probability of at most `rate`. The sample may be empty."""
     # One random byte settles nearly every row.
     tie, rest = divmod(rate * 256, 1)
     draws = np.frombuffer(os.urandom(rows), np.uint8)

@@ -21,13 +21,13 @@ def continuous_delta(epsilon: float, multiplier: float) -> float:
 
 def discrete_delta(epsilon: float, variance: float, shift: int = 1, cells: int = 1) -> float:
     """For a person who moves each of `cells` noisy integers by `shift`."""
-    sums, chances = discrete_masses(variance, cells)
+    sums, probabilities = discrete_masses(variance, cells)
     losses = shift * (cells * shift + 2 * sums) / (2 * variance)
-    return float(chances @ -np.expm1(np.minimum(epsilon - losses, 0)))
+    return float(probabilities @ -np.expm1(np.minimum(epsilon - losses, 0)))
 
 
 def discrete_masses(variance: float, draws: int = 1) -> tuple[Floats, Floats]:
-    """The values and chances of the sum of some discrete Gaussian draws."""
+    """The values and probabilities of the sum of some discrete Gaussian draws."""
     reach = math.ceil(_REACH * math.sqrt(variance * draws)) + 1
     values = np.arange(-reach, reach + 1, dtype=np.float64)
     single = np.exp(-(values**2) / (2 * variance))

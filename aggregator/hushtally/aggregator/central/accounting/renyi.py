@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.central.accounting.mechanisms import Gaussian, Mechanism
+from hushtally.aggregator.central.accounting.privacy_loss import GaussianLoss, PrivacyLoss
 from hushtally.aggregator.central.accounting.steps import Steps, mechanism_of
 
 _FRACTIONAL_ORDERS = np.concatenate([[1.01, 1.02, 1.05], np.arange(11, 110) / 10])
@@ -62,18 +62,18 @@ def _log_moments(steps: Steps) -> Floats:
     return np.asarray(np.clip(sampled + _ROUNDING, 0, unsampled))
 
 
-def _sampled(mechanism: Mechanism, rate: float, order: float) -> float:
+def _sampled(mechanism: PrivacyLoss, rate: float, order: float) -> float:
     below, above = math.floor(order), math.ceil(order)
     if below == above:
         return _by_binomial(mechanism, rate, above)
-    if type(mechanism) is Gaussian and mechanism.multiplier >= _MIN_QUADRATURE_SIGMA:
+    if type(mechanism) is GaussianLoss and mechanism.multiplier >= _MIN_QUADRATURE_SIGMA:
         return _by_quadrature(mechanism.multiplier, rate, order)
     # The log-moment is convex in the order, so the chord lies above it.
     ends = [_by_binomial(mechanism, rate, end) for end in (below, above)]
     return float(np.interp(order, [below, above], ends))
 
 
-def _by_binomial(mechanism: Mechanism, rate: float, order: int) -> float:
+def _by_binomial(mechanism: PrivacyLoss, rate: float, order: int) -> float:
     powers = np.arange(order + 1, dtype=np.float64)
     terms = gammaln(order + 1) - gammaln(powers + 1) - gammaln(order - powers + 1)
     terms += powers * math.log(rate) + (order - powers) * math.log1p(-rate)

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from hushtally.aggregator.central.accounting.mechanisms import MECHANISMS, Mechanism
+from hushtally.aggregator.central.accounting.privacy_loss import MECHANISMS, PrivacyLoss
 from hushtally.aggregator.central.parameters import number, one_of, whole
 
 MULTIPLIER_LIMITS = (1e-3, 1e9)
@@ -31,5 +31,5 @@ class Steps:
         number("the sampling rate", self.sampling_rate, MIN_SAMPLING_RATE, 1)
 
 
-def mechanism_of(steps: Steps) -> Mechanism:
+def mechanism_of(steps: Steps) -> PrivacyLoss:
     return MECHANISMS[steps.mechanism](steps.noise_multiplier)

@@ -43,15 +43,15 @@ class _Total:
         self._log_moment = 0.0
         self._set_aside = _ROUNDING_OF_FFT
 
-    def add(self, chances: Floats, other_chances: Floats, count: int) -> None:
+    def add(self, probabilities: Floats, other_probabilities: Floats, count: int) -> None:
         losses = self._grid.losses
-        masses = _connect_the_dots(self._grid, chances, other_chances)
+        masses = _connect_the_dots(self._grid, probabilities, other_probabilities)
         self._spectrum *= fft.rfft(fft.ifftshift(masses)) ** count
         held = masses > 0
         self._log_moment += count * log_sum_exp(
             np.log(masses[held]) + self._grid.tilt * losses[held]
         )
-        self._set_aside += count * (chances[-1] + _ROUNDING_PER_STEP)
+        self._set_aside += count * (probabilities[-1] + _ROUNDING_PER_STEP)
 
     def epsilon(self, delta: float) -> float:
         losses = self._grid.losses
@@ -114,11 +114,13 @@ def _sampled_masses(steps: Steps, edges: Floats) -> tuple[Floats, Floats]:
     return rate * with_person + (1 - rate) * without, without
 
 
-def _connect_the_dots(grid: _Grid, chances: Floats, other_chances: Floats) -> Floats:
+def _connect_the_dots(grid: _Grid, probabilities: Floats, other_probabilities: Floats) -> Floats:
     """Splits each cell between its two ends so that it keeps its mass under both distributions."""
-    inside = chances[1:-1]
-    if_all_at_lower = other_chances[1:-1] * np.exp(np.minimum(grid.losses[:-1], _MAX_EXPONENT))
+    inside = probabilities[1:-1]
+    if_all_at_lower = other_probabilities[1:-1] * np.exp(
+        np.minimum(grid.losses[:-1], _MAX_EXPONENT)
+    )
     upper = np.clip((inside - if_all_at_lower) / -math.expm1(-grid.spacing), 0, inside)
-    masses = np.concatenate([chances[:1], upper])
+    masses = np.concatenate([probabilities[:1], upper])
     masses[:-1] += inside - upper
     return masses

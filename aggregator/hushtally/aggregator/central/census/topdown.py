@@ -12,7 +12,7 @@ from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.accounting.renyi import rho_within
 from hushtally.aggregator.central.census.fitting import Estimate, fit, typical_errors
 from hushtally.aggregator.central.census.hierarchy import Level, roll_up
-from hushtally.aggregator.central.census.population import CensusTable, from_counts, from_people
+from hushtally.aggregator.central.census.true_counts import CensusTable, from_counts, from_people
 from hushtally.aggregator.central.ledger import Ledger, paying
 from hushtally.aggregator.central.noise import Noise, Sensitivity, calibrate
 from hushtally.aggregator.central.parameters import distinct, number, one_of
@@ -31,7 +31,7 @@ _SHARE_LIMITS = (0.001, 1000)
 _REPLACEMENT = Sensitivity(groups=2, shift=1)
 
 
-class _LevelPlan(NamedTuple):
+class _LevelBudget(NamedTuple):
     name: str
     noise: Noise
     cost: Privacy
@@ -125,7 +125,7 @@ def _headings(levels: Sequence[str], groups: Sequence[str], level_cost: Privacy)
 
 def _plan(
     levels: Sequence[str], allowance: Privacy, shares: Sequence[float] | None
-) -> tuple[list[_LevelPlan], Privacy]:
+) -> tuple[list[_LevelBudget], Privacy]:
     weights = [exact(number("a share", s, *_SHARE_LIMITS)) for s in shares or [1] * len(levels)]
     if len(weights) != len(levels):
         raise InputError(f"give a share for each of the {len(levels)} levels")
@@ -136,7 +136,7 @@ def _plan(
         )
     ((unit, amount),) = divided.stated().items()
     plans = [
-        _LevelPlan(
+        _LevelBudget(
             name, *calibrate(Privacy(**{unit: amount * weight / sum(weights)}), _REPLACEMENT)
         )
         for name, weight in zip(levels, weights, strict=True)
@@ -146,7 +146,7 @@ def _plan(
 
 
 def _measure_and_fit(
-    population: CensusTable, plans: Sequence[_LevelPlan], exact_depth: int, progress: bool
+    population: CensusTable, plans: Sequence[_LevelBudget], exact_depth: int, progress: bool
 ) -> Integers:
     tables = roll_up(*population)
     noisy = []
@@ -164,7 +164,7 @@ def _measure_and_fit(
 def _tabulate(
     levels: Sequence[Level],
     fitted: Integers,
-    plans: Sequence[_LevelPlan],
+    plans: Sequence[_LevelBudget],
     exact_depth: int,
     errors: Sequence[float],
 ) -> pa.Table:

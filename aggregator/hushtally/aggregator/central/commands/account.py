@@ -15,7 +15,7 @@ from hushtally.aggregator.central.accounting.accountant import (
     account,
     noise_for,
 )
-from hushtally.aggregator.central.accounting.mechanisms import MECHANISMS
+from hushtally.aggregator.central.accounting.privacy_loss import MECHANISMS
 from hushtally.aggregator.central.accounting.renyi import zcdp_epsilon
 from hushtally.aggregator.central.accounting.steps import (
     MAX_STEPS,
@@ -53,7 +53,7 @@ _SHOWN_DIGITS = 6
     help="`query` draws discrete noise, and `train` continuous Gaussian.",
 )
 @click.option("--steps", "count", default=1, help="How many releases.")
-@click.option("--sampling-rate", default=1.0, help="A person's chance to be in each.")
+@click.option("--sampling-rate", default=1.0, help="A person's probability to be in each.")
 @click.option("--delta", default=1e-6, help="Of the whole plan.")
 @click.option(
     "--method",

@@ -7,7 +7,7 @@ import click
 from hushtally.aggregator.central.commands import options
 from hushtally.aggregator.central.commands.output import check_out, show_release
 from hushtally.aggregator.central.parameters import declared_text
-from hushtally.aggregator.central.queries.options import DEFAULT_BINS, STATISTICS
+from hushtally.aggregator.central.queries.builders import DEFAULT_BINS, STATISTICS
 from hushtally.aggregator.central.queries.query import query
 from hushtally.aggregator.central.tables.csv_file import CsvFile
 

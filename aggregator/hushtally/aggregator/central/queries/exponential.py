@@ -12,10 +12,10 @@ _JUST_UNDER = 1 - 1e-9
 
 
 def choose(penalties: Integers, rate: Fraction) -> int:
-    """An index, with chance exactly proportional to exp(-rate x penalty).
+    """An index, with probability exactly proportional to exp(-rate x penalty).
 
     An index is proposed with weight 2^-level, for a whole level no greater than rate x penalty,
-    and kept with chance (2/e)^level x exp(level - rate x penalty).
+    and kept with probability (2/e)^level x exp(level - rate x penalty).
     """
     penalties = penalties - penalties.min()
     levels = np.minimum(penalties * (float(rate) * _JUST_UNDER), _MAX_LEVEL).astype(np.int64)
@@ -29,7 +29,7 @@ def choose(penalties: Integers, rate: Fraction) -> int:
 
 
 def _two_in_e() -> bool:
-    """Trial k, from 3 on, passes with chance 1/k. The first to fail is odd with chance 2/e."""
+    """Trial k, from 3 on, passes one time in k. The first to fail is odd with probability 2/e."""
     trial = 3
     while system(trial) == 0:
         trial += 1

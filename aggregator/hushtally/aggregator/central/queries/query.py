@@ -9,6 +9,7 @@ from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.ledger import Ledger, paying
 from hushtally.aggregator.central.parameters import distinct
 from hushtally.aggregator.central.privacy import ADD_OR_REMOVE, Charge, declare
+from hushtally.aggregator.central.queries.builders import StatisticOptions
 from hushtally.aggregator.central.queries.groups import (
     MAX_ANSWERS,
     Groups,
@@ -17,7 +18,6 @@ from hushtally.aggregator.central.queries.groups import (
     limits_for,
     within_limits,
 )
-from hushtally.aggregator.central.queries.options import Options
 from hushtally.aggregator.central.queries.statistic import Answer, Statistic
 from hushtally.aggregator.central.release import Release
 from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
@@ -57,7 +57,7 @@ def query(
     """
     groups, filters = Groups(by), Groups(where)
     limits = limits_for(person, max_groups, max_rows, groups)
-    options = Options(statistic, column, bounds, fill, quantile, bins, edges, values)
+    options = StatisticOptions(statistic, column, bounds, fill, quantile, bins, edges, values)
     chosen = options.build(declare(epsilon, delta, rho), limits)
     headings = _headings(groups, chosen)
     named = (column, person, *groups.keys, *filters.keys)
@@ -127,7 +127,7 @@ def _tabulate(headings: Sequence[str], rows: Sequence[tuple[object, ...]]) -> pa
     return pa.table([*map(pa.array, columns), pa.array(errors, pa.float64())], names=headings)
 
 
-def _describe(options: Options, groups: Groups, filters: Groups) -> str:
+def _describe(options: StatisticOptions, groups: Groups, filters: Groups) -> str:
     parts = {
         "of": [options.column] if options.column else [],
         "by": groups.keys,

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.central.noise import MISS_CHANCE
+from hushtally.aggregator.central.noise import MISS_PROBABILITY
 from hushtally.aggregator.central.privacy import Privacy, round_up
 from hushtally.aggregator.central.queries.exponential import choose
 from hushtally.aggregator.central.queries.grid import Grid
@@ -46,9 +46,9 @@ class _RankSearch:
     def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
-    def _margin(self, share: Fraction, miss_chance: float) -> int:
-        """A choice is this many ranks from its target with at most this chance."""
-        return math.ceil(math.log((self._grid.width + 1) / miss_chance) / (self._rate * share))
+    def _margin(self, share: Fraction, miss_probability: float) -> int:
+        """A choice is this many ranks from its target with at most this probability."""
+        return math.ceil(math.log((self._grid.width + 1) / miss_probability) / (self._rate * share))
 
     def _choose(self, codes: Integers, share: Fraction, shift: int = 0) -> int:
         penalties = rank_penalties(codes, self._grid.width + 1, self._quantile, shift)
@@ -68,7 +68,7 @@ class Quantile(_RankSearch):
         super().__init__(allowance, limits, measure, quantile, (_HALF, _END_SHARE, _END_SHARE))
 
     def answer(self, codes: Integers) -> Iterator[Answer]:
-        margin = self._margin(_END_SHARE, MISS_CHANCE / 2)
+        margin = self._margin(_END_SHARE, MISS_PROBABILITY / 2)
         low, high = (self._choose(codes, _END_SHARE, shift) for shift in (-margin, margin))
         yield self._answer(self._choose(codes, _HALF), low, high)
 
@@ -78,7 +78,7 @@ class Max(_RankSearch):
 
     def __init__(self, allowance: Privacy, limits: Limits, measure: Measure) -> None:
         super().__init__(allowance, limits, measure, Fraction(1), (Fraction(1),))
-        self._under = self._margin(Fraction(1), MISS_CHANCE)
+        self._under = self._margin(Fraction(1), MISS_PROBABILITY)
         self.notes += (
             f"The largest value is one person's, so the estimate aims {self._under:,} rows below "
             "it, and the interval runs to the declared bound.",

@@ -20,7 +20,7 @@ class Answer(NamedTuple):
     high: float
     std_error: float | None
 
-    def tidied(self) -> "Answer":
+    def rounded(self) -> "Answer":
         """Without the digits that lie far below the noise."""
         if not self.std_error:
             return self

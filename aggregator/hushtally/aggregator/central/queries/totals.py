@@ -56,7 +56,7 @@ class Sum(_NoisyTotals):
         steps = self._noisy(int(codes.sum()) + len(codes) * self._grid.first)
         step = float(self._grid.step)
         ends = (steps.estimate, steps.low, steps.high, self._noise.std)
-        yield Answer(*(value * step for value in ends)).tidied()
+        yield Answer(*(value * step for value in ends)).rounded()
 
 
 class Mean(_NoisyTotals):
@@ -89,7 +89,7 @@ class Mean(_NoisyTotals):
         values = [self._grid.value(each * self._grid.width) for each in shares]
         error = (top - bottom) * self._noise.std * math.hypot(share, 1 - share) / both
         estimate, low, high = np.clip(values, bottom, top).tolist()
-        yield Answer(estimate, low, high, error).tidied()
+        yield Answer(estimate, low, high, error).rounded()
 
 
 def _fieller_interval(above: int, both: int, reach: int) -> tuple[float, float]:

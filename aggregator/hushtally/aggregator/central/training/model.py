@@ -46,9 +46,9 @@ class Model:
     def predict(self, table: Source) -> pa.Table:
         """For each row, the likeliest class and the probability of each. These are not private."""
         cells = read_cells(table, [feature.column for feature in self._features])
-        chances = probabilities(self._layers, encode(self._features, cells))
-        columns = {"prediction": pa.array(self.classes).take(chances.argmax(axis=1))}
-        for name, column in zip(self.classes, chances.T, strict=True):
+        predicted = probabilities(self._layers, encode(self._features, cells))
+        columns = {"prediction": pa.array(self.classes).take(predicted.argmax(axis=1))}
+        for name, column in zip(self.classes, predicted.T, strict=True):
             columns[f"p({name})"] = pa.array(column.astype(np.float64).round(6))
         return pa.table(columns)
 

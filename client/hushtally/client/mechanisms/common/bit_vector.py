@@ -9,8 +9,8 @@ from hushtally.shared.mechanisms.common.bit_vector import BitVector
 _TIE = ord("?")
 
 
-class Coins:
-    """A row of coins that each come up with the chance threshold / 2**32."""
+class BernoulliBits:
+    """Independent bits, each set with probability threshold / 2**32."""
 
     def __init__(self, count: int, threshold: int) -> None:
         first, rest = divmod(threshold, 1 << 24)
@@ -18,7 +18,7 @@ class Coins:
         self._verdicts = (b"1" * first + (b"?" if rest else b"")).ljust(256, b"0")
         self._rest = rest.to_bytes(3, "big")
 
-    def toss(self, stream: Stream) -> int:
+    def draw(self, stream: Stream) -> int:
         # A 32-bit word's first byte settles a coin 255 times in 256. Only a tie draws the rest.
         digits = stream(self._count).translate(self._verdicts)
         while _TIE in digits:
@@ -34,15 +34,17 @@ class BitVectorRandomizer(Randomizer[BitVector, int]):
         self._true_bits = mechanism.true_bits
         # Big-endian bytes compare as their numbers do, and need no converting.
         self._permanent_drop = permanent.drop.to_bytes(4, "big")
-        self._permanent_rises = Coins(mechanism.bits, permanent.rise)
-        self._fresh_rises = Coins(mechanism.bits, fresh.rise)
-        self._fresh_drops = None if fresh.drop == fresh.rise else Coins(mechanism.bits, fresh.drop)
+        self._permanent_rises = BernoulliBits(mechanism.bits, permanent.rise)
+        self._fresh_rises = BernoulliBits(mechanism.bits, fresh.rise)
+        self._fresh_drops = (
+            None if fresh.drop == fresh.rise else BernoulliBits(mechanism.bits, fresh.drop)
+        )
 
     def permanent(self, point: Value, stream: Stream) -> int:
         true_bits = self._true_bits(point, self.cohort)
         if not self._memoize:
             return true_bits
-        response = self._permanent_rises.toss(stream) | true_bits
+        response = self._permanent_rises.draw(stream) | true_bits
         while true_bits:
             lowest = true_bits & -true_bits
             true_bits ^= lowest
@@ -51,7 +53,7 @@ class BitVectorRandomizer(Randomizer[BitVector, int]):
         return response
 
     def fresh(self, response: int, stream: Stream) -> int:
-        rises = self._fresh_rises.toss(stream)
+        rises = self._fresh_rises.draw(stream)
         if self._fresh_drops is None:
             return response ^ rises
-        return rises & ~response | response & ~self._fresh_drops.toss(stream)
+        return rises & ~response | response & ~self._fresh_drops.draw(stream)

@@ -1,6 +1,6 @@
 """Each kind of noise, as the pair of output distributions with and without one person.
 
-The privacy loss of an output is the logarithm of its chance with the person over its chance
+The privacy loss of an output is the logarithm of its probability with the person over that
 without. Each pair is symmetric: swapping the two is the same as mirroring the output.
 """
 
@@ -26,7 +26,7 @@ _MAX_LISTED_SIGMA = 1000
 ROUNDING_VARIANCE = 2
 
 
-class Mechanism(Protocol):
+class PrivacyLoss(Protocol):
     pure: ClassVar[bool]
 
     def epsilon(self, delta: float) -> float: ...
@@ -35,11 +35,11 @@ class Mechanism(Protocol):
         """Bounds the log of the mean of exp(order x loss), without the person."""
 
     def masses(self, edges: Floats) -> tuple[Floats, Floats]:
-        """The chances, with the person and without, of a loss below, between and above edges."""
+        """With the person and without: the probabilities of a loss below, between, above edges."""
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class GaussianLoss:
     multiplier: float
     pure: ClassVar[bool] = False
 
@@ -57,7 +57,7 @@ class Gaussian:
         return _between(centred - half_gap, ndtr), _between(centred + half_gap, ndtr)
 
 
-class DiscreteGaussian(Gaussian):
+class DiscreteGaussianLoss(GaussianLoss):
     """On a count. It has the same bound on its moments (Canonne et al. 2020)."""
 
     def delta(self, epsilon: float) -> float:
@@ -68,15 +68,15 @@ class DiscreteGaussian(Gaussian):
     def masses(self, edges: Floats) -> tuple[Floats, Floats]:
         if self.multiplier > _MAX_LISTED_SIGMA:
             return self._continuous().masses(edges)
-        values, chances = discrete_masses(self.multiplier**2)
-        return _binned((1 + 2 * values) / (2 * self.multiplier**2), chances, edges)
+        values, probabilities = discrete_masses(self.multiplier**2)
+        return _binned((1 + 2 * values) / (2 * self.multiplier**2), probabilities, edges)
 
-    def _continuous(self) -> Gaussian:
-        return Gaussian(math.sqrt(self.multiplier**2 - ROUNDING_VARIANCE))
+    def _continuous(self) -> GaussianLoss:
+        return GaussianLoss(math.sqrt(self.multiplier**2 - ROUNDING_VARIANCE))
 
 
 @dataclass(frozen=True)
-class Laplace:
+class LaplaceLoss:
     multiplier: float
     pure: ClassVar[bool] = True
 
@@ -98,7 +98,7 @@ class Laplace:
         )
 
 
-class DiscreteLaplace(Laplace):
+class DiscreteLaplaceLoss(LaplaceLoss):
     """On a count its loss is always plus or minus epsilon: the worst that pure privacy allows."""
 
     def log_moments(self, orders: Floats) -> Floats:
@@ -111,11 +111,11 @@ class DiscreteLaplace(Laplace):
         return _binned(losses, expit(losses), edges)
 
 
-MECHANISMS: dict[str, Callable[[float], Mechanism]] = {
-    "gaussian": Gaussian,
-    "laplace": Laplace,
-    "discrete-gaussian": DiscreteGaussian,
-    "discrete-laplace": DiscreteLaplace,
+MECHANISMS: dict[str, Callable[[float], PrivacyLoss]] = {
+    "gaussian": GaussianLoss,
+    "laplace": LaplaceLoss,
+    "discrete-gaussian": DiscreteGaussianLoss,
+    "discrete-laplace": DiscreteLaplaceLoss,
 }
 
 
@@ -131,9 +131,9 @@ def _between(cuts: Floats, lower_tail: Callable[[Floats], Floats]) -> Floats:
     return np.where(spans_zero, 1 - tails[:-1] - tails[1:], np.abs(np.diff(tails)))
 
 
-def _binned(losses: Floats, chances: Floats, edges: Floats) -> tuple[Floats, Floats]:
+def _binned(losses: Floats, probabilities: Floats, edges: Floats) -> tuple[Floats, Floats]:
     def gather(points: Floats) -> Floats:
         cells = np.searchsorted(edges, points)
-        return np.asarray(np.bincount(cells, chances, len(edges) + 1), np.float64)
+        return np.asarray(np.bincount(cells, probabilities, len(edges) + 1), np.float64)
 
     return gather(losses), gather(-losses)

@@ -27,7 +27,7 @@ _MEASURE_OPTIONS = ("column", "bounds", "fill")
 
 
 @dataclass(frozen=True)
-class Options:
+class StatisticOptions:
     statistic: str
     column: str | None
     bounds: Iterable[float] | None
@@ -65,19 +65,19 @@ class Options:
         return None if self.fill is None else number("fill", self.fill, low, high)
 
 
-def _count(options: Options, allowance: Privacy, limits: Limits) -> Statistic:
+def _count(options: StatisticOptions, allowance: Privacy, limits: Limits) -> Statistic:
     options.allow_only()
     return Count(allowance, limits)
 
 
-def _quantile(options: Options, allowance: Privacy, limits: Limits) -> Statistic:
+def _quantile(options: StatisticOptions, allowance: Privacy, limits: Limits) -> Statistic:
     finest = 10**-_QUANTILE_PLACES
     wanted = _MEDIAN if options.quantile is None else options.quantile
     quantile = exact(round(number("the quantile", wanted, finest, 1 - finest), _QUANTILE_PLACES))
     return Quantile(allowance, limits, options.measure("quantile"), quantile)
 
 
-def _histogram(options: Options, allowance: Privacy, limits: Limits) -> Statistic:
+def _histogram(options: StatisticOptions, allowance: Privacy, limits: Limits) -> Statistic:
     column = options.needed_column()
     if options.values is not None:
         options.allow_only("column", "values", described_as="a histogram of values")
@@ -88,7 +88,7 @@ def _histogram(options: Options, allowance: Privacy, limits: Limits) -> Statisti
     return NumberHistogram(allowance, limits, column, edges, fill)
 
 
-def _edges(options: Options) -> list[float]:
+def _edges(options: StatisticOptions) -> list[float]:
     if options.edges is not None:
         options.allow_only("column", "edges", "fill", described_as="a histogram with edges")
         edges = [number("an edge", edge, -MAX_BOUND, MAX_BOUND) for edge in options.edges]
@@ -102,7 +102,7 @@ def _edges(options: Options) -> list[float]:
     return [float(low + (high - low) * index / bins) for index in range(bins + 1)]
 
 
-STATISTICS: dict[str, Callable[[Options, Privacy, Limits], Statistic]] = {
+STATISTICS: dict[str, Callable[[StatisticOptions, Privacy, Limits], Statistic]] = {
     "count": _count,
     "sum": lambda options, allowance, limits: Sum(allowance, limits, options.measure()),
     "mean": lambda options, allowance, limits: Mean(allowance, limits, options.measure()),
