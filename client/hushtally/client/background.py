@@ -11,6 +11,7 @@ from hushtally.client.device import Device
 from hushtally.client.problems import Problems, UploadError
 from hushtally.client.timing import jittered, start_thread
 
+CLOSE_SECONDS = 2.0
 SAVE_DELAY_SECONDS = 1.0
 _FLUSH_SECONDS = 60.0
 
@@ -55,13 +56,9 @@ class Background:
         return delivered, UploadError(problems[-1]) if problems else None
 
     def flush_regularly(self, interval: float) -> None:
-        def flush_once() -> None:
-            if problem := self.flush(_FLUSH_SECONDS)[1]:
-                raise problem
-
         def repeat() -> None:
             while not self._stopped.is_set():
-                self._problems.attempt(flush_once)
+                self._problems.attempt(lambda: self._flush_or_raise(_FLUSH_SECONDS))
                 self._stopped.wait(jittered(interval))
 
         start_thread(repeat)
@@ -81,8 +78,18 @@ class Background:
                 self._device.save()
 
     def stop(self) -> None:
+        """After `close`, or in its place: at exit, or when the client is dropped."""
         self._stopped.set()
-        self._problems.attempt(self._device.leave)
+        device = self._device
+        was_closed, device.run.is_ending = device.run.is_ending, True
+        self._problems.attempt(device.leave)
+        # A device that never runs again has no later flush.
+        if device.sends_after_run and device.status.waiting and not was_closed:
+            self._problems.attempt(lambda: self._flush_or_raise(CLOSE_SECONDS))
+
+    def _flush_or_raise(self, seconds: float) -> None:
+        if problem := self.flush(seconds)[1]:
+            raise problem
 
     def _save_after_delay(self) -> None:
         stopped = self._stopped.wait(SAVE_DELAY_SECONDS)

@@ -9,7 +9,7 @@ from typing import Self
 
 from hushtally.client import arguments, interception
 from hushtally.client.arguments import MAX_SECONDS, is_seconds, require
-from hushtally.client.background import Background
+from hushtally.client.background import CLOSE_SECONDS, Background
 from hushtally.client.consent import STORED, Consent, ConsentArgument, do_not_track
 from hushtally.client.delivery import Uploader
 from hushtally.client.device import Clock, Device
@@ -24,7 +24,6 @@ from hushtally.shared.report import Report
 from hushtally.shared.upload import UPLOAD_PATH
 
 FLUSH_SECONDS = 5.0
-CLOSE_SECONDS = 2.0
 _RELATIVE_FOLDER = (
     "state_dir is a relative path, so each working folder gets a new secret and budget, which "
     'voids the lifetime bound. Pass app="mytool" in its place.'
@@ -192,9 +191,10 @@ class Client:
         self._attempt(self._device.opt_in)
 
     def close(self, deadline: float = CLOSE_SECONDS) -> None:
-        """Flush for at most `deadline` seconds, and stop."""
+        """End the run, flush for at most `deadline` seconds, and stop."""
         if self._closed:
             return
+        self._device.run.is_ending = True
         try:
             self.flush(deadline)
         finally:

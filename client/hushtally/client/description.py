@@ -66,6 +66,8 @@ def _metric_in_words(metric: Metric) -> str:
     which = _WHICH[metric.keep] + (f", in {metric.unit}" if metric.unit else "")
     # Rounded up, like every statement of privacy.
     guess = min(100, math.ceil(100 / (1 + math.exp(-metric.epsilon))))
+    if metric.send == "after_run":
+        which += f", from the {metric.period}'s first run, and sent as that run ends"
     privacy = f"Epsilon {metric.epsilon:g} ({guess}%)"
     if metric.delta:
         privacy += f", except with probability {metric.delta:g}"
@@ -73,7 +75,8 @@ def _metric_in_words(metric: Metric) -> str:
         privacy += f", and {metric.lifetime_epsilon:g} for all answers about an unchanged value"
     when = f"At most once a {metric.period}"
     if metric.sample_rate < 1:
-        when += f", from a random {metric.sample_rate * 100:.3g}% of devices"
+        drawn = "chosen once for good" if metric.memoize else f"chosen anew each {metric.period}"
+        when += f", from a random {metric.sample_rate * 100:.3g}% of devices, {drawn}"
     return f"{title or metric.name + ':'} {when}: {which}. {privacy}."
 
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
-from hushtally.client import days, interception, ledger, outbox, reporting, status
+from hushtally.client import days, first_runs, interception, ledger, outbox, reporting, status
+from hushtally.client.app_run import AppRun
 from hushtally.client.consent import Consent
 from hushtally.client.delivery import Uploader, UploadOutcome, UploadStatus, settle
 from hushtally.client.ledger import PrivacySpent
@@ -49,6 +50,8 @@ class Device:
         self._made_in_test = bool(interception.active)
         self._progress = days.ClockProgress()
         self._over_budget: Sequence[str] = ()
+        self.run = AppRun(state.folder)
+        self.sends_after_run = any(each.send == first_runs.AFTER_RUN for each in self._by_priority)
 
     @property
     def is_paused(self) -> bool:
@@ -71,9 +74,12 @@ class Device:
     def leave(self) -> None:
         """Note the days that have passed with this client open, and store what was recorded."""
         self._state.wait_until_idle()
-        if self._progress.latest_day not in (None, self._today()):
-            self.catch_up()
-        self.save()
+        try:
+            if self.run.is_awaited or self._progress.latest_day not in (None, self._today()):
+                self.catch_up()
+            self.save()
+        finally:
+            self.run.release()
 
     def flush(self, uploader: Uploader, seconds: float) -> list[UploadOutcome]:
         give_up = time.monotonic() + seconds
@@ -175,7 +181,8 @@ class Device:
             if self.consent.is_given():
                 taken.extend(self.buffer.take())
                 for pending in taken:
-                    reporting.keep(database, pending, self._state.secret(database))
+                    if first_runs.is_covered(database, pending.metric, pending.period, self.run):
+                        reporting.keep(database, pending, self._state.secret(database))
             else:
                 self._withdraw(database)
             return work(database)
@@ -191,11 +198,11 @@ class Device:
         self, work: Callable[[Database], Result], wait: float = LOCK_WAIT_SECONDS
     ) -> Result:
         """A transaction that also opens today's periods, and queues the reports that are due."""
-        progress, today = self._progress, self._today()
+        progress, today, ending = self._progress, self._today(), self.run.is_ending
 
         def catch_up_and_work(database: Database) -> Result:
             if self.consent.is_given():
-                self._catch_up(database, today)
+                self._catch_up(database, today, ending)
             self._review(database, today)
             return work(database)
 
@@ -212,7 +219,7 @@ class Device:
         reporting.withdraw(database)
         outbox.empty(database)
 
-    def _catch_up(self, database: Database, today: date) -> None:
+    def _catch_up(self, database: Database, today: date, ending: bool) -> None:
         retired, secret = outbox.retired(database), self._state.secret(database)
         metrics = [metric for metric in self._by_priority if metric.fingerprint not in retired]
         if days.forget_mistaken_days(database, today):
@@ -220,14 +227,16 @@ class Device:
         before = self._progress
         admitted = days.admit_days(database, before.latest_day, today)
         for day in admitted:
+            allowed = first_runs.claim(database, metrics, day, self.run)
             self._over_budget = reporting.open_periods(
-                database, metrics, day, self._segments, self._budget
+                database, allowed, day, self._segments, self._budget
             )
         if admitted:
             self._progress = before.moved_to(today)
         hold = self._progress.jumped_from
+        finished = first_runs.finished_periods(database, self.run, ending)
         expired = reporting.close_due_periods(
-            database, metrics, today, secret, hold, probe=hold != before.jumped_from
+            database, metrics, today, secret, hold, hold != before.jumped_from, finished
         )
         reporting.store_fallbacks(database, metrics, secret)
         reporting.drop_expired_values(database, today)

@@ -6,7 +6,7 @@ was recorded decides only the report's bits.
 
 import json
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -140,23 +140,26 @@ def close_due_periods(
     secret: bytes,
     hold_after: date | None = None,
     probe: bool = False,
+    finished: Container[tuple[str, str]] = (),
 ) -> int:
     """Queue a report for each period that has ended, or need not wait. Counts the expired ones.
 
     Ended periods that began after `hold_after` stay open. With `probe`, the latest does not.
+    `finished` has the fingerprint and period of those whose first run is over.
     """
     live = {metric.fingerprint: metric for metric in metrics}
     rows = database.execute(
         """SELECT fingerprint, period, ends, segments, bits, response_id
         FROM periods LEFT JOIN kept USING (fingerprint, period)
-        WHERE status = ? AND (ends <= ? OR bits IS NOT NULL) ORDER BY period""",
-        (OPEN, str(today)),
+        WHERE status = ? ORDER BY period""",
+        (OPEN,),
     )
     due, held = [], []
     for each in map(_DuePeriod._make, rows):
         metric = live.get(each.fingerprint)
         if each.ends > str(today):
-            if metric and metric.send == "now":
+            is_ready = metric and metric.send == "now" and each.bits is not None
+            if is_ready or (metric and each[:2] in finished):
                 due.append(each)
         elif hold_after and each.period > str(hold_after):
             held.append(each)

@@ -54,6 +54,10 @@ class State:
         self._checked = False
 
     @property
+    def folder(self) -> str:
+        return self._folder
+
+    @property
     def exists(self) -> bool:
         return self._has(IN_USE) or self._has(DATABASE)
 

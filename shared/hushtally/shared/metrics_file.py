@@ -148,7 +148,7 @@ def _read_unit(settings: Settings) -> str:
 
 def _read_timing(settings: Settings, kind: str) -> tuple[str, str]:
     keep = settings.choice("keep", ("first", "last", "sample", "any", *_NUMERIC_KEEPS), "first")
-    send = settings.choice("send", ("after_period", "now"), "after_period")
+    send = settings.choice("send", ("after_period", "after_run", "now"), "after_period")
     if keep == "any" and kind != "boolean":
         raise settings.error("keep", 'can be "any" only for a boolean.')
     if keep in _NUMERIC_KEEPS and kind not in ("number", "histogram"):
