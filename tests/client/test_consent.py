@@ -1,9 +1,10 @@
+import io
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from hushtally.client import Response
+from hushtally.client import Response, ask_consent, telemetry_command
 from support.devices import CLEAR_THEME, App, event
 
 
@@ -94,3 +95,56 @@ def test_days_spent_opted_out_are_never_reported(tmp_path):
     app.wait()
     idle.flush()
     assert [report.period for report in app.sent()] == ["2030-01-10"]
+
+
+def test_stored_consent_tells_never_asked_from_yes_and_no(tmp_path):
+    app = App(tmp_path, CLEAR_THEME)
+    seen = []
+    for action in ("status", "on", "off", "on"):
+        telemetry_command(app.open(consent="stored"), action)
+        client = app.open(consent="stored")
+        seen.append((client.stored_consent, client.enabled, app.state_dir.exists()))
+    assert seen == [(None, False, False), (True,) * 3, (False, False, True), (True,) * 3]
+    assert not app.open(consent=False).enabled
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("stream", "typed", "stored", "questions"),
+    [
+        (Terminal, "what\n?\n Yes\n", True, 3),
+        (Terminal, "\n", False, 1),
+        (Terminal, "", None, 2),
+        (io.StringIO, "y\n", None, 0),
+    ],
+)
+def test_the_user_is_asked_once(tmp_path, monkeypatch, stream, typed, stored, questions):
+    app, screen = App(tmp_path, CLEAR_THEME), Terminal()
+    for name, replacement in (("stdin", stream(typed)), ("stdout", screen), ("stderr", screen)):
+        monkeypatch.setattr(f"sys.{name}", replacement)
+    answers = [ask_consent(app.open(consent="stored"), "Share?") for _ in range(2)]
+    assert answers == [bool(stored)] * 2
+    assert app.open(consent="stored").stored_consent is stored
+    assert screen.getvalue().count("Share?") == questions
+
+
+def test_a_choice_that_cannot_be_stored_is_not_passed_off_as_lasting(tmp_path):
+    app = App(tmp_path, CLEAR_THEME)
+    app.state_dir.write_text("a file is in the way")
+    assert "could not be stored" in telemetry_command(app.open(strict=False), "off")
+
+
+@pytest.mark.parametrize("consent", [True, False])
+def test_a_pause_records_sends_and_erases_nothing(queued, consent):
+    before = (queued.state_dir / "state.sqlite3").read_bytes()
+    queued.wait()
+    with queued.open(consent=consent, paused=True) as client:
+        client.record("a", True)
+        assert (client.enabled, len(client.pending())) == (False, 3)
+    assert (queued.requests, (queued.state_dir / "state.sqlite3").read_bytes()) == ([], before)
+    queued.open(paused=True).opt_out()
+    assert queued.query("SELECT * FROM outbox") == []

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hushtally.client.answers import answer_in_words
 from hushtally.client.ledger import PrivacySpent
+from hushtally.shared.central_guarantee import CENTRAL_TRUST, period_guarantee
 from hushtally.shared.metric import Metric
 from hushtally.shared.report import Report
+from hushtally.shared.yearly_cost import yearly_cost
 
 _WIDTH = 88
 _INTRODUCTION = (
@@ -49,7 +51,7 @@ def describe(
         _listed(
             "Sent with reports, without noise:", (f"{n}: {segments[n]}" for n in sorted(public))
         ),
-        _wrapped(" ".join([_EPSILON, *_spending_in_words(metrics[0], spent)])),
+        _wrapped(" ".join([_EPSILON, *_spending_in_words(metrics, spent)])),
         _listed("Waiting to be sent, noise included:", _reports_in_words(pending, live))
         or "No report is waiting to be sent.",
         _listed(
@@ -73,6 +75,10 @@ def _metric_in_words(metric: Metric) -> str:
         privacy += f", except with probability {metric.delta:g}"
     if metric.memoize:
         privacy += f", and {metric.lifetime_epsilon:g} for all answers about an unchanged value"
+    if central := period_guarantee(metric):
+        privacy += (
+            f". Shuffled among {metric.crowd:,} answers, its central epsilon is {central[0]:g}"
+        )
     when = f"At most once a {metric.period}"
     if metric.sample_rate < 1:
         drawn = "chosen once for good" if metric.memoize else f"chosen anew each {metric.period}"
@@ -80,14 +86,13 @@ def _metric_in_words(metric: Metric) -> str:
     return f"{title or metric.name + ':'} {when}: {which}. {privacy}."
 
 
-def _spending_in_words(metric: Metric, spent: PrivacySpent | None) -> Iterator[str]:
+def _spending_in_words(metrics: Sequence[Metric], spent: PrivacySpent | None) -> Iterator[str]:
+    most = float(yearly_cost(metrics).epsilon)
+    yield f"Over all answers, this device spends at most epsilon {most:,g} in a calendar year."
     if spent:
-        yield f"This device has spent epsilon {spent.epsilon:,g} so far."
-    if budget := metric.budget:
-        window = "in all" if budget.window == "lifetime" else f"in a {budget.window}"
-        yield f"It never spends more than {budget.epsilon:,g} {window}."
-    else:
-        yield "The app sets no limit on the total."
+        yield f"It has spent {spent.epsilon:,g} so far."
+    if any(metric.crowd and not metric.retired for metric in metrics):
+        yield CENTRAL_TRUST
 
 
 def _reports_in_words(reports: Sequence[Report], live: Mapping[str, Metric]) -> Iterator[str]:

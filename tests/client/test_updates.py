@@ -1,0 +1,107 @@
+"""Apps that are updated or rolled back, and clocks that are put right."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from hushtally.client import Response
+from hushtally.shared.upload import reports_in
+from support.devices import CLEAR_CRASHED, CLEAR_THEME, App
+
+CHANGED = CLEAR_THEME.replace('"a"', '"z", "a"')
+
+
+@pytest.mark.parametrize(("values", "sent"), [({"theme": "b"}, 1), ({}, 2)])
+def test_a_finished_period_is_sent_under_its_own_version(tmp_path, values, sent):
+    app = App(tmp_path, CLEAR_THEME + 'default = "c"')
+    old = app.metrics["theme"].fingerprint
+    app.run(**values)
+    app.wait()
+    app.declare(CHANGED)
+    app.run()
+    assert [(each.fingerprint, each.bits[0]) for each in app.sent()] == [(old, sent)]
+
+
+def test_a_replaced_version_keeps_its_cohort_and_its_cap(tmp_path):
+    host = '[metrics.host]\nkind = "string"\nepsilon = 1\nlifetime_epsilon = 1\nmax_values = 2'
+    app = App(tmp_path, host)
+    for value in (None, "one", "two"):
+        app.run(host=value)
+        app.wait()
+    app.declare(host + "\nbits = 64")
+    app.run()
+    none, one, two = ((report.cohort, report.bits) for report in app.sent())
+    assert two == none != one
+
+
+@pytest.mark.parametrize("update", [CLEAR_CRASHED, CLEAR_CRASHED + CHANGED + "retired = true"])
+def test_a_metric_that_an_update_gave_up_is_not_sent(tmp_path, update):
+    app = App(tmp_path, CLEAR_THEME)
+    app.run(theme="b")
+    app.wait()
+    app.declare(update)
+    app.run()
+    assert app.sent() == []
+
+
+def test_versions_side_by_side_send_one_report_a_period(tmp_path):
+    app = App(tmp_path, CLEAR_THEME)
+    for day in range(4):
+        for toml in (CLEAR_THEME, CHANGED)[:: 1 if day % 2 else -1]:
+            app.declare(toml)
+            app.run(theme="b")
+        app.wait()
+    assert [report.period[-2:] for report in app.sent()] == ["07", "08", "09"]
+
+
+def test_a_period_that_the_first_release_opened_outlasts_a_later_update(tmp_path):
+    app = App(tmp_path, CLEAR_THEME)
+    app.run(theme="b")
+    for table in ("fallbacks", "running", "dropped", "backlog"):
+        app.query(f"DROP TABLE {table}")
+    app.run()
+    app.wait()
+    app.declare(CHANGED)
+    app.run()
+    assert [report.bits for report in app.sent()] == [b"\x01"]
+    assert app.query("PRAGMA user_version") == [(1,)]
+
+
+def collect_by_the_true_date(app):
+    accepted = []
+
+    def answer(request):
+        (report,) = reports_in(request.body)
+        latest = datetime.fromtimestamp(app.now - app.error * 86_400, UTC) + timedelta(days=2)
+        if report.period > str(latest.date()):
+            return Response(422)
+        accepted.append(report)
+        return Response(200)
+
+    app.error, app.answer = 0, answer
+    return accepted
+
+
+@pytest.mark.parametrize(("stays_open", "lost"), [(True, 1), (False, 0)])
+def test_a_clock_that_was_29_days_ahead_loses_at_most_one_report(tmp_path, stays_open, lost):
+    app = App(tmp_path, CLEAR_THEME)
+    accepted = collect_by_the_true_date(app)
+    client = app.open(strict=False)
+    for days in (0, 29, -29, *[1] * 31):
+        if not stays_open:
+            client.close()
+        app.wait(days)
+        app.error = days if days == 29 else 0
+        client = client if stays_open else app.open(strict=False)
+        client.record("theme", "a")
+        client.flush()
+    assert [report.bits for report in accepted] == [b"\0"] * (31 - lost)
+    assert len({report.period for report in app.sent()}) == len(app.sent())
+
+
+def test_a_client_that_really_was_open_for_weeks_sends_them_all_at_once(tmp_path):
+    app = App(tmp_path, CLEAR_THEME)
+    collect_by_the_true_date(app)
+    client = app.open()
+    app.wait(20)
+    assert client.flush() == 20
