@@ -15,6 +15,7 @@ from hushtally.shared.kinds import KINDS, kind_named
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, LARGEST_MAX_VALUES, Metric
 from hushtally.shared.periods import PERIODS
+from hushtally.shared.permanent_events import warn_of_permanent_events
 from hushtally.shared.sampling import MIN_SAMPLE_RATE, sampling_window
 from hushtally.shared.sealing import Sealing, read_crowd, read_sealing
 from hushtally.shared.segments import Segment, read_segments
@@ -40,7 +41,14 @@ _NUMERIC_KEEPS = ("sum", "max", "min")
 def load_metrics(path: "str | os.PathLike[str] | Traversable") -> dict[str, Metric]:
     """Read a metrics.toml from a path or a package resource. Any fault raises MetricsError."""
     source = os.fspath(path) if isinstance(path, os.PathLike) else str(path)
-    document = Settings(_read_toml(path, source), source)
+    metrics = read_metrics(_read_toml(path, source), source)
+    warn_of_permanent_events(metrics.values(), source)
+    return metrics
+
+
+def read_metrics(parsed: Mapping[str, Any], source: str) -> dict[str, Metric]:
+    """From the tables of a metrics.toml at this path."""
+    document = Settings(parsed, source)
     document.allow_only(("metrics", "segments", "budget", "sealing"))
     tables = document.table("metrics")
     if not 0 < len(tables.names()) <= MAX_METRICS:
