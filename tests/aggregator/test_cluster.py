@@ -14,6 +14,8 @@ from hushtally.aggregator.tallying import scan
 from support.commands import hushtally
 from support.job import Job, kinds
 
+pytestmark = pytest.mark.slow
+
 
 def local_cluster(workers, folder):
     return LocalCluster(

@@ -12,7 +12,7 @@ from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.aggregator.io.delimited import MAX_LINE_LENGTH, Row
 from hushtally.aggregator.io.formulas import unguarded
 from hushtally.aggregator.io.numbers import read_numbers
-from hushtally.aggregator.io.output import csv_text, write_table
+from hushtally.aggregator.io.output import csv_text, terminal_text, write_table
 from hushtally.shared.errors import InputError
 
 VALUES = ["Nan", "a, b", "007", "é"]
@@ -133,3 +133,14 @@ def test_any_file_gives_candidates_or_a_message(tmp_path, pieces, name):
         said = [str(error).partition(name)[2]]
     assert said
     assert all(map(str.strip, said))
+
+
+def test_a_terminal_table_is_aligned_and_keeps_text_as_text():
+    table = pa.table({"value": ["007", " a", "日本", "\x1b[2J"], "n": [1, None, 3, 4000]})
+    assert terminal_text(table).splitlines() == [
+        "value        n",
+        "007          1",
+        " a",
+        "日本         3",
+        "\\x1b[2J  4,000",
+    ]

@@ -8,6 +8,8 @@ from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableE
 from hushtally.simulations.commands.bench import TOPICS
 from support.commands import hushtally_sim
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("topic", TOPICS)
 def test_every_topic_imports_without_its_peers(topic):

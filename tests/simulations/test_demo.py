@@ -3,10 +3,13 @@ import re
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 from hushtally.simulations.demo.habits import HABITS
 from support.browser import chromium, opened, traces
 from support.commands import hushtally_sim
+
+pytestmark = pytest.mark.slow
 
 
 def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):

@@ -15,7 +15,7 @@ from hushtally.aggregator.io.locations import Location, locate
 from support.commands import hushtally
 from support.job import age, delete
 
-pytestmark = pytest.mark.usefixtures("plain_page")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_page")]
 
 
 def test_a_run_may_die_before_any_step(job, tmp_path, monkeypatch):

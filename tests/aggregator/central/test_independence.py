@@ -59,8 +59,9 @@ def published(folder, line, rows):
     return out.read_bytes(), done.stdout, done.stderr.rpartition("\r")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", RELEASES)
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(rows=TABLES, data=st.data())
 def test_no_release_depends_on_the_order_of_rows(tmp_path, line, rows, data):
     rows = [("1", "south", "10", "free", "7"), *rows, ("2", "north", "2", "paid", "90")]

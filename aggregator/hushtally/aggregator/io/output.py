@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -103,14 +102,20 @@ def _csv_cell(text: str) -> str:
 
 def terminal_text(table: pa.Table, percent: Collection[str] = ()) -> str:
     """Aligned columns. Those named in `percent` are shown as percentages."""
-    columns = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        cells = [printable(name), *(_shown(cell, name in percent) for cell in column.to_pylist())]
-        width = max(map(_screen_width, cells))
-        padding = [" " * (width - _screen_width(cell)) for cell in cells]
-        parts = (cells, padding) if pa.types.is_string(column.type) else (padding, cells)
-        columns.append(list(map(str.__add__, *parts)))
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    from tabulate import tabulate  # Slow to import.
+
+    columns = [
+        [printable(name), *(_shown(cell, name in percent) for cell in column.to_pylist())]
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    # The names go in as a row, since tabulate would widen the columns under a header.
+    return tabulate(
+        zip(*columns, strict=True),
+        tablefmt="plain",
+        colalign=["left" if pa.types.is_string(kind) else "right" for kind in table.schema.types],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
 
 
 def printable(text: str) -> str:
@@ -129,10 +134,3 @@ def _shown(value: object, percent: bool) -> str:
         return f"{value:,}"
     text = "" if value is None else printable(str(value))
     return text if len(text) <= _WIDEST_TEXT else text[: _WIDEST_TEXT - 3] + "..."
-
-
-def _screen_width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
