@@ -160,7 +160,8 @@ def test_every_form_of_a_release_carries_the_caveat():
     count = "query people.csv count --epsilon 1 --ledger mixed.ledger"
     central(f"{count} --person id --out clean.csv")
     assert "caveat" not in Path("clean.csv").read_text()
-    assert "each id; each row" in central(count).stdout
+    mixed = central(count)
+    assert mixed.stdout.count("each id; each row") == mixed.stderr.count("each id; each row") == 1
     for name in ("a.csv", "a.json", "a.parquet"):
         central(f"{count} --out {name}")
         assert b"each id; each row" in Path(name).read_bytes()

@@ -38,8 +38,8 @@ class CommandGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        logger, handler = logging.getLogger("hushtally"), _WarningPrinter(logging.WARNING)
-        logger.addHandler(handler)
+        logger = logging.getLogger("hushtally")
+        logger.addHandler(_PRINTER)
         try:
             return super().invoke(ctx)
         except HushtallyError as error:
@@ -52,9 +52,13 @@ class CommandGroup(click.Group):
             cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
             raise click.ClickException(cause) from None
         finally:
-            logger.removeHandler(handler)
+            logger.removeHandler(_PRINTER)
 
 
 class _WarningPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         click.echo(f"Warning: {record.getMessage()}", err=True)
+
+
+# One for all groups, or a group within a group would print each warning twice.
+_PRINTER = _WarningPrinter(logging.WARNING)
