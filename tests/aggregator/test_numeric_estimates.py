@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hushtally.aggregator import decode, tally, write_reports
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.inference.partitions import LevelFit
 from hushtally.aggregator.mechanisms.common.partitioned import partitions_of
-from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.shared.report import Report
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.tallies import draw_tally

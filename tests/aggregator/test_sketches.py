@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from hushtally.aggregator import decode
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.mechanisms.common import sketch as sketch_module
 from hushtally.aggregator.mechanisms.common.hadamard import transform
-from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.shared.errors import InputError
 from hushtally.simulations.mechanisms import made_up_texts, simulator_for
 from hushtally.simulations.tallies import draw_tally

@@ -9,8 +9,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hushtally.aggregator import InputError, tally, write_reports, write_tally
-from hushtally.aggregator.model.tally import empty_tally, repeats
-from hushtally.aggregator.tallying.bit_counts import add_bit_counts
+from hushtally.aggregator.mechanisms import empty_tally
+from hushtally.aggregator.mechanisms.common.bit_counting import add_bit_counts
+from hushtally.aggregator.model.tally import repeats
 from support.commands import hushtally
 from support.encoding import bit_matrix, real_reports
 from support.metrics import define_metric

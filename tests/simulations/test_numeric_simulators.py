@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from hushtally.aggregator import decode
-from hushtally.aggregator.model.tally import add_reports, empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.simulations.benchmarks import numeric
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.tallies import draw_tally

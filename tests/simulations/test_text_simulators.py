@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hushtally.aggregator import decode
-from hushtally.aggregator.model.tally import add_reports, empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.simulations.benchmarks import discovery as discovery_benchmark
 from hushtally.simulations.benchmarks import joint as joint_benchmark
 from hushtally.simulations.benchmarks.harness import Bench

@@ -23,6 +23,8 @@ PROGRAMS = {"hushtally": aggregator.command, "hushtally-sim": simulations.comman
 
 # Users get these from functions, and never build them.
 _RESULTS = {
+    "Combination",
+    "Comparison",
     "Estimates",
     "Metric",
     "Model",
@@ -34,7 +36,14 @@ _RESULTS = {
     "Tally",
 }
 # Reachable, but Hushtally's own: the docs do not name them.
-_INTERNAL = {"Metric.budget", "Metric.mechanism", "Tally.sums", "Tally.cohort_reports"}
+_INTERNAL = {
+    "Estimates.fit",
+    "Estimates.tables",
+    "Metric.budget",
+    "Metric.mechanism",
+    "Tally.sums",
+    "Tally.cohort_reports",
+}
 
 
 def commands(named=PROGRAMS):
@@ -64,7 +73,8 @@ def _promises(name, thing):
     fields = (
         [each.name for each in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
     )
-    for member in sorted({*vars(thing), *fields}):
+    ours = [base for base in thing.__mro__ if base.__module__.startswith("hushtally.aggregator.io")]
+    for member in sorted({*vars(thing), *fields}.union(*map(vars, ours))):
         if not member.startswith("_") and f"{thing.__name__}.{member}" not in _INTERNAL:
             value = getattr(thing, member, None)
             is_method = inspect.isroutine(value) and not isinstance(value, cached_property)

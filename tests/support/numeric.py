@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushtally.aggregator.model.tally import add_reports, empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.simulations.mechanisms import simulator_for
 from support.metrics import define_metric
 

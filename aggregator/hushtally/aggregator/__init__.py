@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hushtally.aggregator.analysis.comparison import compare
     from hushtally.aggregator.analysis.decode import decode
+    from hushtally.aggregator.model.combination import Combination
+    from hushtally.aggregator.model.comparison import Comparison
     from hushtally.aggregator.model.estimates import Estimates
     from hushtally.aggregator.model.tally import Tally
     from hushtally.aggregator.reports.writing import write_reports
@@ -14,10 +17,13 @@ if TYPE_CHECKING:
     from hushtally.shared.metrics_file import load_metrics
 
 __all__ = [
+    "Combination",
+    "Comparison",
     "Estimates",
     "HushtallyError",
     "InputError",
     "Tally",
+    "compare",
     "decode",
     "load_metrics",
     "tally",
@@ -27,10 +33,13 @@ __all__ = [
 
 # Names load on first use, so that a command can say which extra is missing before NumPy fails.
 _HOMES = {
+    "Combination": "aggregator.model.combination",
+    "Comparison": "aggregator.model.comparison",
     "Estimates": "aggregator.model.estimates",
     "HushtallyError": "shared.errors",
     "InputError": "shared.errors",
     "Tally": "aggregator.model.tally",
+    "compare": "aggregator.analysis.comparison",
     "decode": "aggregator.analysis.decode",
     "load_metrics": "shared.metrics_file",
     "tally": "aggregator.tallying.gather",

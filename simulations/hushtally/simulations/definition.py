@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
-from hushtally.aggregator.versions import versions_of
+from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.shared.bit_noise import RAPPOR_KEYS
 from hushtally.shared.errors import MetricsError
 from hushtally.shared.kinds import KINDS
@@ -117,7 +117,9 @@ def one_for_each_mechanism() -> list[Definition]:
 
 
 def read_definition(metrics_file: str, name: str) -> Definition:
-    versions_of(name, [metrics_file])  # Any fault in the file gets its usual message.
+    MetricCatalog.load([metrics_file]).versions(
+        name
+    )  # Any fault in the file gets its usual message.
     data = Path(metrics_file).read_bytes()
     return Definition(name, tomllib.loads(data.decode(encoding_of(data)))["metrics"][name])
 

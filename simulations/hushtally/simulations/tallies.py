@@ -8,7 +8,8 @@ from typing import Any
 from numpy.random import Generator
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.model.tally import Tally, empty_tally
+from hushtally.aggregator.mechanisms import empty_tally
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.mechanisms import Simulator
 from hushtally.simulations.sampling import draw_sample

@@ -1,15 +1,15 @@
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from scipy.stats import binom
 
-from hushtally.aggregator import Estimates, decode
-from hushtally.aggregator.batch.changes import significant_changes
+from hushtally.aggregator import decode
+from hushtally.aggregator.analysis.comparison import significant_changes
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.tallies import draw_tally
 from support.metrics import define_metric
+from support.numeric import number, simulator_of
 
 VALUES = [f"value {rank}" for rank in range(20)]
 SHARES = 1 / np.arange(1, 21) / np.sum(1 / np.arange(1, 21))
@@ -28,7 +28,7 @@ def test_few_false_alarms_when_other_devices_report(epsilon, periods):
     rng, source = np.random.default_rng(1), simulator(epsilon=epsilon)
 
     def draw():
-        return decode(draw_tally(source, rng.multinomial(20_000, SHARES), rng, periods))
+        return decode(draw_tally(source, rng.multinomial(20_000, SHARES), rng, periods)).fit
 
     series = pairwise(draw() for _ in range(TRIALS + 1))
     assert sum(bool(significant_changes(*pair, ALPHA)) for pair in series) <= MOST_ALARMS
@@ -37,18 +37,16 @@ def test_few_false_alarms_when_other_devices_report(epsilon, periods):
 def test_a_real_change_is_found_with_its_size():
     rng, source = np.random.default_rng(3), simulator(epsilon=2.0)
     counts = rng.multinomial(200_000, SHARES)
-    before = decode(draw_tally(source, counts, rng))
+    before = decode(draw_tally(source, counts, rng)).fit
     counts[[0, 5]] += [-6000, 6000]
-    changes = significant_changes(before, decode(draw_tally(source, counts, rng)), ALPHA)
+    changes = significant_changes(before, decode(draw_tally(source, counts, rng)).fit, ALPHA)
     sizes = {change.value: change.change for change in changes}
     assert sizes == pytest.approx({"value 0": -0.03, "value 5": 0.03}, abs=0.01)
 
 
-def test_means_are_matched_by_value_and_unknown_ones_are_passed_over():
-    def means(**rows):
-        table = {"value": list(rows), "mean": list(rows.values()), "std_error": [1.0] * len(rows)}
-        return Estimates(_table=pa.table(table), reports=100)
-
-    before, after = means(a=1.0, b=5.0, c=None, old=0.0), means(new=99.0, c=50.0, b=25.0, a=2.0)
-    assert significant_changes(before, after, ALPHA) == [("b", 20.0, np.sqrt(2))]
-    assert significant_changes(before, means(new=1.0), ALPHA) == []
+@pytest.mark.parametrize("epsilon", [2, 8])
+def test_a_mean_of_fresh_devices_from_one_population_seldom_changes(epsilon):
+    rng, source = np.random.default_rng(4), simulator_of(number(epsilon=epsilon), range(0, 101, 5))
+    draws = (rng.multinomial(5000, np.full(21, 1 / 21)) for _ in range(TRIALS + 1))
+    series = pairwise(decode(draw_tally(source, counts, rng)).fit for counts in draws)
+    assert sum(bool(significant_changes(*pair, ALPHA)) for pair in series) <= MOST_ALARMS

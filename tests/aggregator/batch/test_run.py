@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from hushtally.aggregator import decode
-from hushtally.aggregator.batch import results
+from hushtally.aggregator.analysis import results
 from support.commands import hushtally
 from support.job import METRICS, delete, kinds
 

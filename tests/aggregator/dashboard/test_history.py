@@ -3,7 +3,9 @@ from datetime import date, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.result import Change
+from hushtally.aggregator.model.tables import EstimateTable
 from hushtally.aggregator.output.dashboard.history import MOST_GROUPS, MOST_PERIODS, histories_of
 from hushtally.aggregator.output.dashboard.tables import table_data, within_noise
 from support.findings import finding, share_table, written
@@ -25,10 +27,10 @@ def test_in_any_order_only_the_newest_total_stays_whole(order):
         finding(LONG, day(4), span="week"),
     ]
     [history] = histories_of(findings[index] for index in order)
-    headline = history.headline.finding
+    headline = history.headline.result
     assert (headline.span, headline.period, headline.segments) == ("day", day(1), {})
-    assert len(history.headline.table) == 3000
-    assert [(len(other.table), other.rows) for other in history.others] == [(1000, 3000)] * 3
+    assert len(history.headline.table.rows) == 3000
+    assert [(len(other.table.rows), other.rows) for other in history.others] == [(1000, 3000)] * 3
 
 
 def test_old_periods_and_small_groups_are_left_out_and_counted():
@@ -39,26 +41,27 @@ def test_old_periods_and_small_groups_are_left_out_and_counted():
     ]
     [history] = histories_of(totals + groups)
     assert history.left_out == 5
-    assert min(other.finding.period for other in history.others) == day(3)
-    assert min(other.finding.estimates.reports for other in history.others) == 3
+    assert min(other.result.period for other in history.others) == day(3)
+    assert min(other.result.estimates.reports for other in history.others) == 3
 
 
 def test_rows_that_changed_or_lead_today_survive_the_cut():
     past = [finding(LONG, day(n), changes=[Change("v2999", -0.1, 0.01)]) for n in range(100)]
     [history] = histories_of([*past, finding(share_table({"v900": 0.5}), day(100))])
-    values = history.others[0].table["value"].to_pylist()
+    values = history.others[0].table.rows["value"].to_pylist()
     assert len(values) < 500
     assert values[-2:] == ["v900", "v2999"]
 
 
 def test_a_detected_share_whose_interval_reaches_zero_is_noise():
     table = share_table({"a": 0.5, "b": 0.005, "c": 0.5}, detected=[True, True, False])
-    assert within_noise(table).tolist() == [False, True, True]
+    assert within_noise(EstimateTable(Quantity.SHARE, table)).tolist() == [False, True, True]
 
 
 @given(st.floats(0, 1), st.floats(1e-8, 0.5))
 def test_rounding_is_small_beside_the_interval(share, margin):
-    [estimate] = table_data(share_table({"a": share}, margin))["columns"]["estimate"]
+    table = EstimateTable(Quantity.SHARE, share_table({"a": share}, margin))
+    [estimate] = table_data(table)["columns"]["estimate"]
     assert abs(estimate - share) <= margin / 90
 
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.result import Change, Result
 from support.browser import chromium, opened, panel, traces, wait_until_drawn
-from support.findings import HOMEPAGE, finding, share_table, written
+from support.findings import HOMEPAGE, finding, made_up, share_table, written
 from support.metrics import define_metric
 
 THEME = define_metric("theme", kind="category", values=["light", "dark"], epsilon=1.0)
@@ -168,9 +168,12 @@ def test_each_shape_of_table_gets_its_own_picture(tab, tmp_path):
     def named(name, table, **facts):
         return finding(table, metric=replace(HOMEPAGE, name=name), facts=facts)
 
-    def amounts(column, values, estimates, margin):
+    def means(name, table, **facts):
+        return named(name, table, quantity=Quantity.MEAN, **facts)
+
+    def amounts(values, estimates, margin):
         ends = {"low": [e - margin for e in estimates], "high": [e + margin for e in estimates]}
-        return pa.table({"value": values, column: estimates, **ends})
+        return pa.table({"value": values, "mean": estimates, **ends})
 
     quantiles = pa.table(
         {
@@ -187,11 +190,18 @@ def test_each_shape_of_table_gets_its_own_picture(tab, tmp_path):
     margins = share_table({"a": 0.6, "x": 0.6}, part=["first", "second"])
     all_or_none = share_table({"(none)": 0.5}, margin=0.5)
     findings = [
-        named("histogram", buckets, extras={"quantiles": quantiles}),
-        named("joint", pairs, extras={"margins": margins}),
-        named("number", amounts("mean", ["mean"], [1039.9123], 12.0)),
-        named("unknown", amounts("mean", ["mean"], [5.0], 5.0), extras={"none": all_or_none}),
-        named("vector", amounts("mean", list("abcdefg"), [-0.5, 0.25, 0, 0, 0, 0, 0.75], 0.1)),
+        named(
+            "histogram",
+            buckets,
+            quantity=Quantity.BUCKET,
+            extras={"quantiles": (Quantity.QUANTILE, quantiles)},
+        ),
+        named("joint", pairs, extras={"margins": (Quantity.SHARE, margins)}),
+        means("number", amounts(["mean"], [1039.9123], 12.0)),
+        means(
+            "unknown", amounts(["mean"], [5.0], 5.0), extras={"none": (Quantity.SHARE, all_or_none)}
+        ),
+        means("vector", amounts(list("abcdefg"), [-0.5, 0.25, 0, 0, 0, 0, 0.75], 0.1)),
         named("words", share_table({"extraord…": 0.3, "the": 0.2}, cut_off=[True, False])),
         named("wordless", share_table({})),
         named("noise", share_table({"a": 0.009, "b": 0.001})),
@@ -243,7 +253,7 @@ def test_versions_of_a_metric_are_shown_apart(tab, tmp_path):
 
 
 def test_one_result_from_googles_files_opens_at_once(tab, tmp_path):
-    estimates = Estimates(_table=share_table({"v1": 0.5, "v2": 0.25}), reports=900, epsilon=1.074)
+    estimates = made_up(share_table({"v1": 0.5, "v2": 0.25}), reports=900, epsilon=1.074)
     with opened(tab, written(tmp_path, [Result(estimates)])) as page:
         assert traces(page, "Top values")[0]["x"] == [0.5, 0.25]
         expect(page.locator(".tiles")).to_contain_text("900All reports")

@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
 from hushtally.client import load_metrics
 from hushtally.shared.costs import cost_of_report
-from hushtally.shared.metrics_file import define_metric
-from support.findings import finding, share_table
+from support.findings import finding, made_up, share_table
+from support.metrics import define_metric
 
 TABLE = share_table({})
 CHANGING = "When the value changes"
@@ -22,7 +21,7 @@ def words_for(**keys):
 
 
 def words_without_metric(**guarantee):
-    return privacy_words(Result(Estimates(_table=TABLE, reports=1, **guarantee)))
+    return privacy_words(Result(made_up(TABLE, reports=1, **guarantee)))
 
 
 def number_in(pattern, text):
@@ -75,7 +74,7 @@ def test_without_permanent_noise_no_lifetime_bound_is_claimed():
 
 
 def test_delta_is_stated_and_adds_up():
-    estimates = Estimates(_table=TABLE, reports=1, epsilon=1.0, delta=1e-6)
+    estimates = made_up(TABLE, reports=1, epsilon=1.0, delta=1e-6)
     words = privacy_words(Result(estimates))
     assert privacy_badge(estimates) == "ε 1, δ 0.000001 per report"
     assert "0.000001 (delta)" in words["One report"]

@@ -87,7 +87,7 @@ def test_very_unequal_cohorts(weights):
 def test_a_few_hundred_reports():
     results = decoded(12, np.r_[zipf(10), np.zeros(40)], 300, cohorts=256)
     assert coverage(results) > 0.9
-    assert all("Too few reports" in shares.warnings[0] for shares, _ in results)
+    assert all("Too few reports" in shares.warnings[0].message for shares, _ in results)
 
 
 def test_a_few_hundred_reports_with_next_to_no_noise():
@@ -131,7 +131,7 @@ def test_twins_are_flagged_among_more_candidates_than_equations():
         assert holds(shares, held)[1]
         assert shares.high[0] > 0.49
         assert shares.detected[:4].tolist() == [False, False, True, True]
-        assert "2 candidates cannot be told" in shares.warnings[-1]
+        assert "2 candidates cannot be told" in shares.warnings[-1].message
 
 
 def test_candidates_that_differ_only_in_a_tiny_cohort_are_flagged():
@@ -154,5 +154,5 @@ def test_a_filter_in_which_candidates_can_mimic_an_unlisted_value_says_so(cohort
     options = {"listed": 500, "bits": 16, "hashes": 2, "cohorts": cohorts}
     results = decoded(1 if warned else 8, np.r_[np.zeros(500), 1], 10**6, **options)
     for shares, _ in results:
-        assert any("too small to tell" in each for each in shares.warnings) == warned
+        assert any("too small to tell" in each.message for each in shares.warnings) == warned
     assert warned or sum(shares.detected.any() for shares, _ in results) <= 1

@@ -46,7 +46,7 @@ def test_a_solver_that_does_not_settle_says_so_and_still_covers(sample, monkeypa
     monkeypatch.setattr(iteration, "MOST_STEPS", 1)
     shares = regress(sample.counts, sample.positions)
     assert settled.warnings == ()
-    assert "did not settle" in shares.warnings[-1]
+    assert "did not settle" in shares.warnings[-1].message
     assert (shares.std_error > settled.std_error).all()
     assert holds(shares, sample.truth).mean() > 0.9
 
@@ -65,7 +65,10 @@ def test_nnls_agrees_with_scipy(sample):
 
 def test_nnls_says_when_it_runs_out_of_steps(sample, monkeypatch):
     monkeypatch.setattr(nnls, "MOST_STEPS", 2)
-    assert "did not settle" in regress(sample.counts, sample.positions, method="nnls").warnings[-1]
+    assert (
+        "did not settle"
+        in regress(sample.counts, sample.positions, method="nnls").warnings[-1].message
+    )
 
 
 def test_the_design_in_blocks_is_the_plain_matrix(sample, monkeypatch):

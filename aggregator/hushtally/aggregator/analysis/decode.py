@@ -15,6 +15,7 @@ from hushtally.aggregator.mechanisms import (
 )
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE, text_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
@@ -47,20 +48,21 @@ def decode(
         raise InputError(f"The method for {metric.name} must be {' or '.join(estimator.methods)}.")
     if not tally.reports:
         raise InputError(f"The tally of {metric.name} holds no reports.")
-    values, warnings = distinct(map(text_of, candidates_for(metric, candidates, column)))
-    question = DecodeOptions(tuple(v for v in values if v != NONE), alpha, method, progress)
-    estimates = estimator.estimate(tally, question)
+    listed = candidates_for(metric, candidates, column) if estimator.needs_candidates else []
+    values, warnings = distinct(map(text_of, listed))
+    options = DecodeOptions(tuple(v for v in values if v != NONE), alpha, method, progress)
+    fit = estimator.fit(tally, options)
     if candidates is not None and not estimator.needs_candidates:
-        warnings += (f"The candidates were not used: a {metric.kind} metric needs none.",)
-    return replace(
-        estimates,
+        message = f"The candidates were not used: a {metric.kind} metric needs none."
+        warnings += (ResultWarning(WarningCode.CANDIDATES_UNUSED, message),)
+    return Estimates(
+        fit=replace(fit, warnings=(*warnings, *fit.warnings)),
         metric=metric.name,
         fingerprint=metric.fingerprint,
         periods=tuple(sorted(tally.period_reports)),
         epsilon=metric.epsilon,
         lifetime_epsilon=metric.lifetime_epsilon,
         delta=metric.delta,
-        warnings=(*warnings, *estimates.warnings),
     )
 
 
@@ -73,8 +75,6 @@ def candidates_for(
     metric: Metric, candidates: Candidates, column: str | int | None = None
 ) -> list[str]:
     """The candidates that were given, or else those that metrics.toml names."""
-    if not estimator_for(metric.mechanism).needs_candidates:
-        return []
     if candidates is None:
         candidates = metric.candidates
     if isinstance(candidates, str | os.PathLike):
@@ -108,7 +108,7 @@ def _listed(candidates: Iterable[str]) -> list[str]:
     return values
 
 
-def distinct(candidates: Iterable[str]) -> tuple[list[str], tuple[str, ...]]:
+def distinct(candidates: Iterable[str]) -> tuple[list[str], tuple[ResultWarning, ...]]:
     """Each candidate once, and a warning if any was repeated."""
     seen: dict[str, None] = {}
     repeated = []
@@ -119,4 +119,4 @@ def distinct(candidates: Iterable[str]) -> tuple[list[str], tuple[str, ...]]:
     if not repeated:
         return list(seen), ()
     warning = f"{len(repeated):,} duplicate candidate(s), such as {shown(repeated[0])}, count once."
-    return list(seen), (warning,)
+    return list(seen), (ResultWarning(WarningCode.DUPLICATE_CANDIDATES, warning),)

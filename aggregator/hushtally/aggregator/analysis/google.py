@@ -15,7 +15,11 @@ from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
+from hushtally.aggregator.mechanisms.direct import with_fixed_total
+from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import SampleSize
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.bit_noise import guarantee_of
 from hushtally.shared.errors import InputError
 
@@ -23,15 +27,17 @@ _BYTE_VALUES = 256
 # A difference in chi-square: the likelihoods are then about 20,000 to 1.
 _DECISIVE = 20
 _MAP_ERRORS = 5
+_BOOLEAN: tuple[str, ...] = ("TRUE", "FALSE")
 
 _UNDECIDED = (
     "Above 256 bits, Google's Python and C++ clients hash values differently, and these counts do "
     "not show which made them. The shares assume {}. Give --rappor-map to settle it."
 )
-_NARROW_MAP = (
+_NARROW_MAP = ResultWarning(
+    WarningCode.RAPPOR_HASHING,
     "The map uses only the first 256 bits of each cohort, as Google's Python client does, but "
     "devices set the others too, as its C++ client does. The shares are then wrong: give "
-    "--candidates in place of the map."
+    "--candidates in place of the map.",
 )
 
 
@@ -57,25 +63,25 @@ def md5_filters(
 
 
 def decode_google(
-    params: Params, counts: Counts, question: DecodeOptions, filters: Filters | None = None
+    params: Params, counts: Counts, options: DecodeOptions, filters: Filters | None = None
 ) -> Estimates:
     """`filters` come from a map file. Without them, the candidates are hashed."""
     reports = int(counts.cohort_reports.sum())
     if not reports:
         raise InputError("The counts hold no reports.")
     if params.bits == 1:
-        estimates = _decode_boolean(params, counts, question.alpha)
+        labels, shares = _BOOLEAN, _boolean_shares(params, counts, options.alpha)
     else:
         if filters is None:
-            shares = _regress_hashed(params, counts, question)
+            shares = _regress_hashed(params, counts, options)
         else:
-            shares = regress_counts(*counts, params.noise, filters, question)
+            shares = regress_counts(*counts, params.noise, filters, options)
             if filters.max() < _BYTE_VALUES < params.bits and _sets_high_bits(params, counts):
                 shares = replace(shares, warnings=(*shares.warnings, _NARROW_MAP))
-        shares = with_mismatch_warning(question.candidates, shares)
-        estimates = share_estimates(question.candidates, shares, reports)
+        labels, shares = options.candidates, with_mismatch_warning(options.candidates, shares)
+    fit = ShareFit.of(labels, shares, SampleSize(reports, reports), complete=params.bits == 1)
     epsilon, lifetime_epsilon, _ = guarantee_of(params.noise, params.hashes)
-    return replace(estimates, epsilon=epsilon, lifetime_epsilon=lifetime_epsilon)
+    return Estimates(fit=fit, epsilon=epsilon, lifetime_epsilon=lifetime_epsilon)
 
 
 def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> Shares:
@@ -95,7 +101,8 @@ def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> S
         del filters  # Two at once would double the peak memory.
     (least, client, shares), (most, *_) = sorted(fits, key=lambda fit: fit[0])
     if most - least < _DECISIVE:
-        return replace(shares, warnings=(*shares.warnings, _UNDECIDED.format(client)))
+        warning = ResultWarning(WarningCode.RAPPOR_HASHING, _UNDECIDED.format(client))
+        return replace(shares, warnings=(*shares.warnings, warning))
     return shares
 
 
@@ -125,11 +132,11 @@ def _residuals(params: Params, counts: Counts, set_rates: Floats | float) -> Flo
     return residuals
 
 
-def _decode_boolean(params: Params, counts: Counts, alpha: float) -> Estimates:
+def _boolean_shares(params: Params, counts: Counts, alpha: float) -> Shares:
     reports = int(counts.cohort_reports.sum())
     rates = bit_rates(params.noise)
     true = (counts.ones.sum() / reports - rates.if_clear) / rates.gap
     if_absent, slope = rates.share_variance(reports)
     variance = max(if_absent + slope * min(max(true, 0), 1), reports**-2.0)
     shares = shrink(np.array([true, 1 - true]), variance, 0.0, complete=True, alpha=alpha)
-    return share_estimates(("TRUE", "FALSE"), shares, reports)
+    return with_fixed_total(shares)

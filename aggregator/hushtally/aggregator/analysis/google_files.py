@@ -10,8 +10,8 @@ from hushtally.aggregator.arrays import Filters, Integers
 from hushtally.aggregator.io.delimited import Row, at_line, read_headless, read_table
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.io.numbers import is_number, parse_number, read_numbers
+from hushtally.aggregator.mechanisms.common.bit_counting import add_bit_counts
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters
-from hushtally.aggregator.tallying.bit_counts import add_bit_counts
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.bit_noise import BitNoise, rappor_noise
 from hushtally.shared.errors import InputError

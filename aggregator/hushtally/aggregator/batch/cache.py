@@ -1,18 +1,32 @@
-"""Decoded results, kept so that a tally is decoded once. They can be deleted at any time."""
+"""Decoded results, kept so that a tally is decoded once. They can be deleted at any time.
+
+A file has one row for each label of each fit, and a column for each of a fit's arrays. All other
+facts are JSON in its first row, where the page checksums cover them.
+"""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.batch.summary import Issue
 from hushtally.aggregator.batch.windows import Window
+from hushtally.aggregator.errors import DamagedFileError
+from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
+from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.reports.reading import open_parquet
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+
+CACHE_LAYOUT = [each.name for kind in (Estimates, ShareFit, MeanFit) for each in fields(kind)]
+"""Part of every key, so that no file is read as another layout."""
 
 
 class CacheKey(NamedTuple):
@@ -22,9 +36,9 @@ class CacheKey(NamedTuple):
 
 
 @dataclass
-class Decoded:
-    groups: list[tuple[dict[str, str], Estimates]] = field(default_factory=list)
-    """Each with its segments, which are empty for a version's total."""
+class CacheEntry:
+    groups: list[Result] = field(default_factory=list)
+    """Only their estimates and segments are stored."""
     notices: list[Issue] = field(default_factory=list)
 
 
@@ -33,72 +47,96 @@ class Cache:
         self._root = state / "results"
         self._paths = {info.path for info in self._root.files()}
 
-    def __contains__(self, slot: CacheKey) -> bool:
-        return self._location(slot).path in self._paths
+    def __contains__(self, key: CacheKey) -> bool:
+        return self._location(key).path in self._paths
 
-    def put(self, slot: CacheKey, decoded: Decoded) -> None:
-        about = {
-            "notices": decoded.notices,
-            "groups": [[segments, e.summary(), list(e.extras)] for segments, e in decoded.groups],
-        }
-        tables = [t for _, e in decoded.groups for t in (e.to_arrow(), *e.extras.values())]
-        cells = [json.dumps(about).encode(), *map(pack, tables)]
-        with whole_file(self._location(slot)) as stream:
-            table = pa.table({"cells": pa.array(cells, pa.large_binary())})
+    def put(self, key: CacheKey, entry: CacheEntry) -> None:
+        tables: list[pa.Table] = []
+        groups = []
+        for result in entry.groups:
+            facts = {name: getattr(result.estimates, name) for name in _FACTS}
+            groups.append([result.segments, facts, _store(result.estimates.fit, tables)])
+        about = pa.table({"about": [json.dumps({"notices": entry.notices, "groups": groups})]})
+        table = pa.concat_tables([about, *tables], promote_options="default")
+        with whole_file(self._location(key)) as stream:
             pq.write_table(
                 table, stream, compression="zstd", write_statistics=False, write_page_checksum=True
             )
 
-    def get(self, slot: CacheKey) -> Decoded:
-        with open_parquet(self._location(slot)) as file:
-            return _decoded(file.read().column("cells").to_pylist())
+    def get(self, key: CacheKey) -> CacheEntry:
+        with open_parquet(self._location(key)) as file:
+            table = file.read(use_threads=False)
+        about = json.loads(table["about"][0].as_py())
+        entry = CacheEntry(notices=[Issue(*map(_tupled, each)) for each in about["notices"]])
+        for segments, facts, stored in about["groups"]:
+            facts = {name: _tupled(fact) for name, fact in facts.items()}
+            estimates = Estimates(fit=_load(stored, table[1:]), **facts)
+            entry.groups.append(Result(estimates, segments=segments))
+        return entry
 
-    def drop_damaged(self, slots: Collection[CacheKey]) -> list[CacheKey]:
-        """Gives the slots that it emptied."""
+    def drop_damaged(self, keys: Collection[CacheKey]) -> list[CacheKey]:
+        """Gives the keys that it dropped."""
         damaged = []
-        for slot in slots:
+        for key in keys:
             try:
-                self.get(slot)
+                self.get(key)
             except DamagedFileError:
-                self._paths.discard(self._location(slot).path)
-                damaged.append(slot)
+                self._paths.discard(self._location(key).path)
+                damaged.append(key)
         return damaged
 
-    def drop_replaced(self, slots: Collection[CacheKey]) -> None:
-        """Earlier results for the same stretches. Those of other stretches may serve again."""
-        current = {self._location(slot).path for slot in slots}
+    def drop_replaced(self, keys: Collection[CacheKey]) -> None:
+        """Earlier results for the same windows. Those of other windows may serve again."""
+        current = {self._location(key).path for key in keys}
         stems = {path.rpartition("-")[0] for path in current}
         for path in self._paths - current:
             if path.rpartition("-")[0] in stems:
                 Location(self._root.filesystem, path).remove()
 
-    def _location(self, slot: CacheKey) -> Location:
-        metric, roll_up, start, _ = slot.stretch
-        return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{slot.key}.cache"
+    def _location(self, key: CacheKey) -> Location:
+        metric, roll_up, start, _ = key.stretch
+        return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{key.key}.cache"
 
 
-def pack(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
+_FACTS = [each.name for each in fields(Estimates) if each.name != "fit"]
 
 
-def unpack(data: bytes) -> pa.Table:
-    return pa.ipc.open_stream(data).read_all()
+def _store(fit: Fit, tables: list[pa.Table]) -> dict[str, Any]:
+    """Adds the fit's rows to `tables`, and gives the rest of it."""
+    facts = dict(vars(fit))
+    noise, margins = facts.pop("noise"), facts.pop("margins", ())
+    arrays = [name for name, each in facts.items() if isinstance(each, np.ndarray | pa.Array)]
+    columns = {name: facts.pop(name) for name in arrays}
+    factors = {"left": _lists(noise.left), "right": _lists(noise.right)}
+    rows = [sum(map(len, tables)), len(fit.labels)]
+    tables.append(pa.table(columns | {"variance": noise.variances} | factors))
+    inner = [_store(margin, tables) for margin in margins]
+    return {"facts": facts, "rows": rows, "arrays": arrays, "margins": inner}
 
 
-def _decoded(cells: Sequence[bytes]) -> Decoded:
-    about, tables = json.loads(cells[0]), map(unpack, cells[1:])
-    decoded = Decoded(notices=[Issue(*map(_tupled, fields)) for fields in about["notices"]])
-    for segments, facts, extras in about["groups"]:
-        estimates = Estimates(
-            _table=next(tables),
-            extras={name: next(tables) for name in extras},
-            **{name: _tupled(fact) for name, fact in facts.items()},
-        )
-        decoded.groups.append((segments, estimates))
-    return decoded
+def _load(stored: dict[str, Any], table: pa.Table) -> Fit:
+    rows = table.slice(*stored["rows"])
+    facts = {name: _tupled(fact) for name, fact in stored["facts"].items()}
+    facts["quantity"] = Quantity(facts["quantity"])
+    facts["warnings"] = tuple(ResultWarning(WarningCode(c), text) for c, text in facts["warnings"])
+    for name in stored["arrays"]:
+        column = rows[name].combine_chunks()
+        facts[name] = column if column.type == pa.string() else column.to_numpy(False)
+    facts["noise"] = Covariance(rows["variance"].to_numpy(), *_factors(rows))
+    if facts["quantity"] is Quantity.MEAN:
+        return MeanFit(**facts)
+    facts["margins"] = tuple(_load(each, table) for each in stored["margins"])
+    return ShareFit(**facts)
+
+
+def _lists(matrix: Floats) -> pa.Array:
+    offsets = np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]
+    return pa.ListArray.from_arrays(offsets, matrix.ravel())
+
+
+def _factors(rows: pa.Table) -> Iterator[Floats]:
+    for name in ("left", "right"):
+        yield rows[name].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
 
 
 def _tupled(value: Any) -> Any:

@@ -13,11 +13,11 @@ from hushtally.aggregator.batch.state.lock import turn
 from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
 from hushtally.aggregator.batch.state.update import Update
 from hushtally.aggregator.batch.summary import Issue, Summary, cause_of
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location
 from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.listing import is_store
-from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.aggregator.tallying.counting import Workers
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown

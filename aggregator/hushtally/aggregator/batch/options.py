@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.model.catalog import Versions
 from hushtally.aggregator.tallying.groups import segments_of
-from hushtally.aggregator.versions import Versions
 
 _DIGEST_CHARACTERS = 20
 

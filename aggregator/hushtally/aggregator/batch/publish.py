@@ -4,20 +4,21 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from hushtally.aggregator.analysis.comparison import significant_changes
 from hushtally.aggregator.batch.cache import Cache, CacheKey
-from hushtally.aggregator.batch.changes import significant_changes
 from hushtally.aggregator.batch.options import RunOptions, digest
 from hushtally.aggregator.batch.summary import Issue, Summary
 from hushtally.aggregator.batch.tables import empty_tables, tables_of
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.io.output import write_text
 from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.result import Result
-from hushtally.aggregator.output.table_writer import TidyTable
-from hushtally.aggregator.versions import current_version
+from hushtally.aggregator.output.table_writer import TableWriter
 from hushtally.shared.periods import parse_day, period_end
 
 DASHBOARD = "index.html"
@@ -73,27 +74,27 @@ def _read_marker(marker: Location) -> dict[str, Any]:
 def _findings(
     plan: RunOptions, slots: Sequence[CacheKey], cache: Cache, notices: list[Issue]
 ) -> Iterator[Result]:
-    """Only two stretches are in memory at a time."""
+    """Only two windows are in memory at a time."""
     previous: dict[object, Result] = {}
     with progress_bar("Publishing", len(slots), "results") as bar:
         for slot in slots:
             stretch, decoded = slot.stretch, cache.get(slot)
             notices += decoded.notices
-            # A version with longer periods is not in every stretch of its series.
+            # A version with longer periods is not in every window of its series.
             previous = {key: each for key, each in previous.items() if _is_due(each, slot)}
-            for segments, estimates in decoded.groups:
+            for result in decoded.groups:
+                estimates, fit = result.estimates, result.estimates.fit
                 metric = plan.metrics[stretch.metric][estimates.fingerprint]
-                series = (metric.fingerprint, stretch.roll_up, *segments.items())
+                series = (metric.fingerprint, stretch.roll_up, *result.segments.items())
                 before = previous.get(series)
                 changes = []
                 if before and _next_period(before) == stretch.start:
-                    changes = significant_changes(before.estimates, estimates, plan.alpha)
-                previous[series] = Result(
-                    estimates,
-                    metric,
+                    changes = significant_changes(before.estimates.fit, fit, plan.alpha)
+                previous[series] = replace(
+                    result,
+                    metric=metric,
                     span=stretch.span(metric),
                     period=stretch.start,
-                    segments=segments,
                     provisional=stretch.is_provisional(metric, plan.now.date()),
                     changes=changes,
                 )
@@ -112,12 +113,12 @@ def _is_due(finding: Result, slot: CacheKey) -> bool:
 
 def _write_tables(plan: RunOptions, findings: Iterable[Result]) -> list[str]:
     """No file takes its name until all are written."""
-    tables: dict[str, TidyTable] = {}
+    tables: dict[str, TableWriter] = {}
     with ExitStack() as stack:
         parts = (part for finding in findings for part in tables_of(finding, plan.by))
         for name, part in chain(empty_tables(plan.by), parts):
             if name not in tables:
-                tables[name] = TidyTable(stack.enter_context(tempfile.TemporaryFile()))
+                tables[name] = TableWriter(stack.enter_context(tempfile.TemporaryFile()))
             tables[name].add(part)
         files = []
         for name, table in tables.items():

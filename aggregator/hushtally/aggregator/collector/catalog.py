@@ -4,13 +4,13 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, timedelta
 
+from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.aggregator.reports.writing import FileKey
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.domain import OTHER
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
-from hushtally.shared.metrics_file import load_metrics
 from hushtally.shared.periods import period_end, period_start
 from hushtally.shared.segments import Segment
 from hushtally.shared.upload import MAX_DAYS_EARLY, MAX_DAYS_LATE, expiry
@@ -62,12 +62,13 @@ class Catalog:
     def __init__(
         self, metrics_files: Iterable[str | os.PathLike[str]], retire: Collection[str] = ()
     ) -> None:
-        definitions: dict[tuple[str, str], list[Metric]] = {}
-        for path in metrics_files:
-            for metric in load_metrics(path).values():
-                definitions.setdefault((metric.name, metric.fingerprint), []).append(metric)
-        self._versions = {key: Version(metrics) for key, metrics in definitions.items()}
-        self.names = sorted({name for name, _ in self._versions})
+        catalog = MetricCatalog.load(metrics_files)
+        self._versions = {
+            (name, fingerprint): Version(catalog.definitions(name, fingerprint))
+            for name, versions in catalog.items()
+            for fingerprint in versions
+        }
+        self.names = sorted(catalog)
         self._retire = frozenset(retire)
         for name in self._retire.difference(self.names):
             problem = f"--retire {shown(name)} is in no --metrics file."

@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from hushtally.aggregator.analysis import google_files
-from hushtally.aggregator.analysis.decode import candidates_for, check_alpha, decode, distinct
+from hushtally.aggregator.analysis.decode import check_alpha, distinct
 from hushtally.aggregator.analysis.google import decode_google
+from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.commands import options
 from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.aggregator.io.locations import Location
@@ -22,16 +23,15 @@ from hushtally.aggregator.io.output import (
     suffix_of,
 )
 from hushtally.aggregator.mechanisms import DEFAULT_METHOD, METHODS, DecodeOptions
+from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.presentation import (
-    LabelledEstimates,
-    summary_lines,
     terminal_report,
+    terminal_summary,
     write_results,
 )
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.groups import small_groups_note
-from hushtally.aggregator.versions import current_version
 from hushtally.shared.errors import InputError
 
 _PAGE_SUFFIX = ".html"
@@ -104,36 +104,26 @@ def command(out: str | None, **given: Any) -> None:
     rappor_files = [value for name, value in given.items() if name.startswith("rappor_")]
     refuse_to_replace(target, [*arguments.reports, arguments.candidates, *rappor_files])
     if any(rappor_files):
-        findings = [_decode_google(arguments)]
+        results = [_decode_google(arguments)]
     else:
-        findings = list(_decode_reports(arguments, target))
-    results = _labelled(findings)
+        results = list(_decode_reports(arguments, target))
     for warning in dict.fromkeys(w for result in results for w in result.estimates.warnings):
         log.warning("%s", warning)
     if target:
-        _save(findings, target)
-        click.echo("\n".join(line for each in results for line in summary_lines(each)), err=True)
+        _save(results, target)
+        click.echo(terminal_summary(results), err=True)
     else:
         most_rows = _TERMINAL_ROWS if sys.stdout.isatty() else None
-        click.echo("\n\n".join(terminal_report(result, most_rows) for result in results))
+        click.echo(terminal_report(results, most_rows))
 
 
-def _labelled(findings: Sequence[Result]) -> list[LabelledEstimates]:
-    several_versions = len({finding.estimates.fingerprint for finding in findings}) > 1
-    results = []
-    for finding in findings:
-        version = {"fingerprint": finding.estimates.fingerprint} if several_versions else {}
-        results.append(LabelledEstimates(finding.estimates, {**version, **finding.segments}))
-    return results
-
-
-def _save(findings: Sequence[Result], target: Location) -> None:
+def _save(results: Sequence[Result], target: Location) -> None:
     if suffix_of(target) == _PAGE_SUFFIX:
         from hushtally.aggregator.output.dashboard.page import write_dashboard  # Slow to import.
 
-        write_dashboard(findings, target)
+        write_dashboard(results, target)
     else:
-        write_results(_labelled(findings), target)
+        write_results(results, target)
 
 
 def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[Result]:
@@ -141,10 +131,16 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
         raise click.UsageError("Name reports or tallies to decode, or Google's --rappor-* files.")
     grouping = options.grouping_from(arguments.metrics_files, arguments.metric_name, arguments.by)
     refuse_to_replace(target, [metric.candidates for metric in grouping.versions.values()])
-    # A wrong list of candidates should show before the long work does.
-    current = current_version(grouping.versions)
-    source = arguments.candidates or current.candidates
-    candidates = candidates_for(current, source, arguments.column) or arguments.candidates
+    decoder = Decoder(
+        grouping.versions,
+        arguments.candidates,
+        arguments.column,
+        alpha=arguments.alpha,
+        method=arguments.method,
+        min_group=arguments.min_group,
+        progress=True,
+    )
+    decoder.candidates_of(current_version(grouping.versions))
     tallies = gather(
         arguments.reports,
         grouping,
@@ -154,16 +150,11 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
         skip_damaged=arguments.skip_damaged,
     )
     least = arguments.min_group if arguments.by else 1
-    large = [group for group in tallies if tallies.reports(group) >= least]
-    if not large:
+    if all(tallies.reports(group) < least for group in tallies):
         raise InputError(f"No group has {least:,} reports. Lower --min-group, or drop --by.")
     if note := small_groups_note(tallies, tallies, least):
         log.warning("Left out %s.", printable(note))
-    for group in large:
-        tally = tallies[group]
-        alpha, method = arguments.alpha, arguments.method
-        estimates = decode(tally, candidates, alpha=alpha, method=method, progress=True)
-        yield Result(estimates, tally.metric, segments=dict(group.segments))
+    return decoder.results(tallies)
 
 
 def _decode_google(arguments: _Arguments) -> Result:
@@ -185,9 +176,9 @@ def _decode_google(arguments: _Arguments) -> Result:
     elif arguments.candidates and not arguments.rappor_map:
         values, warnings = distinct(read_candidates(arguments.candidates, arguments.column))
         for warning in warnings:
-            log.warning("%s", warning)
+            log.warning("%s", warning.message)
     else:
         raise click.UsageError("Give either --candidates or --rappor-map.")
     read = google_files.read_counts if arguments.rappor_counts else google_files.read_reports
-    question = DecodeOptions(tuple(values), arguments.alpha, arguments.method, progress=True)
-    return Result(decode_google(params, read(counts_file, params), question, filters))
+    settings = DecodeOptions(tuple(values), arguments.alpha, arguments.method, progress=True)
+    return Result(decode_google(params, read(counts_file, params), settings, filters))

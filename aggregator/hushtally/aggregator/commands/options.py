@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 import click
 
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
-from hushtally.aggregator.tallying.groups import Grouping, segments_of
-from hushtally.aggregator.versions import Versions, versions_of
+from hushtally.aggregator.model.catalog import MetricCatalog, Versions
+from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, Grouping, segments_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
-
-_DEFAULT_MIN_GROUP = 1000
 
 metrics = click.option(
     "--metrics",
@@ -32,7 +30,7 @@ cluster = click.option(
 min_group = click.option(
     "--min-group",
     type=click.IntRange(min=1),
-    default=_DEFAULT_MIN_GROUP,
+    default=DEFAULT_MIN_GROUP,
     show_default=True,
     help="With --by, leave out groups with fewer reports. A rule of accuracy, not of privacy.",
 )
@@ -53,7 +51,7 @@ def grouping_from(
 ) -> Grouping:
     if not metrics_files or metric_name is None:
         raise click.UsageError("Name the metric with --metrics FILE and --metric NAME.")
-    versions = versions_of(metric_name, metrics_files)
+    versions = MetricCatalog.load(metrics_files).versions(metric_name)
     return Grouping(versions, checked_segments(segments, [versions], f"{metric_name} has no"))
 
 

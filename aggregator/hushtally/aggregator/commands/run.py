@@ -13,9 +13,9 @@ from hushtally.aggregator.batch.publish import DASHBOARD
 from hushtally.aggregator.batch.summary import Summary
 from hushtally.aggregator.commands import options
 from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.tallying.gather import open_workers
-from hushtally.aggregator.versions import load_versions
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
 
@@ -96,7 +96,7 @@ def _plan(
     days = [parse_day(day) for day in (since, until) if day is not None]
     if days != sorted(days):
         raise InputError(f"--since {since} is after --until {until}.")
-    metrics = load_versions(metrics_files)
+    metrics = MetricCatalog.load(metrics_files)
     return RunOptions(
         metrics=metrics,
         store=locate(store),

@@ -3,9 +3,10 @@
 import click
 
 from hushtally.aggregator.commands import options
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import output_location
-from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
+from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.tally_file import write_tallies
 from hushtally.shared.errors import InputError

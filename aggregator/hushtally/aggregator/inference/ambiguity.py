@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.cells import Cells, centre
+from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.design import Design
 from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 
 Indices = NDArray[np.intp]
 
@@ -60,18 +62,19 @@ def pool(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares
 
     share = total(shares.share) / size
     # Any one member may hold the whole of its group's share.
-    variance = total(shares.std_error**2) / size**2 + (size - 1) * share**2
+    variance = total(shares.noise.variances) / size**2 + (size - 1) * share**2
     warnings = shares.warnings
     if ambiguous.any():
-        warnings += (
+        message = (
             f"{ambiguous.sum():,} candidates cannot be told from another, and are marked "
-            "ambiguous. Each has an even part of their joint share.",
+            "ambiguous. Each has an even part of their joint share."
         )
+        warnings += (ResultWarning(WarningCode.AMBIGUOUS_CANDIDATES, message),)
     return replace(
         shares,
         share=share,
         unbiased_share=total(shares.unbiased_share) / size,
-        std_error=np.sqrt(variance),
+        noise=Covariance.independent(variance),
         low=np.where(ambiguous, 0, shares.low[column_of]),
         high=np.minimum(total(shares.high), 1),
         detected=shares.detected[column_of] & ~ambiguous,

@@ -9,11 +9,15 @@ from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.cells import Cells
 from hushtally.aggregator.inference.design import Design
 from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 
 MOST_STEPS = 1000
 
 _TOLERANCE = 1e-12
-_UNSETTLED = "Non-negative least squares did not settle. Its shares are the best that it reached."
+_UNSETTLED = ResultWarning(
+    WarningCode.NOT_CONVERGED,
+    "Non-negative least squares did not settle. Its shares are the best that it reached.",
+)
 
 
 def with_nnls_shares(

@@ -16,6 +16,7 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.inference.solvers import MessagePassing, Propagation
 from hushtally.aggregator.inference.total import with_unexplained
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.errors import InputError
 
 # Message passing needs this many positions for each candidate, and this many cells in all.
@@ -27,16 +28,19 @@ _MIMICKED_POSITIONS = 32
 _MOST_DENSE_ENTRIES = 20_000_000
 _MOST_DENSE_WORK = 2_000_000_000
 
-_UNSETTLED = (
-    "The solver did not settle, so each candidate was estimated on its own. Errors are wider."
+_UNSETTLED = ResultWarning(
+    WarningCode.NOT_CONVERGED,
+    "The solver did not settle, so each candidate was estimated on its own. Errors are wider.",
 )
-_FEW_COHORTS = (
+_FEW_COHORTS = ResultWarning(
+    WarningCode.FEW_COHORTS,
     "The reports fall in too few cohorts for this many candidates, so the intervals are rough. "
-    "Use more cohorts or fewer candidates."
+    "Use more cohorts or fewer candidates.",
 )
-_MIMICRY = (
+_MIMICRY = ResultWarning(
+    WarningCode.SMALL_FILTER,
     "This filter is too small to tell so many candidates from unlisted values: if a common value "
-    "is not listed, others may be detected in its place. Use more cohorts or fewer candidates."
+    "is not listed, others may be detected in its place. Use more cohorts or fewer candidates.",
 )
 
 

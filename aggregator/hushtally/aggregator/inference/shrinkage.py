@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.detection import detect
 from hushtally.aggregator.inference.mixture import Posterior
 from hushtally.aggregator.inference.moments import LEAST_VARIANCE, Bins, Moments
@@ -12,6 +13,7 @@ from hushtally.aggregator.inference.prior import Prior
 from hushtally.aggregator.inference.prior_search import blend, search
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, TAIL, Shares
 from hushtally.aggregator.inference.total import reconcile, with_unexplained
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.errors import InputError
 
 # Values that stand out seldom lie above their interval, so the whole 5% may lie below it.
@@ -42,7 +44,7 @@ def shrink(
     posterior = _learn(Moments(unbiased, variance), complete)
     share = _best_shares(posterior, complete, often_empty)
     low, high = _score_interval(unbiased, if_absent, variance_slope)
-    # Values that stand out from a crowd mostly had luck, which only the posterior allows for.
+    # The largest estimates are biased upward, which only the posterior allows for.
     low = np.minimum(low, posterior.quantile(_POSTERIOR_TAIL))
     # An estimate far below zero was unlucky: it does not show that the share is next to nothing.
     high = np.maximum(high, np.minimum(posterior.quantile(1 - TAIL), np.sqrt(if_absent)))
@@ -50,7 +52,8 @@ def shrink(
     shares = Shares(
         share=share,
         unbiased_share=unbiased,
-        std_error=np.sqrt(variance),
+        noise=Covariance.independent(variance),
+        variance_slope=float(variance_slope),
         low=low.clip(0, share),
         high=high.clip(share, 1),
         detected=detected,
@@ -86,7 +89,8 @@ def _score_interval(unbiased: Floats, if_absent: Floats, slope: float) -> tuple[
     return unbiased + lean - reach, unbiased + lean + reach
 
 
-def _warn_if_coarse(floor: float) -> tuple[str, ...]:
+def _warn_if_coarse(floor: float) -> tuple[ResultWarning, ...]:
     if floor < _COARSE_FLOOR:
         return ()
-    return (f"Too few reports to say much: a share below {floor:.0%} cannot be told from zero.",)
+    message = f"Too few reports to say much: a share below {floor:.0%} cannot be told from zero."
+    return (ResultWarning(WarningCode.FEW_REPORTS, message),)

@@ -3,17 +3,18 @@
 Every module here is named after a mechanism. What they are built from is in `common`.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from collections import Counter
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
+from hushtally.aggregator.mechanisms.common.bit_counting import cohort_sizes
+from hushtally.aggregator.model.fit import Fit
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.mechanisms import Mechanism
-
-if TYPE_CHECKING:
-    from hushtally.aggregator.model.estimates import Estimates
-    from hushtally.aggregator.model.tally import Tally
+from hushtally.shared.metric import Metric
 
 M = TypeVar("M", bound=Mechanism)
 
@@ -55,9 +56,23 @@ class Estimator(ABC, Generic[M]):
         """
 
     @abstractmethod
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates: ...
+    def fit(self, tally: Tally, options: DecodeOptions) -> Fit: ...
 
 
 def estimator_for(mechanism: Mechanism) -> Estimator[Any]:
     estimator: Estimator[Any] = mechanism.implementation(__name__)(mechanism)
     return estimator
+
+
+def empty_tally(metric: Metric) -> Tally:
+    cohorts = metric.mechanism.cohorts
+    columns = estimator_for(metric.mechanism).columns
+    return Tally(
+        metric, np.zeros(cohorts, np.int64), np.zeros((cohorts, columns), np.int64), Counter()
+    )
+
+
+def add_reports(tally: Tally, period: str, cohorts: Integers, rows: ByteRows) -> None:
+    sizes = estimator_for(tally.metric.mechanism).add(tally.sums, cohorts, rows)
+    tally.cohort_reports += cohort_sizes(cohorts, len(tally.sums)) if sizes is None else sizes
+    tally.period_reports[period] += len(cohorts)

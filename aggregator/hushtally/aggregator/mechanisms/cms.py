@@ -4,11 +4,11 @@ import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import DecodeOptions
-from hushtally.aggregator.mechanisms.common.sketch import sketch_estimates
+from hushtally.aggregator.mechanisms.common.bit_counting import cohort_sizes
+from hushtally.aggregator.mechanisms.common.sketch import sketch_fit
 from hushtally.aggregator.mechanisms.rappor import RapporEstimator
-from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally
-from hushtally.aggregator.tallying.bit_counts import cohort_sizes
 
 # With fewer reports to a cohort than this, lining them up in blocks costs more than it saves.
 _FEW_REPORTS = 32
@@ -24,8 +24,8 @@ class CountMeanEstimator(RapporEstimator):
             return sizes
         return super().add(sums, cohorts, rows)
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
-        return sketch_estimates(tally, tally.sums, self.mechanism.noise, question)
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
+        return sketch_fit(tally, tally.sums, self.mechanism.noise, options)
 
 
 def _add_scattered(sums: Integers, cohorts: Integers, rows: ByteRows) -> None:

@@ -1,15 +1,18 @@
 """Shares from direct randomized response: reports are counted by the value that they name."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
+from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.mechanisms.common.rates import Rates, listed_shares, two_stage_rates
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.mechanisms.direct import Direct
 
@@ -24,6 +27,11 @@ def direct_rates(mechanism: Direct, repeats: float = 1, values: int = 1) -> Rate
     return two_stage_rates(stage(mechanism.permanent_keep), stage(mechanism.fresh_keep), repeats)
 
 
+def with_fixed_total(shares: Shares) -> Shares:
+    """Every report names one value, so the unbiased shares add up to exactly 1."""
+    return replace(shares, noise=Covariance.with_fixed_total(shares.noise.variances))
+
+
 class DirectEstimator(Estimator[Direct]):
     @property
     def columns(self) -> int:
@@ -32,11 +40,11 @@ class DirectEstimator(Estimator[Direct]):
     def add(self, sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         sums[0] += np.bincount(numbers_of(rows, self.columns), minlength=self.columns)
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
         rates = direct_rates(self.mechanism, repeats(tally))
         labels = self.mechanism.domain.labels
-        shares = listed_shares(tally.sums[0], tally.reports, rates, question.alpha, labels)
-        return share_estimates(labels, shares, tally.reports)
+        shares = listed_shares(tally.sums[0], tally.reports, rates, options.alpha, labels)
+        return ShareFit.of(labels, with_fixed_total(shares), size_of(tally), complete=True)
 
 
 IMPLEMENTATION = DirectEstimator

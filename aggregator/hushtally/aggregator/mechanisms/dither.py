@@ -3,19 +3,19 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.inference.means import Averages, mean_estimates
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
+from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
-from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import MeanFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.mechanisms.dither import Dither
 
 # Added to each parity, so that a few devices that agree by chance do not look certain.
 _PRIOR_DEVICES = 2
 
 
-def level_averages(shares: Floats, covariance: Floats, rounding: float) -> Averages:
+def level_averages(shares: Floats, covariance: Floats, rounding: float) -> Ratios:
     """From the shares of evenly spaced levels, and then None's.
 
     `rounding` is the variance that rounding gives the average level.
@@ -25,7 +25,7 @@ def level_averages(shares: Floats, covariance: Floats, rounding: float) -> Avera
     value, presence = weights @ shares
     (value_variance, crossed), (_, presence_variance) = weights @ covariance @ weights.T
     value_variance += rounding * (2 / (levels - 1)) ** 2
-    return Averages(np.array([value]), presence, value_variance, max(presence_variance, 0), crossed)
+    return Ratios(np.array([value]), presence, value_variance, max(presence_variance, 0), crossed)
 
 
 def _most_rounding(shares: Floats, devices: float) -> float:
@@ -37,17 +37,24 @@ def _most_rounding(shares: Floats, devices: float) -> float:
     return float(min(even * odd / (even + odd), 1 / 4))
 
 
+def _spread(shares: Floats, rounding: float) -> float:
+    """The variance of a device's scaled level, less the rounding that counts as noise."""
+    places = np.linspace(-1, 1, len(shares))
+    variance = float(np.cov(places, aweights=shares, ddof=0))
+    return max(variance - rounding * (2 / (len(shares) - 1)) ** 2 / float(shares.sum()), 0)
+
+
 class DitherEstimator(PartitionedEstimator[Dither]):
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> MeanFit:
         counts, repeated = self.cell_counts(tally), repeats(tally)
         fit = LevelFit(partitions_of(self.mechanism), counts.sum(axis=1))
         unbiased = fit.shares(counts)
-        covariance = fit.covariance(possible_shares(unbiased, tally.reports), repeated)
-        devices = tally.reports / repeated
-        rounding = _most_rounding(unbiased[:-1], devices) / devices
-        averages = level_averages(unbiased, covariance, rounding)
-        domain = self.mechanism.domain
-        return mean_estimates([tally.metric.name], averages, domain.low, domain.high, tally.reports)
+        shares = possible_shares(unbiased, tally.reports)
+        size, domain = size_of(tally), self.mechanism.domain
+        rounding = _most_rounding(unbiased[:-1], size.devices)
+        means = level_averages(unbiased, fit.covariance(shares, repeated), rounding / size.devices)
+        edges, spread = (domain.low, domain.high), _spread(shares[:-1], rounding)
+        return MeanFit.of([tally.metric.name], means, edges, size, spread)
 
 
 IMPLEMENTATION = DitherEstimator

@@ -3,24 +3,24 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.inference.means import Averages, mean_estimates
+from hushtally.aggregator.errors import DamagedFileError
+from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
-from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally
-from hushtally.aggregator.reports.reading import DamagedFileError
+from hushtally.aggregator.model.fit import MeanFit
+from hushtally.aggregator.model.tally import Tally, size_of
 from hushtally.shared.mechanisms.gaussian import LAST, SIGMA, ZERO, Gaussian
 
 HALF_WORD = 1 << 16
 """The two halves of each word are summed apart, so that 10^14 reports cannot overflow a sum."""
 
 
-def gaussian_averages(mechanism: Gaussian, point: Floats, reports: int) -> Averages:
+def gaussian_averages(mechanism: Gaussian, point: Floats, reports: int) -> Ratios:
     """From the average of the reports' coordinates. All noise is fresh, so periods just add."""
-    return Averages(
+    return Ratios(
         point[:-1] / mechanism.unit,
         point[-1] / mechanism.presence,
-        value_variance=(SIGMA / mechanism.unit) ** 2 / reports,
-        presence_variance=(SIGMA / mechanism.presence) ** 2 / reports,
+        numerator_variance=(SIGMA / mechanism.unit) ** 2 / reports,
+        denominator_variance=(SIGMA / mechanism.presence) ** 2 / reports,
     )
 
 
@@ -35,14 +35,13 @@ class GaussianEstimator(Estimator[Gaussian]):
             raise DamagedFileError(f"has a coordinate of {words.max()}, past the last, {LAST}.")
         sums[0] += words.view("<u2").sum(axis=0, dtype=np.int64)
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> MeanFit:
         lower, upper = (tally.sums[0] / tally.reports).reshape(-1, 2).T
         point = upper * HALF_WORD + lower - ZERO
         averages = gaussian_averages(self.mechanism, point, tally.reports)
         domain = self.mechanism.domain
-        return mean_estimates(
-            domain.dimensions, averages, -domain.max_norm, domain.max_norm, tally.reports
-        )
+        edges = (-domain.max_norm, domain.max_norm)
+        return MeanFit.of(domain.dimensions, averages, edges, size_of(tally))
 
 
 IMPLEMENTATION = GaussianEstimator

@@ -6,8 +6,8 @@ from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import METHODS, DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.hadamard import agreement_noise, transform
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
-from hushtally.aggregator.mechanisms.common.sketch import row_steps, sketch_estimates
-from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.mechanisms.common.sketch import row_steps, sketch_fit
+from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.mechanisms.hcms import HadamardSketch
 
@@ -28,12 +28,12 @@ class HadamardEstimator(Estimator[HadamardSketch]):
         cells = cohorts * self.columns + (numbers >> 1)
         np.add.at(sums.reshape(-1), cells, 1 - 2 * (numbers & 1))
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
         # The transform gives the reports that agree with each position, less those that do not.
         agreeing = np.empty_like(tally.sums)
         for step in row_steps(*agreeing.shape):
             agreeing[step] = (transform(tally.sums[step]) + tally.cohort_reports[step, None]) // 2
-        return sketch_estimates(tally, agreeing, agreement_noise(self.mechanism), question)
+        return sketch_fit(tally, agreeing, agreement_noise(self.mechanism), options)
 
 
 IMPLEMENTATION = HadamardEstimator

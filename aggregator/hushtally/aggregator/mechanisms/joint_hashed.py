@@ -4,8 +4,7 @@ Margins and pairs come from different devices, so the choice of pairs does not b
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import product, starmap
 
 import numpy as np
@@ -14,10 +13,11 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.candidate_check import mismatch_warnings
-from hushtally.aggregator.mechanisms.common.cross_table import Margin, cross_table
+from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, size_of
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE, Listed, normalize_text
 from hushtally.shared.mechanisms.joint_hashed import WHOLE_PAIR, JointHashed, view_in
 from hushtally.shared.pairs import PARTS, Pair
@@ -32,24 +32,25 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
     def needs_candidates(self) -> bool:
         return self.mechanism.domain.size is None
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
         def shares_in(view: int, values: Sequence[str]) -> Shares:
             cohorts = [c for c in range(self.mechanism.cohorts) if view_in(c) == view]
-            return regress_cohorts(tally, self.mechanism, cohorts, values, question)
+            return regress_cohorts(tally, self.mechanism, cohorts, values, options)
 
         listed = [
-            part.labels if isinstance(part, Listed) else candidates_of(name, question.candidates)
+            part.labels if isinstance(part, Listed) else candidates_of(name, options.candidates)
             for name, part in zip(PARTS, self.mechanism.domain.parts, strict=True)
         ]
         margins = [(values, shares_in(view, values)) for view, values in enumerate(listed)]
         crossed = [_commonest(margins[0], len(listed[1])), _commonest(margins[1], len(listed[0]))]
         pairs = list(starmap(Pair, product(*crossed)))
-        labels = list(map(str, pairs))
-        cells = share_estimates(labels, shares_in(WHOLE_PAIR, labels), tally.reports)
-        warnings = (*cells.warnings, *_warn_of_gaps(listed, crossed))
+        labels, size = list(map(str, pairs)), size_of(tally)
+        cells = ShareFit.of(labels, shares_in(WHOLE_PAIR, labels), size)
+        cells = cells.with_warnings(*_warn_of_gaps(listed, crossed))
         for part, margin in zip(self.mechanism.domain.parts, margins, strict=True):
-            warnings += () if isinstance(part, Listed) else mismatch_warnings(*margin)
-        return cross_table(replace(cells, warnings=warnings), pairs, margins)
+            if not isinstance(part, Listed):
+                cells = cells.with_warnings(*mismatch_warnings(*margin))
+        return cross_table(cells, pairs, [ShareFit.of(*margin, size) for margin in margins])
 
 
 def candidates_of(part: str, candidates: Sequence[str]) -> list[str]:
@@ -64,24 +65,26 @@ def candidates_of(part: str, candidates: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*values, NONE]))
 
 
-def _commonest(margin: Margin, other_values: int) -> list[str]:
+def _commonest(margin: tuple[Sequence[str], Shares], other_values: int) -> list[str]:
     """As many of a part's values as the table has room for."""
     values, shares = margin
     room = MAX_CELLS // min(other_values, math.isqrt(MAX_CELLS))
     return [values[index] for index in np.argsort(-shares.unbiased_share)[:room]]
 
 
-def _warn_of_gaps(listed: Sequence[Sequence[str]], crossed: Sequence[Sequence[str]]) -> list[str]:
-    warnings = []
+def _warn_of_gaps(
+    listed: Sequence[Sequence[str]], crossed: Sequence[Sequence[str]]
+) -> Iterator[ResultWarning]:
     for part, values, kept in zip(PARTS, listed, crossed, strict=True):
         if len(values) == 1:
-            warnings.append(f"No candidate is for the {part} part. Add lines like {part}=VALUE.")
+            message = f"No candidate is for the {part} part. Add lines like {part}=VALUE."
+            yield ResultWarning(WarningCode.CANDIDATES_MISSING, message)
         if len(kept) < len(values):
-            warnings.append(
+            yield ResultWarning(
+                WarningCode.CROSS_TABLE_CUT,
                 f"The table crosses the commonest {len(kept):,} values of the {part} part. "
-                f"The margins have all {len(values):,}."
+                f"The margins have all {len(values):,}.",
             )
-    return warnings
 
 
 IMPLEMENTATION = JointHashedEstimator

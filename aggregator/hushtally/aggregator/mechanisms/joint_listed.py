@@ -1,11 +1,12 @@
 """A cross-table of listed values: a category's shares, and their sums by row and by column."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator, estimator_for
 from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.rates import (
@@ -13,9 +14,9 @@ from hushtally.aggregator.mechanisms.common.rates import (
     bit_rates,
     listed_shares,
 )
-from hushtally.aggregator.mechanisms.direct import direct_rates
-from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.mechanisms.direct import direct_rates, with_fixed_total
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.mechanisms.direct import Direct
 from hushtally.shared.mechanisms.joint_listed import JointListed, all_pairs, part_labels
 
@@ -32,26 +33,28 @@ class JointListedEstimator(Estimator[JointListed]):
     def add(self, sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         self._table.add(sums, cohorts, rows)
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
-        cells = self._table.estimate(tally, question)
-        pairs, labels = all_pairs(self.mechanism.domain), part_labels(self.mechanism.domain)
-        table = cells.to_arrow()
-        share_of = dict(zip(table["value"].to_pylist(), table["share"].to_pylist(), strict=True))
-        counts = tally.sums.reshape(len(labels[0]), -1)
-        shares = np.reshape([share_of[str(pair)] for pair in pairs], counts.shape)
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
+        cells = cast(ShareFit, self._table.fit(tally, options))
+        first, second = part_labels(self.mechanism.domain)
+        counts, shares = tally.sums.reshape(len(first), -1), cells.share.reshape(len(first), -1)
         margins = (
-            self._row_sums(tally, counts, shares, question.alpha),
-            self._row_sums(tally, counts.T, shares.T, question.alpha),
+            self._row_sums(tally, first, counts, shares, options.alpha),
+            self._row_sums(tally, second, counts.T, shares.T, options.alpha),
         )
-        return cross_table(cells, pairs, list(zip(labels, margins, strict=True)))
+        return cross_table(cells, all_pairs(self.mechanism.domain), margins)
 
-    def _row_sums(self, tally: Tally, counts: Integers, shares: Floats, alpha: float) -> Shares:
+    def _row_sums(
+        self, tally: Tally, labels: Sequence[str], counts: Integers, shares: Floats, alpha: float
+    ) -> ShareFit:
         rates = self._row_rates(counts.shape[1], repeats(tally))
         margin = listed_shares(counts.sum(axis=1), tally.reports, rates, alpha)
+        if isinstance(self.mechanism.table, Direct):
+            margin = with_fixed_total(margin)
         # People add up the table, and expect to get its margins.
         share = shares.sum(axis=1).clip(0, 1)
         low, high = np.minimum(margin.low, share), np.maximum(margin.high, share)
-        return replace(margin, share=share, low=low, high=high)
+        margin = replace(margin, share=share, low=low, high=high)
+        return ShareFit.of(labels, margin, size_of(tally), complete=True)
 
     def _row_rates(self, cells: int, repeats: float) -> Rates:
         """Of the total count of so many cells, of which a device holds one at the most."""

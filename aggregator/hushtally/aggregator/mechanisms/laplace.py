@@ -3,11 +3,11 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
-from hushtally.aggregator.inference.means import Averages, mean_estimates
+from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
-from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import MeanFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.mechanisms.laplace import Laplace, noise_variance
 
@@ -21,7 +21,7 @@ def laplace_averages(
     *,
     rounding: float = 1 / 4,
     square: float = 1.0,
-) -> Averages:
+) -> Ratios:
     """`rounding` is the variance of a device's level, and `square` the values' mean square.
 
     A tally shows neither, so both default to their worst.
@@ -34,11 +34,11 @@ def laplace_averages(
     held = min(max(value, -present), present)
     weight = float(np.sum(1 / np.maximum(cohort_reports, 1))) / 4
     unseen = float(np.any(cohort_reports == 0))
-    return Averages(
+    return Ratios(
         np.array([value]),
         presence,
-        value_variance=weight * (noise + repeats * present * (1 - present)) + unseen,
-        presence_variance=weight * (noise + repeats * (min(square, present) - held**2)) + unseen,
+        numerator_variance=weight * (noise + repeats * present * (1 - present)) + unseen,
+        denominator_variance=weight * (noise + repeats * (min(square, present) - held**2)) + unseen,
         covariance=weight * repeats * (1 - present) * held,
     )
 
@@ -53,14 +53,14 @@ class LaplaceEstimator(Estimator[Laplace]):
         for cohort in range(len(sums)):
             sums[cohort] += numbers.sum(where=cohorts == cohort)
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> MeanFit:
         mechanism, sizes = self.mechanism, tally.cohort_reports.astype(float)
         centred = tally.sums[:, 0] - sizes * (mechanism.last / 2)
         none_low, none_high = centred / np.maximum(sizes, 1) * (2 / mechanism.steps)
         value, presence = (none_low + none_high) / 2, 1 - (none_high - none_low) / 2
         averages = laplace_averages(mechanism, value, presence, sizes, repeats(tally))
-        domain = mechanism.domain
-        return mean_estimates([tally.metric.name], averages, domain.low, domain.high, tally.reports)
+        edges = (mechanism.domain.low, mechanism.domain.high)
+        return MeanFit.of([tally.metric.name], averages, edges, size_of(tally))
 
 
 IMPLEMENTATION = LaplaceEstimator

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import bdtrik, log_ndtr, ndtri
 
 from hushtally.aggregator.arrays import Floats
@@ -15,27 +14,30 @@ from hushtally.aggregator.mechanisms.common.prefix_reach import search_floor
 from hushtally.aggregator.mechanisms.common.prefix_search import shortlist
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.prefixes import Prefixes
 
 _BISECTIONS = 40
-_NOTHING_FOUND = (
-    "No value was found. Discovery needs many reports: `hushtally-sim plan` says how many."
+_NOTHING_FOUND = ResultWarning(
+    WarningCode.NOTHING_FOUND,
+    "No value was found. Discovery needs many reports: `hushtally-sim plan` says how many.",
 )
 
 
 class PrefixesEstimator(BitVectorEstimator[Prefixes]):
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
-        with progress_bar("Searching", None, "levels", show=question.progress) as bar:
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
+        with progress_bar("Searching", None, "levels", show=options.progress) as bar:
             suggested = shortlist(self.mechanism, tally, bar.update)
         values = [*(value for value in suggested if value != NONE), NONE]
         cohorts = range(self.mechanism.search_cohorts, self.mechanism.cohorts)
-        shares = regress_cohorts(tally, self.mechanism, cohorts, values, question)
-        shares = self._confirm(tally, shares, question.alpha)
-        estimates = share_estimates(values, shares, tally.reports)
-        return replace(estimates, _table=self._found_rows(estimates.to_arrow()))
+        shares = regress_cohorts(tally, self.mechanism, cohorts, values, options)
+        shares = self._confirm(tally, shares, options.alpha)
+        cut_off = np.array([self.mechanism.domain.is_cut_off(value) for value in values])
+        fit = ShareFit.of(values, shares, size_of(tally), cut_off=cut_off)
+        return fit.take(np.flatnonzero(np.append(shares.detected[:-1], True)))
 
     def _confirm(self, tally: Tally, shares: Shares, alpha: float) -> Shares:
         """Bonferroni's test of the shortlist, whose last entry, NONE, is shown in any case."""
@@ -66,12 +68,6 @@ class PrefixesEstimator(BitVectorEstimator[Prefixes]):
         # As many independent reports would have the same variance.
         trials = max(1, reports * rates.if_clear * (1 - rates.if_clear) / rates.variance_if_clear)
         return float(((bdtrik(1 - level, trials, rate) + 1) / trials - rate) / rates.gap)
-
-    def _found_rows(self, table: pa.Table) -> pa.Table:
-        values, detected = table["value"].to_pylist(), table["detected"].to_pylist()
-        cut_off = pa.array(map(self.mechanism.domain.is_cut_off, values), pa.bool_())
-        shown = [found or value == NONE for value, found in zip(values, detected, strict=True)]
-        return table.append_column("cut_off", cut_off).filter(shown)
 
 
 def low_given_selection(estimate: Floats, error: Floats, threshold: Floats) -> Floats:

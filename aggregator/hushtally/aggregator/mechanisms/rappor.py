@@ -4,8 +4,8 @@ from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.rappor import Rappor
 
@@ -17,15 +17,15 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
     def needs_candidates(self) -> bool:
         return True
 
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
-        mechanism, values = self.mechanism, (*question.candidates, NONE)
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
+        mechanism, values = self.mechanism, (*options.candidates, NONE)
         filters = filters_in(
-            range(mechanism.cohorts), values, mechanism.bits, mechanism.hashes, question.progress
+            range(mechanism.cohorts), values, mechanism.bits, mechanism.hashes, options.progress
         )
         shares = regress_counts(
-            tally.cohort_reports, tally.sums, mechanism.noise, filters, question, repeats(tally)
+            tally.cohort_reports, tally.sums, mechanism.noise, filters, options, repeats(tally)
         )
-        return share_estimates(values, with_mismatch_warning(values, shares), tally.reports)
+        return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
 
 
 IMPLEMENTATION = RapporEstimator

@@ -3,36 +3,26 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
-from hushtally.aggregator.inference.quantiles import clamping_warnings, quantile_table
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import Quantity, ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.mechanisms.square_wave import SquareWave
 
 
 class SquareWaveEstimator(PartitionedEstimator[SquareWave]):
-    def estimate(self, tally: Tally, question: DecodeOptions) -> Estimates:
+    def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
         unbiased, covariance = self._unbiased(tally)
-        shares = _shares(unbiased, covariance, tally.reports, question.alpha)
+        shares = _shares(unbiased, covariance, tally.reports, options.alpha)
         domain = self.mechanism.domain
-        quantiles = quantile_table(
-            domain.edges, shares.share[:-1], unbiased[:-1], covariance[:-1, :-1]
-        )
-        estimates = share_estimates(domain.labels, shares, tally.reports)
-        table = estimates.to_arrow()
-        buckets = pa.array([domain.index[label] for label in table["value"].to_pylist()])
-        return replace(
-            estimates,
-            _table=table.append_column("bucket", buckets).sort_by("bucket"),
-            warnings=(*estimates.warnings, *clamping_warnings(quantiles, domain.edges)),
-            extras={"quantiles": quantiles},
-        )
+        fit = ShareFit.of(domain.labels, shares, size_of(tally), complete=True)
+        fit = replace(fit, quantity=Quantity.BUCKET, edges=domain.edges)
+        return fit.with_warnings(*fit.quantiles(fit.noise).warnings())
 
     def _unbiased(self, tally: Tally) -> tuple[Floats, Floats]:
         """Shares and their covariance. A first fit gives the weights for the second."""
@@ -55,6 +45,7 @@ def _shares(unbiased: Floats, covariance: Floats, reports: int, alpha: float) ->
     return replace(
         shares,
         share=smooth,
+        noise=replace(Covariance.dense(covariance), variances=shares.noise.variances),
         low=np.clip(unbiased - margin, 0, smooth),
         high=np.clip(unbiased + margin, smooth, 1),
     )

@@ -1,70 +1,93 @@
-"""What a tally says. docs/decoding.md explains each column."""
+"""A fit as its users see it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.io.frames import Tabular
+from hushtally.aggregator.model.combination import Combination, Values, combine
+from hushtally.aggregator.model.fit import Fit, ShareFit
+from hushtally.aggregator.model.tables import MAIN, EstimateTable, tables_of
+
+_SUMMARY = (
+    *("reports", "metric", "fingerprint", "periods", "epsilon", "lifetime_epsilon", "delta"),
+    *("detection_floor", "unexplained", "unexplained_error", "warnings", "warning_codes"),
+)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Estimates:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Estimates(Tabular):
     """A table with one row a value, and the facts that belong beside it.
 
     Every table has `value`, `std_error`, `low` and `high`. One of shares has `share`, and one of
     means has `mean`.
     """
 
-    _table: pa.Table = field(repr=False)
-    reports: int
-    """Over several periods, these are device-periods."""
+    fit: Fit
     metric: str = ""
     fingerprint: str = ""
     periods: tuple[str, ...] = ()
     epsilon: float = math.inf
     lifetime_epsilon: float = math.inf
     delta: float = 0.0
-    detection_floor: float | None = None
-    """The smallest share that could be detected."""
-    unexplained: float | None = None
-    """The share that no candidate explains."""
-    unexplained_error: float | None = None
-    warnings: tuple[str, ...] = ()
-    extras: Mapping[str, pa.Table] = field(default_factory=dict, repr=False)
-    """Further tables by name, such as a histogram's quantiles."""
+
+    @property
+    def reports(self) -> int:
+        """Over several periods, these are device-periods."""
+        return self.fit.reports
+
+    @property
+    def detection_floor(self) -> float | None:
+        """The smallest share that could be detected."""
+        return float(self.fit.detection_floor) if isinstance(self.fit, ShareFit) else None
+
+    @property
+    def unexplained(self) -> float | None:
+        """The share that no candidate explains."""
+        return float(self.fit.unexplained) if isinstance(self.fit, ShareFit) else None
+
+    @property
+    def unexplained_error(self) -> float | None:
+        return float(self.fit.unexplained_error) if isinstance(self.fit, ShareFit) else None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(warning.message for warning in self.fit.warnings)
+
+    @property
+    def warning_codes(self) -> tuple[str, ...]:
+        """One for each of the warnings. The words may change, and these do not."""
+        return tuple(str(warning.code) for warning in self.fit.warnings)
+
+    @cached_property
+    def tables(self) -> Mapping[str, EstimateTable]:
+        return tables_of(self.fit)
+
+    @property
+    def extras(self) -> Mapping[str, pa.Table]:
+        """Further tables by name, such as a histogram's quantiles."""
+        return {name: table.rows for name, table in self.tables.items() if name != MAIN}
 
     def to_arrow(self) -> pa.Table:
-        return self._table
+        return self.tables[MAIN].rows
+
+    def combine(
+        self, values: Values, *, over: Values | None = None, exclude_none: bool = False
+    ) -> Combination:
+        """The sum of some values' shares or means, or a weighted sum if `values` maps to weights.
+
+        `over` divides it by another such sum. With `exclude_none`, shares are of the devices that
+        had a value.
+        """
+        return combine(self.fit, values, over, exclude_none)
 
     def summary(self) -> dict[str, Any]:
         """All but the tables."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        return {name: getattr(self, name) for name in _SUMMARY}
 
-
-def share_estimates(values: Sequence[str], shares: Shares, reports: int) -> Estimates:
-    """One row a value, largest first."""
-    table = pa.table(
-        {
-            "value": pa.array(values, pa.string()),
-            "share": shares.share,
-            "count": np.rint(shares.share * reports).astype(np.int64),
-            "unbiased_share": shares.unbiased_share,
-            "std_error": shares.std_error,
-            "low": shares.low,
-            "high": shares.high,
-            "detected": shares.detected,
-            "ambiguous": shares.ambiguous,
-        }
-    )
-    return Estimates(
-        _table=table.take(np.lexsort((-shares.unbiased_share, -shares.share))),
-        reports=reports,
-        detection_floor=float(shares.detection_floor),
-        unexplained=float(shares.unexplained),
-        unexplained_error=float(shares.unexplained_error),
-        warnings=shares.warnings,
-    )
+    def __repr__(self) -> str:
+        return f"Estimates({', '.join(f'{k}={v!r}' for k, v in self.summary().items())})"

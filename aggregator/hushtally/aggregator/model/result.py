@@ -2,12 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.shared.metric import Metric
+from hushtally.shared.periods import parse_day
 
 ALL_PERIODS = "all"
+
+_LABELS = {
+    "metric": pa.string(),
+    "fingerprint": pa.string(),
+    "span": pa.string(),
+    "period": pa.date32(),
+    "provisional": pa.bool_(),
+}
 
 
 class Change(NamedTuple):
@@ -20,7 +31,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The estimates for one version of a metric, one stretch of time and one group of devices."""
+    """The estimates for one version of a metric, one window of time and one group of devices."""
 
     estimates: Estimates
     metric: Metric | None = None
@@ -34,3 +45,25 @@ class Result:
     provisional: bool = False
     """Whether reports can still arrive."""
     changes: Sequence[Change] = ()
+
+    def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
+        """One of its tables, after the columns of `label_schema`."""
+        labels = (
+            *(self.estimates.metric, self.estimates.fingerprint),
+            *(self.span, parse_day(self.period), self.provisional),
+            *map(self.segments.get, by),
+        )
+        columns = zip(label_schema(by), labels, strict=True)
+        return with_labels(table, {c.name: pa.scalar(label, c.type) for c, label in columns})
+
+
+def label_schema(by: Sequence[str]) -> pa.Schema:
+    # The prefix keeps a segment named `count` or `span` from taking another column's name.
+    return pa.schema(_LABELS | {f"segment_{name}": pa.string() for name in by})
+
+
+def with_labels(table: pa.Table, labels: Mapping[str, Any]) -> pa.Table:
+    """The table with a constant column in front for each label."""
+    for index, (name, value) in enumerate(labels.items()):
+        table = table.add_column(index, name, pa.repeat(value, len(table)))
+    return table

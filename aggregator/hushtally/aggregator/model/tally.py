@@ -2,14 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.tallying.bit_counts import cohort_sizes
+from hushtally.aggregator.arrays import Integers
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
+
+
+class SampleSize(NamedTuple):
+    reports: int
+    devices: float
+    """How many independent devices the reports are worth, at the least."""
 
 
 @dataclass(eq=False, repr=False)
@@ -27,8 +32,9 @@ class Tally:
         return int(self.cohort_reports.sum())
 
     def __add__(self, other: "Tally") -> "Tally":
-        total = empty_tally(self.metric)
-        merge_into(total, self)
+        total = Tally(
+            self.metric, self.cohort_reports.copy(), self.sums.copy(), self.period_reports.copy()
+        )
         merge_into(total, other)
         return total
 
@@ -43,20 +49,6 @@ class Tally:
 
     def __repr__(self) -> str:
         return f"Tally({self.metric.name}, {self.reports:,} reports)"
-
-
-def empty_tally(metric: Metric) -> Tally:
-    cohorts = metric.mechanism.cohorts
-    columns = estimator_for(metric.mechanism).columns
-    return Tally(
-        metric, np.zeros(cohorts, np.int64), np.zeros((cohorts, columns), np.int64), Counter()
-    )
-
-
-def add_reports(tally: Tally, period: str, cohorts: Integers, rows: ByteRows) -> None:
-    sizes = estimator_for(tally.metric.mechanism).add(tally.sums, cohorts, rows)
-    tally.cohort_reports += cohort_sizes(cohorts, len(tally.sums)) if sizes is None else sizes
-    tally.period_reports[period] += len(cohorts)
 
 
 def merge_into(total: Tally, part: Tally) -> None:
@@ -78,3 +70,7 @@ def repeats(tally: Tally) -> float:
     """
     sizes = sorted(tally.period_reports.values(), reverse=True)
     return sum((2 * rank + 1) * size for rank, size in enumerate(sizes)) / max(sum(sizes), 1) or 1
+
+
+def size_of(tally: Tally) -> SampleSize:
+    return SampleSize(tally.reports, tally.reports / repeats(tally))

@@ -1,28 +1,22 @@
 """Estimates on a terminal or in a file."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import printable, suffix_of, terminal_text, write_table
 from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Result, with_labels
+from hushtally.aggregator.model.tables import MAIN
 
 _SHARE_COLUMNS = ("share", "unbiased_share", "std_error", "low", "high")
 
 
-class LabelledEstimates(NamedTuple):
-    estimates: Estimates
-    labels: dict[str, str]
-    """What sets it apart from the others of one command: segments, or the version."""
-
-
-def summary_lines(result: LabelledEstimates) -> Iterator[str]:
-    estimates = result.estimates
-    labels = [f"{name}={value}" for name, value in result.labels.items()]
-    title = printable(" ".join([estimates.metric, *labels]).strip())
+def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Iterator[str]:
+    title = printable(" ".join([estimates.metric, *map("=".join, labels.items())]).strip())
     periods = estimates.periods
     if len(periods) > 1:
         size = f"device-periods over {len(periods)} periods, {periods[0]} to {periods[-1]}"
@@ -47,60 +41,52 @@ def _guarantee_line(estimates: Estimates) -> str:
     return f"Epsilon {estimates.epsilon:g}{delta} for one report; {lifetime}"
 
 
-def terminal_report(result: LabelledEstimates, most_rows: int | None = None) -> str:
-    estimates = result.estimates
-    tables = [estimates.to_arrow(), *estimates.extras.values()]
-    parts = ["\n".join(summary_lines(result))]
-    for table in tables:
-        percent = _SHARE_COLUMNS if "share" in table.column_names else ()
-        parts.append(terminal_text(table.slice(0, most_rows), percent))
-        if most_rows is not None and len(table) > most_rows:
-            parts[-1] += f"\n... and {len(table) - most_rows:,} more. --out FILE saves them all."
+def terminal_summary(results: Sequence[Result]) -> str:
+    return "\n".join(line for each in _labelled(results) for line in summary_lines(*each))
+
+
+def terminal_report(results: Sequence[Result], most_rows: int | None = None) -> str:
+    parts = []
+    for estimates, labels in _labelled(results):
+        parts.append("\n".join(summary_lines(estimates, labels)))
+        for quantity, table in estimates.tables.values():
+            parts.append(terminal_table(table, _SHARE_COLUMNS * quantity.is_share, most_rows))
     return "\n\n".join(parts)
 
 
-def write_results(results: Sequence[LabelledEstimates], out: Location) -> None:
+def terminal_table(table: pa.Table, percent: Collection[str], most_rows: int | None) -> str:
+    text = terminal_text(table.slice(0, most_rows), percent)
+    if most_rows is not None and len(table) > most_rows:
+        text += f"\n... and {len(table) - most_rows:,} more. --out FILE saves them all."
+    return text
+
+
+def write_results(results: Sequence[Result], out: Location) -> None:
     """One table for all results. In CSV and Parquet, each extra table is a file beside it."""
-    results = _without_clashes(results)
-    names = dict.fromkeys(name for result in results for name in result.estimates.extras)
-    extras = {name: _stacked(results, lambda e, n=name: e.extras.get(n)) for name in names}
-    summaries = [result.labels | result.estimates.summary() for result in results]
-    about: dict[str, Any] = {"groups": summaries} if results[0].labels else summaries[0]
-    suffix = suffix_of(out)
-    for name, table in extras.items():
+    parts: dict[str, list[pa.Table]] = {}
+    summaries = []
+    for estimates, labels in _labelled(results):
+        # A segment named like a column or a summary's key, such as `count`, gets a prefix.
+        taken = {name for table in estimates.tables.values() for name in table.rows.schema.names}
+        taken |= estimates.summary().keys() - {"fingerprint"}
+        labels = {f"segment_{k}" if k in taken else k: v for k, v in labels.items()}
+        summaries.append(labels | estimates.summary())
+        for name, table in estimates.tables.items():
+            parts.setdefault(name, []).append(with_labels(table.rows, labels))
+    about: dict[str, Any] = {"groups": summaries} if labels else summaries[0]
+    tables = {name: pa.concat_tables(p, promote_options="default") for name, p in parts.items()}
+    main, suffix = tables.pop(MAIN), suffix_of(out)
+    for name, rows in tables.items():
         if suffix == ".json":
-            about[name] = table.to_pylist()
+            about[name] = rows.to_pylist()
         else:
-            write_table(table, out.parent / f"{out.name[: -len(suffix)]}.{name}{suffix}", about)
-    write_table(_stacked(results, Estimates.to_arrow), out, about)
+            write_table(rows, out.parent / f"{out.name[: -len(suffix)]}.{name}{suffix}", about)
+    write_table(main, out, about)
 
 
-def _without_clashes(results: Sequence[LabelledEstimates]) -> list[LabelledEstimates]:
-    """A segment named like a column or a summary's key, such as `count`, gets a prefix."""
-    taken = {name for each, _ in results for name in each.summary()} - {"fingerprint"}
-    for estimates, _ in results:
-        for table in (estimates.to_arrow(), *estimates.extras.values()):
-            taken.update(table.column_names)
-    return [
-        LabelledEstimates(
-            estimates, {f"segment_{k}" if k in taken else k: v for k, v in labels.items()}
-        )
-        for estimates, labels in results
-    ]
-
-
-def _stacked(
-    results: Sequence[LabelledEstimates], pick: Callable[..., pa.Table | None]
-) -> pa.Table:
-    tables = [(pick(result.estimates), result.labels) for result in results]
-    return pa.concat_tables(
-        [_with_labels(table, labels) for table, labels in tables if table is not None],
-        promote_options="default",
-    )
-
-
-def _with_labels(table: pa.Table, labels: dict[str, str]) -> pa.Table:
-    """The table with a constant column in front for each label."""
-    for index, (name, value) in enumerate(labels.items()):
-        table = table.add_column(index, name, pa.repeat(value, len(table)))
-    return table
+def _labelled(results: Sequence[Result]) -> Iterator[tuple[Estimates, dict[str, str]]]:
+    """Each with what sets it apart from the others: its segments, or its version."""
+    several_versions = len({result.estimates.fingerprint for result in results}) > 1
+    for result in results:
+        version = {"fingerprint": result.estimates.fingerprint} if several_versions else {}
+        yield result.estimates, {**version, **result.segments}

@@ -6,13 +6,12 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.batch.cache import pack, unpack
 from hushtally.aggregator.io.output import csv_text
 
 _ROWS_PER_GROUP = 100_000
 
 
-class TidyTable:
+class TableWriter:
     """Kinds of metric differ in their columns, so parts wait in `spool` until all are known."""
 
     def __init__(self, spool: IO[bytes]) -> None:
@@ -23,7 +22,10 @@ class TidyTable:
     def add(self, part: pa.Table) -> None:
         self._schema = pa.unify_schemas([self._schema, part.schema], promote_options="permissive")
         if len(part):
-            self._sizes.append(self._spool.write(pack(part)))
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, part.schema) as writer:
+                writer.write_table(part)
+            self._sizes.append(self._spool.write(sink.getvalue()))
 
     def write(self, parquet: Any, csv: Any) -> None:
         header = csv_text(self._schema.empty_table())
@@ -39,7 +41,7 @@ class TidyTable:
         self._spool.seek(0)
         waiting, rows = [self._schema.empty_table()], 0
         for count, size in enumerate(self._sizes, 1):
-            waiting.append(unpack(self._spool.read(size)))
+            waiting.append(pa.ipc.open_stream(self._spool.read(size)).read_all())
             rows += len(waiting[-1])
             if rows >= _ROWS_PER_GROUP or count == len(self._sizes):
                 yield pa.concat_tables(waiting, promote_options="permissive").cast(self._schema)

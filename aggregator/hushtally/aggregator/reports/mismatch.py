@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.versions import Versions
+from hushtally.aggregator.model.catalog import Versions
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hushtally.aggregator.arrays import ByteRows, Integers
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import folder_keys
-from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 
 _BATCH_BYTES = 16 << 20
@@ -23,10 +23,6 @@ _LOCAL_BUFFER_BYTES = 64 << 10
 _REMOTE_BUFFER_BYTES = 4 << 20
 
 Labels = dict[str, str | None]
-
-
-class DamagedFileError(InputError):
-    """A file that is not whole, or holds rows that no client could have sent."""
 
 
 class Run(NamedTuple):

@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location, Path, locate
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.listing import StoredFile, list_files, spool_hint
-from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.aggregator.tallying.counting import ScanResult, Task, Workers, count_files
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.aggregator.tallying.threads import Threads

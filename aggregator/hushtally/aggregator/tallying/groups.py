@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.model.tally import Tally, add_reports, empty_tally, merge_into
+from hushtally.aggregator.mechanisms import add_reports, empty_tally, estimator_for
+from hushtally.aggregator.model.catalog import Versions, current_version
+from hushtally.aggregator.model.tally import Tally, merge_into
 from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
 from hushtally.aggregator.tallying.sparse import SparseTally, slices_of, sparse_tally
-from hushtally.aggregator.versions import Versions, current_version
 from hushtally.shared.metric import Metric
+
+DEFAULT_MIN_GROUP = 1000
 
 # Whole tallies are the quickest to add to. Past this much, a group needs the reports to earn one.
 _FREE_BYTES = 32 << 20

@@ -6,16 +6,11 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import StoredFile, stored_period
 from hushtally.aggregator.reports.mismatch import mismatch
-from hushtally.aggregator.reports.reading import (
-    DamagedFileError,
-    Labels,
-    checked_columns,
-    open_parquet,
-    read_runs,
-)
+from hushtally.aggregator.reports.reading import Labels, checked_columns, open_parquet, read_runs
 from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
 from hushtally.aggregator.tallying.tally_file import is_tally_file, read_slices

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.model.tally import Tally, add_reports
+from hushtally.aggregator.mechanisms import add_reports, estimator_for
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.metric import Metric
 
 CELLS_PER_SLICE = 1 << 21

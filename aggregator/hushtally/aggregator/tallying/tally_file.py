@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.mismatch import mismatch
-from hushtally.aggregator.reports.reading import DamagedFileError
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
 from hushtally.aggregator.tallying.sparse import CELLS_PER_SLICE, SparseTally
 from hushtally.shared.errors import InputError

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hushtally.aggregator.analysis.decode import decode
 from hushtally.aggregator.io.output import terminal_text
-from hushtally.aggregator.model.tally import add_reports, empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.client.encoder import SECRET_BYTES, Encoder
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally, add_reports, empty_tally
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.metric import Metric
 from hushtally.simulations.bulk import deal_devices, encode_to_store
 from hushtally.simulations.mechanisms import simulator_for

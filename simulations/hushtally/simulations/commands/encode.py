@@ -10,7 +10,7 @@ import pyarrow as pa
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import output_location, write_table
-from hushtally.aggregator.versions import versions_of
+from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
@@ -66,7 +66,7 @@ def command(
     Example:
       hushtally-sim encode hosts.csv --metrics metrics.toml --metric homepage --out reports/
     """
-    (metric,) = versions_of(metric_name, [metrics_file]).values()
+    (metric,) = MetricCatalog.load([metrics_file]).versions(metric_name).values()
     period = period_holding(metric.period, period or period_at("day", time.time()))
     store = locate(out)
     folder = file_key(metric, period).folder(store)

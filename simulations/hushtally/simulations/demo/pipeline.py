@@ -18,7 +18,7 @@ from hushtally.aggregator.commands import run
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.output.presentation import LabelledEstimates, summary_lines
+from hushtally.aggregator.output.presentation import summary_lines
 from hushtally.shared.domain import Value
 from hushtally.simulations.demo.devices import newest_period, send_reports
 from hushtally.simulations.demo.habits import HOSTS
@@ -46,7 +46,7 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
         truth = send_reports(featured, devices, today, locate(store), rng)
         newest = Path(store, f"metric={_FEATURED}", f"period={newest_period(featured, today)}")
         estimates = decode(tally(newest, featured, progress=True), progress=True)
-        yield from summary_lines(LabelledEstimates(estimates, {}))
+        yield from summary_lines(estimates)
         yield from _beside_truth(estimates, truth)
 
         yield f"\nNow {len(metrics)} more metrics, and the batch job over a week of reports..."

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 from hushtally.aggregator.batch.options import Partition, digest
 from hushtally.aggregator.batch.state.listing import ListedFile
+from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.reports.listing import folder_keys
-from hushtally.aggregator.reports.reading import DamagedFileError, open_parquet
+from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.aggregator.tallying.tally_file import read_slices, write_tallies

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import Estimator
-from hushtally.aggregator.tallying.bit_counts import add_bit_counts
+from hushtally.aggregator.mechanisms.common.bit_counting import add_bit_counts
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
 
 B = TypeVar("B", bound=BitVector)

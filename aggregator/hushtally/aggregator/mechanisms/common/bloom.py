@@ -47,7 +47,7 @@ def regress_counts(
     ones: Integers,
     noise: BitNoise,
     filters: Filters,
-    question: DecodeOptions,
+    options: DecodeOptions,
     repeats: float = 1,
 ) -> Shares:
     rates = bit_rates(noise, repeats)
@@ -61,7 +61,7 @@ def regress_counts(
         repeats=repeats,
         hashes=filters.shape[1],
     )
-    with progress_bar("Decoding", None, "steps", show=question.progress) as bar:
+    with progress_bar("Decoding", None, "steps", show=options.progress) as bar:
         return regress(
-            counts, filters, alpha=question.alpha, method=question.method, progress=bar.update
+            counts, filters, alpha=options.alpha, method=options.method, progress=bar.update
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE
 from hushtally.shared.messages import shown
 
@@ -15,7 +16,7 @@ _USEFUL_FLOOR = 0.25
 _ERRORS = 3
 
 
-def mismatch_warnings(values: Sequence[str], shares: Shares) -> tuple[str, ...]:
+def mismatch_warnings(values: Sequence[str], shares: Shares) -> tuple[ResultWarning, ...]:
     """A warning if the candidates explain almost nothing. NONE, if it is a value, comes last."""
     listed = len(values) - (values[-1] == NONE)
     holders = 1 - max(float(shares.unbiased_share[listed:].sum()), 0)
@@ -28,12 +29,13 @@ def mismatch_warnings(values: Sequence[str], shares: Shares) -> tuple[str, ...]:
         return ()
     if shares.detection_floor > _USEFUL_FLOOR * holders and total + margin > holders / 2:
         return ()  # With so few reports, the right candidates would look the same.
-    return (
+    message = (
         f"The candidates explain almost nothing: those detected hold {detected:.1%} of the "
         f"reports. The first candidate is {shown(values[0])}. Check that devices record values "
         "written that way. If the file has several columns, choose one with --column, or with "
-        "candidates_column in metrics.toml.",
+        "candidates_column in metrics.toml."
     )
+    return (ResultWarning(WarningCode.CANDIDATES_MISMATCH, message),)
 
 
 def with_mismatch_warning(values: Sequence[str], shares: Shares) -> Shares:

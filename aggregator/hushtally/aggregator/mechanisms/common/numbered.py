@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.reports.reading import DamagedFileError
+from hushtally.aggregator.errors import DamagedFileError
 
 
 def numbers_of(rows: ByteRows, bound: int) -> Integers:

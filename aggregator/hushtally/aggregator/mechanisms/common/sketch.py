@@ -13,8 +13,8 @@ from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_cou
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
-from hushtally.aggregator.model.estimates import Estimates, share_estimates
-from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.model.fit import ShareFit
+from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
@@ -28,22 +28,18 @@ _MAX_POSITIONS = 1 << 34
 _STEP_ENTRIES = 1 << 15
 
 
-def sketch_estimates(
-    tally: Tally, ones: Integers, noise: BitNoise, question: DecodeOptions
-) -> Estimates:
+def sketch_fit(tally: Tally, ones: Integers, noise: BitNoise, options: DecodeOptions) -> ShareFit:
     """`ones` counts as if each report were a row of bits under this noise."""
-    values = (*question.candidates, NONE)
+    values = (*options.candidates, NONE)
     rows, row_bits = ones.shape
     if ones.size <= _MOST_REGRESSED_CELLS and rows * len(values) <= _MOST_REGRESSED_POSITIONS:
         filters = filters_in(range(rows), values, row_bits)
-        shares = regress_counts(
-            tally.cohort_reports, ones, noise, filters, question, repeats(tally)
-        )
+        shares = regress_counts(tally.cohort_reports, ones, noise, filters, options, repeats(tally))
     else:
-        _check_work(rows, len(values), question.method)
+        _check_work(rows, len(values), options.method)
         rates = bit_rates(noise, repeats(tally))
-        shares = count_mean(tally.cohort_reports, ones, rates, values, question)
-    return share_estimates(values, with_mismatch_warning(values, shares), tally.reports)
+        shares = count_mean(tally.cohort_reports, ones, rates, values, options)
+    return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
 
 
 def _check_work(rows: int, candidates: int, method: str) -> None:
@@ -58,19 +54,19 @@ def count_mean(
     ones: Integers,
     rates: Rates,
     values: Sequence[str],
-    question: DecodeOptions,
+    options: DecodeOptions,
 ) -> Shares:
     """Apple's estimator: each value on its own, from the mean of its cells."""
     reports, by_chance = int(row_reports.sum()), 1 / ones.shape[1]
     background = rates.if_clear + rates.gap * by_chance
     scale = reports * rates.gap * (1 - by_chance)
-    hits = _sum_cells(ones, np.flatnonzero(row_reports), values, question.progress)
+    hits = _sum_cells(ones, np.flatnonzero(row_reports), values, options.progress)
     unbiased = (hits - reports * background) / scale
     if_absent, slope = rates.share_variance(reports)
     # An absent value's cells are cells at random, so their scatter covers collisions as well.
     scatter = _scatter(ones, row_reports * background) / scale**2
     variance = max(if_absent / (1 - by_chance) ** 2, scatter)
-    return shrink(unbiased, variance, slope, complete=False, alpha=question.alpha)
+    return shrink(unbiased, variance, slope, complete=False, alpha=options.alpha)
 
 
 def _sum_cells(ones: Integers, rows: Integers, values: Sequence[str], progress: bool) -> Integers:

@@ -1,15 +1,22 @@
-"""Shares of all devices, from a question that only some of the cohorts answer."""
+"""Shares of all devices, from values that only some of the cohorts report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
+from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.shares import Shares, widened
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
 from hushtally.aggregator.model.tally import Tally, repeats
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
+
+_NO_REPORTS = ResultWarning(
+    WarningCode.FEW_REPORTS,
+    "Too few reports to say anything: a share may be anywhere from 0 to 100%.",
+)
 
 
 def regress_cohorts(
@@ -17,7 +24,7 @@ def regress_cohorts(
     mechanism: BitVector,
     cohorts: Sequence[int],
     values: Sequence[str],
-    question: DecodeOptions,
+    options: DecodeOptions,
 ) -> Shares:
     """These cohorts hold Bloom filters of the values. Errors allow for their being a sample."""
     reports, ones = tally.cohort_reports[list(cohorts)], tally.sums[list(cohorts)]
@@ -25,16 +32,12 @@ def regress_cohorts(
     if not sampled:
         return _unknown_shares(len(values))
     filters = filters_in(cohorts, values, mechanism.bits, mechanism.hashes)
-    shares = regress_counts(reports, ones, mechanism.noise, filters, question, repeats(tally))
-    share = shares.share
-    sampling = np.sqrt(share * (1 - share) * repeats(tally) * (1 / sampled - 1 / tally.reports))
-    reach = ERRORS_TO_TAIL * sampling
-    return replace(
-        shares,
-        std_error=np.hypot(shares.std_error, sampling),
-        low=np.maximum(share - np.hypot(share - shares.low, reach), 0),
-        high=np.minimum(share + np.hypot(shares.high - share, reach), 1),
-    )
+    shares = regress_counts(reports, ones, mechanism.noise, filters, options, repeats(tally))
+    scale = repeats(tally) * (1 / sampled - 1 / tally.reports)
+    sampling = Covariance.from_moments(shares.share, shares.share) * scale
+    low, high = widened(shares.share, shares.low, shares.high, sampling.variances)
+    noise, slope = shares.noise + sampling, shares.variance_slope + scale
+    return replace(shares, noise=noise, variance_slope=slope, low=low, high=high)
 
 
 def _unknown_shares(count: int) -> Shares:
@@ -42,7 +45,8 @@ def _unknown_shares(count: int) -> Shares:
     return Shares(
         share=np.zeros(count),
         unbiased_share=np.zeros(count),
-        std_error=np.ones(count),
+        noise=Covariance.independent(np.ones(count)),
+        variance_slope=0.0,
         low=np.zeros(count),
         high=np.ones(count),
         detected=np.zeros(count, np.bool_),
@@ -50,5 +54,5 @@ def _unknown_shares(count: int) -> Shares:
         detection_floor=1.0,
         unexplained=1.0,
         unexplained_error=1.0,
-        warnings=("Too few reports to say anything: a share may be anywhere from 0 to 100%.",),
+        warnings=(_NO_REPORTS,),
     )

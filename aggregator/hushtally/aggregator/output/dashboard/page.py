@@ -12,7 +12,7 @@ from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import json_text, printable, write_text
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.history import histories_of
-from hushtally.aggregator.output.dashboard.page_data import packed_findings, page_contents
+from hushtally.aggregator.output.dashboard.page_data import packed_results, page_contents
 from hushtally.shared.metric import Metric
 
 _ASSETS = files("hushtally.aggregator.output.dashboard") / "assets"
@@ -22,7 +22,7 @@ _IMPORT = re.compile(r'^import [^;]+ from "\./([^"]+)";\n', re.MULTILINE)
 
 
 def write_dashboard(
-    findings: Iterable[Result],
+    results: Iterable[Result],
     target: Location,
     problems: Iterable[str] = (),
     current: Iterable[Metric] = (),
@@ -30,10 +30,10 @@ def write_dashboard(
     """`problems` are messages about broken files or metrics. `current` are the versions in use now,
     so that the page can mark earlier ones, and name metrics that have no results.
 
-    `findings` may come in any order. They are read once and only their leading rows are kept, so
+    `results` may come in any order. They are read once and only their leading rows are kept, so
     a generator of large tables needs little memory.
     """
-    histories = histories_of(findings)
+    histories = histories_of(results)
     contents = page_contents(histories, current)
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     script = _bundle(_MAIN_SCRIPT, set())
@@ -44,7 +44,7 @@ def write_dashboard(
         summaries=contents["summaries"],
         # Inside a script element, only "<" could end the data early.
         contents_json=json_text(contents).replace("<", "\\u003c"),
-        packed_findings=map(packed_findings, histories),
+        packed_results=map(packed_results, histories),
         problems=[printable(problem) for problem in problems],
         styles="\n".join(map(_asset, _STYLES)),
         library=library,

@@ -9,11 +9,10 @@ from typing import Any
 from hushtally.aggregator.io.output import json_text
 from hushtally.aggregator.output.dashboard.history import SPANS, Excerpt, History
 from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
-from hushtally.aggregator.output.dashboard.tables import in_display_order, leading_rows, table_data
+from hushtally.aggregator.output.dashboard.tables import table_data
 from hushtally.shared.metric import Metric
 
 _OVERVIEW_ROWS = 5
-_MOST_EXTRA_ROWS = 200
 _SHORT_FINGERPRINT = 8
 
 
@@ -33,8 +32,8 @@ def page_contents(histories: Sequence[History], current: Iterable[Metric]) -> di
 
 
 def _summary_data(history: History, current: Metric | None, *, versioned: bool) -> dict[str, Any]:
-    finding = history.headline.finding
-    estimates, metric = finding.estimates, finding.metric
+    result = history.headline.result
+    estimates, metric = result.estimates, result.metric
     name = history.name or "RAPPOR"
     version = estimates.fingerprint[:_SHORT_FINGERPRINT] if versioned else ""
     return {
@@ -46,32 +45,32 @@ def _summary_data(history: History, current: Metric | None, *, versioned: bool) 
         "retired": bool(metric and metric.retired),
         "earlier": bool(current and current.fingerprint != estimates.fingerprint),
         "badge": privacy_badge(estimates),
-        "privacy": privacy_words(finding),
-        "headline": _finding_data(history.headline.cut(_OVERVIEW_ROWS)),
+        "privacy": privacy_words(result),
+        "headline": _result_data(history.headline.cut(_OVERVIEW_ROWS)),
         "leftOut": history.left_out,
     }
 
 
-def packed_findings(history: History) -> str:
+def packed_results(history: History) -> str:
     """Gzipped JSON in base64, which the page unpacks only when the metric is opened."""
     excerpts = sorted(
         [history.headline, *history.others],
-        key=lambda excerpt: (SPANS.index(excerpt.finding.span), excerpt.finding.period),
+        key=lambda excerpt: (SPANS.index(excerpt.result.span), excerpt.result.period),
     )
-    text = json_text([_finding_data(excerpt) for excerpt in excerpts])
+    text = json_text([_result_data(excerpt) for excerpt in excerpts])
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _finding_data(excerpt: Excerpt) -> dict[str, Any]:
-    finding = excerpt.finding
-    estimates = finding.estimates
+def _result_data(excerpt: Excerpt) -> dict[str, Any]:
+    result = excerpt.result
+    estimates = result.estimates
     return {
-        "span": finding.span,
-        "period": finding.period,
+        "span": result.span,
+        "period": result.period,
         "periodCount": len(estimates.periods),
         "periodRange": [*estimates.periods[:1], *estimates.periods[-1:]],
-        "group": ", ".join(f"{name} = {label}" for name, label in finding.segments.items()),
-        "provisional": finding.provisional,
+        "group": ", ".join(f"{name} = {label}" for name, label in result.segments.items()),
+        "provisional": result.provisional,
         "reports": estimates.reports,
         "detectionFloor": estimates.detection_floor,
         "unexplained": estimates.unexplained,
@@ -79,13 +78,10 @@ def _finding_data(excerpt: Excerpt) -> dict[str, Any]:
         "warnings": estimates.warnings,
         "changes": [
             {"value": value, "change": change, "stdError": std_error}
-            for value, change, std_error in finding.changes
+            for value, change, std_error in result.changes
         ],
         "rowCount": excerpt.rows,
         "clearCount": excerpt.clear_rows,
         "table": table_data(excerpt.table),
-        "extras": {
-            name: table_data(leading_rows(in_display_order(table), _MOST_EXTRA_ROWS))
-            for name, table in estimates.extras.items()
-        },
+        "extras": {name: table_data(table) for name, table in excerpt.extras.items()},
     }

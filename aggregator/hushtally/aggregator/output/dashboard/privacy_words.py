@@ -17,9 +17,9 @@ def privacy_badge(estimates: Estimates) -> str:
     return f"ε {_bound(estimates.epsilon)}{delta} per report"
 
 
-def privacy_words(finding: Result) -> dict[str, str]:
+def privacy_words(result: Result) -> dict[str, str]:
     """Paragraphs by their headings."""
-    estimates, metric = finding.estimates, finding.metric
+    estimates, metric = result.estimates, result.metric
     if math.isinf(estimates.epsilon):
         return {"No guarantee": "With these settings, a report can rule out a value for certain."}
     memoizes = math.isfinite(estimates.lifetime_epsilon)

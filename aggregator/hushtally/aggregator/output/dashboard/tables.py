@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtally.aggregator.arrays import Flags, Floats
+from hushtally.aggregator.model.fit import Quantity
+from hushtally.aggregator.model.tables import EstimateTable
 
-_ESTIMATE_COLUMNS = ("share", "mean", "estimate")
 _TEXT_COLUMNS = ("value", "first", "second", "part")
 _PLAIN_COLUMNS = ("ambiguous", "cut_off", "total", "total_std_error")
 # Digits far below the width of an interval are noise, and would only make the page larger.
@@ -17,54 +18,44 @@ _DIGITS_OF_WIDTH = 3
 _MOST_DECIMALS = 12
 
 
-def estimate_column(table: pa.Table) -> str:
-    return next(name for name in _ESTIMATE_COLUMNS if name in table.column_names)
-
-
-def is_histogram(table: pa.Table) -> bool:
-    return "bucket" in table.column_names
-
-
-def in_display_order(table: pa.Table) -> pa.Table:
-    """Buckets in their natural order, other shares largest first, and means as they come."""
-    if is_histogram(table):
-        return table.sort_by("bucket")
-    return table.sort_by([("share", "descending")]) if "share" in table.column_names else table
-
-
-def leading_rows(table: pa.Table, count: int, also: Collection[str] = ()) -> pa.Table:
+def leading_rows(table: EstimateTable, count: int, also: Collection[str] = ()) -> EstimateTable:
     """A copy of the first rows and those of some named values. A histogram stays whole."""
-    if len(table) <= count or is_histogram(table):
+    quantity, rows = table
+    if len(rows) <= count or quantity is Quantity.BUCKET:
         return table
-    named = pc.is_in(table["value"], pa.array(list(also), table["value"].type)).to_numpy()
-    return table.filter(named | (np.arange(len(table)) < count))
+    named = pc.is_in(rows["value"], pa.array(list(also), pa.string())).to_numpy()
+    return EstimateTable(quantity, rows.filter(named | (np.arange(len(rows)) < count)))
 
 
-def within_noise(table: pa.Table) -> Flags:
+def within_noise(table: EstimateTable) -> Flags:
     """The shares that were not detected, or whose interval reaches zero all the same."""
-    if "share" not in table.column_names:
-        return np.zeros(len(table), bool)
-    noise: Flags = table["low"].to_numpy() <= 0
-    if "detected" in table.column_names:
-        noise |= ~table["detected"].to_numpy()
+    quantity, rows = table
+    if not quantity.is_share:
+        return np.zeros(len(rows), bool)
+    noise: Flags = rows["low"].to_numpy() <= 0
+    if "detected" in rows.column_names:
+        noise |= ~rows["detected"].to_numpy()
     return noise
 
 
-def table_data(table: pa.Table) -> dict[str, Any]:
+def table_data(table: EstimateTable) -> dict[str, Any]:
     """The columns as lists, with shares and means alike under `estimate`."""
-    names = table.column_names
-    measure = estimate_column(table)
-    estimate, low, high = (table[n].to_numpy().astype(float) for n in (measure, "low", "high"))
+    quantity, rows = table
+    names = rows.column_names
+    estimate, low, high = (
+        rows[name].to_numpy().astype(float) for name in (quantity.column, "low", "high")
+    )
     scale = 10.0 ** _useful_decimals(high - low)
     columns = {
         "estimate": _json_numbers(np.rint(estimate * scale) / scale),
         "low": _json_numbers(np.rint(low * scale) / scale),
         "high": _json_numbers(np.rint(high * scale) / scale),
         "isNoise": within_noise(table).tolist(),
-        **{n: table[n].cast(pa.string()).to_pylist() for n in _TEXT_COLUMNS if n in names},
-        **{n: table[n].to_pylist() for n in _PLAIN_COLUMNS if n in names},
+        **{n: rows[n].cast(pa.string()).to_pylist() for n in _TEXT_COLUMNS if n in names},
+        **{n: rows[n].to_pylist() for n in _PLAIN_COLUMNS if n in names},
     }
-    return {"isShare": measure == "share", "isHistogram": is_histogram(table), "columns": columns}
+    is_histogram = quantity is Quantity.BUCKET
+    return {"isShare": quantity.is_share, "isHistogram": is_histogram, "columns": columns}
 
 
 def _useful_decimals(widths: Floats) -> Floats:

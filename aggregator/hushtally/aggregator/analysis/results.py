@@ -1,0 +1,81 @@
+"""From grouped tallies to results: the one path of `decode`, `run`, `compare` and `analyze`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from hushtally.aggregator.analysis.decode import candidates_for, decode
+from hushtally.aggregator.io.locations import Path
+from hushtally.aggregator.mechanisms import DEFAULT_ALPHA, DEFAULT_METHOD, estimator_for
+from hushtally.aggregator.model.catalog import Versions, current_version
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, Group, Tallies
+from hushtally.shared.errors import InputError
+from hushtally.shared.metric import Metric
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """How the tallies of one metric are decoded."""
+
+    versions: Versions
+    candidates: Iterable[str] | Path | None = None
+    column: str | int | None = None
+    alpha: float = DEFAULT_ALPHA
+    method: str = DEFAULT_METHOD
+    min_group: int = DEFAULT_MIN_GROUP
+    progress: bool = False
+    _lists: dict[object, list[str]] = field(default_factory=dict, init=False)
+
+    def result(self, group: Group, tally: Tally) -> Result:
+        candidates = self.candidates_of(tally.metric)
+        estimates = decode(
+            tally, candidates, alpha=self.alpha, method=self.method, progress=self.progress
+        )
+        return Result(estimates, tally.metric, segments=dict(group.segments))
+
+    def results(
+        self,
+        tallies: Tallies,
+        groups: Iterable[Group] | None = None,
+        on_error: Callable[[Group, InputError], object] | None = None,
+    ) -> Iterator[Result]:
+        """One for each group, or for each of these, but for segments under `min_group`."""
+        for group in tallies if groups is None else groups:
+            if not group.segments or tallies.reports(group) >= self.min_group:
+                try:
+                    yield self.result(group, tallies[group])
+                except InputError as error:
+                    if on_error is None:
+                        raise
+                    on_error(group, error)
+
+    def source(self, metric: Metric) -> Metric:
+        """The version whose candidates serve this one: the current one, if it names any."""
+        current = current_version(self.versions)
+        return current if current.candidates else metric
+
+    def candidates_of(self, metric: Metric) -> Iterable[str] | Path | None:
+        """Each file is read once. Ask early, so that a wrong one shows before the long work."""
+        if not estimator_for(metric.mechanism).needs_candidates:
+            return self.candidates
+        source = self.source(metric)
+        key = self.candidates is None and (source.candidates, source.candidates_column)
+        if key not in self._lists:
+            self._lists[key] = candidates_for(source, self.candidates, self.column)
+        return self._lists[key]
+
+
+def regrouped(tallies: Tallies, segments: Iterable[str]) -> Tallies:
+    """Kept apart by just these segments. With none, this gives each version's total."""
+    kept = set(segments)
+    if all(name in kept for group in tallies for name, _ in group.segments):
+        return tallies
+    if not kept:
+        versions = {group.fingerprint for group in tallies}
+        return Tallies({Group(each): tallies.total(each) for each in versions})
+    merged = Tallies()
+    for group, part in tallies.slices():
+        labels = tuple(each for each in group.segments if each[0] in kept)
+        merged.add(group._replace(segments=labels), part)
+    return merged

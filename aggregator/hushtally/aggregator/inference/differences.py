@@ -1,0 +1,88 @@
+"""Differences between two independent estimates, and which of many are significant."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from hushtally.aggregator.arrays import Flags, Floats
+from hushtally.aggregator.inference.quantiles import Quantiles
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+
+_STEPS_PER_BUCKET = 4
+_Z_SCORES = np.linspace(0, 8, 401)
+_ANGLES = np.linspace(0, np.pi / 2, 33)
+
+
+class Differences(NamedTuple):
+    a: Floats
+    b: Floats
+    change: Floats
+    std_error: Floats
+    low: Floats
+    high: Floats
+    p_value: Floats
+
+
+def normal_differences(a: Floats, b: Floats, variance: Floats) -> Differences:
+    change, error = b - a, np.sqrt(variance)
+    z_scores = np.divide(np.abs(change), error, out=np.zeros_like(change), where=error > 0)
+    reach = ERRORS_TO_TAIL * error
+    return Differences(a, b, change, error, change - reach, change + reach, 2 * ndtr(-z_scores))
+
+
+def quantile_difference(a: Quantiles, b: Quantiles, rank: float) -> Differences:
+    """A difference is ruled out if every pair of quantiles with it is.
+
+    A pair is as unlikely as the root sum of squares of its two z-scores. That needs no estimate
+    of the density, which noise would spoil.
+    """
+    (low_a, high_a), (low_b, high_b) = _bounds(a, rank), _bounds(b, rank)
+    z_score = max(_z_to_meet(high_a, low_b), _z_to_meet(high_b, low_a))
+
+    def least(lows: Floats, highs: Floats) -> float:
+        lows = np.interp(ERRORS_TO_TAIL * np.cos(_ANGLES), _Z_SCORES, lows)
+        return float(np.min(lows - np.interp(ERRORS_TO_TAIL * np.sin(_ANGLES), _Z_SCORES, highs)))
+
+    low, high = least(low_b, high_a), -least(low_a, high_b)
+    before, after = a.estimate(rank), b.estimate(rank)
+    change, error = min(max(after - before, low), high), (high - low) / (2 * ERRORS_TO_TAIL)
+    fields = (before, after, change, error, low, high, 2 * ndtr(-z_score))
+    return Differences(*(np.array([each]) for each in fields))
+
+
+def _bounds(quantiles: Quantiles, rank: float) -> tuple[Floats, Floats]:
+    """The least and the greatest quantile within each of the z-scores."""
+    excess, error = quantiles.excess(rank, _STEPS_PER_BUCKET)
+    edges = np.arange(len(quantiles.edges))
+    points = np.interp(np.linspace(0, edges[-1], len(excess)), edges, quantiles.edges)
+    margins = _Z_SCORES[:, None] * error
+    lows = _first_crossing(excess + margins, points)
+    return lows, _first_crossing((margins - excess)[:, ::-1], points[::-1])
+
+
+def _first_crossing(curves: Floats, points: Floats) -> Floats:
+    """Where each row first reaches zero. One that never does rules nothing out."""
+    after = np.argmax(curves >= 0, axis=1)
+    before, rows = np.maximum(after - 1, 0), np.arange(len(curves))
+    start, rise = curves[rows, before], curves[rows, after] - curves[rows, before]
+    fraction = np.divide(-start, rise, out=np.zeros_like(rise), where=rise > 0)
+    crossings: Floats = points[before] + fraction * (points[after] - points[before])
+    return crossings
+
+
+def _z_to_meet(highs: Floats, lows: Floats) -> float:
+    """The least joint z-score at which one quantile can be as high as the other."""
+    needed = np.searchsorted(-np.minimum.accumulate(lows), -highs)
+    return float(np.hypot(_Z_SCORES, _Z_SCORES[np.maximum(needed - 1, 0)]).min())
+
+
+def discoveries(p_values: Floats, weights: Floats, alpha: float, method: str) -> Flags:
+    """With the false discovery rate held. The weights must not depend on the differences."""
+    from scipy.stats import false_discovery_control  # Slow to import.
+
+    if not np.any(p_values <= alpha):
+        return np.zeros(len(p_values), np.bool_)
+    weighted = np.minimum(p_values * weights.mean() / weights, 1)
+    found: Flags = false_discovery_control(weighted, method=method) <= alpha
+    return found & (p_values <= alpha)

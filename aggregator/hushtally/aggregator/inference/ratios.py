@@ -1,0 +1,56 @@
+"""Ratios of unbiased estimates, such as a mean over the devices that have a value."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+
+
+class Ratios(NamedTuple):
+    """Some numerators over one positive denominator."""
+
+    numerators: Floats
+    denominator: float
+    numerator_variance: Floats | float
+    denominator_variance: float
+    covariance: Floats | float = 0.0
+    bound: float = 1.0
+    """No true ratio is further from zero."""
+
+    @property
+    def is_measurable(self) -> bool:
+        """Whether the denominator can be told from zero."""
+        return self.denominator > ERRORS_TO_TAIL * math.sqrt(self.denominator_variance)
+
+    @property
+    def values(self) -> Floats:
+        if self.denominator <= 0:
+            return np.zeros_like(self.numerators)
+        return np.clip(self.numerators / self.denominator, -self.bound, self.bound)
+
+    @property
+    def std_errors(self) -> Floats:
+        scale = self.denominator if self.denominator > 0 else math.sqrt(self.denominator_variance)
+        return np.sqrt(self.variance_at(self.values)) / scale
+
+    def variance_at(self, ratios: Floats | float) -> Floats:
+        """Of each numerator less this multiple of the denominator."""
+        variance = self.numerator_variance - 2 * ratios * self.covariance
+        floored: Floats = np.maximum(variance + ratios**2 * self.denominator_variance, 0)
+        return floored
+
+    def intervals(self) -> tuple[Floats, Floats]:
+        """Every ratio that the reports do not rule out (Fieller's interval)."""
+        bound, values = self.bound, self.values
+        if not self.is_measurable:
+            return np.full_like(values, -bound), np.full_like(values, bound)
+        allowed = ERRORS_TO_TAIL**2
+        leading = self.denominator**2 - allowed * self.denominator_variance
+        middle = (self.numerators * self.denominator - allowed * self.covariance) / leading
+        # Written around the middle, so that narrow intervals lose no digits.
+        misfit = (self.numerators - middle * self.denominator) ** 2
+        reach = np.sqrt(np.maximum(allowed * self.variance_at(middle) - misfit, 0) / leading)
+        return np.clip(middle - reach, -bound, values), np.clip(middle + reach, values, bound)

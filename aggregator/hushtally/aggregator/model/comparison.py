@@ -1,0 +1,31 @@
+"""How two results differ."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from hushtally.aggregator.io.frames import Tabular
+from hushtally.aggregator.result_warnings import ResultWarning
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Tabular):
+    """A table with one row a value: `change` is b less a. docs/analysis.md explains the columns."""
+
+    _table: pa.Table
+    _warnings: tuple[ResultWarning, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(warning.message for warning in self._warnings)
+
+    @property
+    def warning_codes(self) -> tuple[str, ...]:
+        return tuple(str(warning.code) for warning in self._warnings)
+
+    def to_arrow(self) -> pa.Table:
+        return self._table
+
+    def __repr__(self) -> str:
+        significant = self._table.filter(self._table["significant"])
+        return f"Comparison({len(self._table):,} values, {len(significant):,} significant)"

@@ -1,0 +1,213 @@
+"""What a mechanism makes of a tally: unbiased estimates with their covariance."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from hushtally.aggregator.arrays import Flags, Floats, Integers
+from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.quantiles import Quantiles
+from hushtally.aggregator.inference.ratios import Ratios
+from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.model.tally import SampleSize
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.shared.domain import NONE
+
+_FEW_VALUES = ResultWarning(
+    WarningCode.FEW_VALUES,
+    "Too few reports hold a value to say anything of the mean: its interval is the range.",
+)
+
+
+class Quantity(StrEnum):
+    SHARE = auto()
+    """Of the devices that hold a value, of which each holds one."""
+    PREVALENCE = auto()
+    """Of the devices that hold a value, of which each may hold several."""
+    BUCKET = auto()
+    MEAN = auto()
+    QUANTILE = auto()
+
+    @property
+    def is_share(self) -> bool:
+        return self not in (Quantity.MEAN, Quantity.QUANTILE)
+
+    @property
+    def column(self) -> str:
+        """The column of a table that holds the best estimate."""
+        return "share" if self.is_share else "mean" if self is Quantity.MEAN else "estimate"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fit(ABC):
+    """Each device holds a vector with an entry for each label. This estimates their average."""
+
+    quantity: Quantity
+    labels: pa.Array
+    unbiased: Floats
+    noise: Covariance
+    """Of `unbiased`, about the average of the devices that reported."""
+    reports: int
+    devices: float
+    """How many independent devices the reports are worth, at the least."""
+    sample_rate: float = 1.0
+    """The fraction of the devices in question that reported."""
+    edges: tuple[float, ...] = ()
+    """Of a histogram's buckets, or of a mean's range."""
+    warnings: tuple[ResultWarning, ...] = ()
+
+    @property
+    @abstractmethod
+    def sampling(self) -> Covariance:
+        """Of the reporting devices' average, about that of an endless population like them."""
+
+    @property
+    def error(self) -> Covariance:
+        """About the devices in question. Tables and `combine` state this."""
+        if self.sample_rate == 1:
+            return self.noise
+        return self.noise + self.sampling * (1 - self.sample_rate)
+
+    @property
+    def population_error(self) -> Covariance:
+        """About an endless population. Comparisons need this."""
+        return self.noise + self.sampling
+
+    def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
+        """Of weighted sums, one a row of `weights`: from `error`, or from `population_error`."""
+        unsampled = 1 if population else 1 - self.sample_rate
+        sampling = unsampled * self._sampling_of(weights) if unsampled else 0
+        return self.noise.of(weights) + sampling
+
+    def _sampling_of(self, weights: Floats) -> Floats:
+        return self.sampling.of(weights)
+
+    def take(self, rows: Integers) -> Self:
+        """A copy with just these labels."""
+        parts: dict[str, Any] = {
+            name: each[rows] if isinstance(each, np.ndarray) else each.take(rows)
+            for name, each in vars(self).items()
+            if isinstance(each, np.ndarray | pa.Array | Covariance)
+        }
+        return replace(self, **parts)
+
+    def with_warnings(self, *warnings: ResultWarning) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ShareFit(Fit):
+    """A device's vector is 1 at each label that it holds. docs/decoding.md explains the fields."""
+
+    quantity: Quantity = Quantity.SHARE
+    complete: bool = False
+    """Whether every device holds exactly one of the labels, so that the true shares add up to 1."""
+    max_items: int = 1
+    """The most labels that one device holds, which bounds the total."""
+    variance_slope: float
+    """How much a noise variance grows with its true share."""
+    share: Floats
+    low: Floats
+    high: Floats
+    """This interval allows for `noise` alone."""
+    detected: Flags
+    ambiguous: Flags
+    detection_floor: float
+    unexplained: float
+    unexplained_error: float
+    cut_off: Flags | None = None
+    first: pa.Array | None = None
+    second: pa.Array | None = None
+    """The parts of each pair of a joint metric."""
+    margins: tuple["ShareFit", ...] = ()
+
+    @classmethod
+    def of(cls, labels: Sequence[str], shares: Shares, size: SampleSize, **more: Any) -> Self:
+        fields = dict(vars(shares))
+        fields["unbiased"] = fields.pop("unbiased_share")
+        return cls(labels=pa.array(labels, pa.string()), **size._asdict(), **fields, **more)
+
+    @property
+    def sampling(self) -> Covariance:
+        if self.max_items > 1:
+            return Covariance.independent(self.share * (1 - self.share) / self.devices)
+        return Covariance.from_moments(self.share, self.share) * (1 / self.devices)
+
+    def _sampling_of(self, weights: Floats) -> Floats:
+        """Which labels a device holds together is unseen, so for sets this is an upper bound."""
+        if self.max_items == 1:
+            return self.sampling.of(weights)
+        used = weights.any(axis=0)
+        at_once = self.max_items / max(1 - self.share[used].max(initial=0), np.finfo(float).eps)
+        return self.sampling.of(weights) * min(int(used.sum()), float(at_once))
+
+    def quantiles(self, covariance: Covariance) -> Quantiles:
+        """Of a histogram, whose last label is NONE."""
+        buckets = np.arange(len(self.edges) - 1)
+        return Quantiles(self.edges, self.share[:-1], self.unbiased[:-1], covariance.take(buckets))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MeanFit(Fit):
+    """A device's vector is its numbers, scaled from `edges` to -1 and 1, and then a 0.
+
+    A device without a value has zeros and then a 1, under the label NONE.
+    """
+
+    quantity: Quantity = Quantity.MEAN
+    spread: float | None = None
+    """The variance of the scaled number between devices, if the reports show it."""
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        means: Ratios,
+        edges: tuple[float, float],
+        size: SampleSize,
+        spread: float | None = None,
+    ) -> Self:
+        """`means` are the scaled averages, over the share of devices that have a value."""
+        variances = np.full(len(names) + 1, means.denominator_variance)
+        variances[:-1] = means.numerator_variance
+        left = np.zeros((len(variances), 2))
+        left[:-1, 0], left[-1, 1] = means.covariance, -1
+        return cls(
+            labels=pa.array([*names, NONE], pa.string()),
+            unbiased=np.append(means.numerators, 1 - means.denominator),
+            noise=Covariance(variances, left, left[:, ::-1]),
+            edges=edges,
+            spread=spread,
+            warnings=() if means.is_measurable else (_FEW_VALUES,),
+            **size._asdict(),
+        )
+
+    @property
+    def middle(self) -> float:
+        return (self.edges[0] + self.edges[1]) / 2
+
+    @property
+    def radius(self) -> float:
+        return (self.edges[1] - self.edges[0]) / 2
+
+    @property
+    def sampling(self) -> Covariance:
+        """Where the spread is unseen, this is its bound: no device's vector is longer than 1."""
+        none = float(np.clip(self.unbiased[-1], 0, 1))
+        means = self.means(self.noise).values
+        means /= max(float(np.linalg.norm(means)), 1)
+        squares = np.ones_like(means) if self.spread is None else self.spread + means**2
+        moments = (np.append((1 - none) * each, none) for each in (means, squares))
+        return Covariance.from_moments(*moments) * (1 / self.devices)
+
+    def means(self, covariance: Covariance) -> Ratios:
+        """The scaled means, among the devices that have a value."""
+        crossed = -covariance.left[:-1] @ covariance.right[-1]
+        variances = covariance.variances
+        presence = 1 - self.unbiased[-1]
+        return Ratios(self.unbiased[:-1], presence, variances[:-1], variances[-1], crossed)

@@ -1,0 +1,100 @@
+"""A fit as tables with one row a value. docs/decoding.md explains each column."""
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hushtally.aggregator.inference.quantiles import QUANTILES
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, widened
+from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
+from hushtally.shared.domain import NONE
+from hushtally.shared.pairs import PARTS
+
+MAIN = ""
+"""The name of the table that every fit has."""
+
+_MARGIN_COLUMNS = ["value", "share", "std_error", "low", "high"]
+
+
+class EstimateTable(NamedTuple):
+    quantity: Quantity
+    rows: pa.Table
+
+
+@singledispatch
+def tables_of(fit: Fit) -> dict[str, EstimateTable]:
+    raise NotImplementedError
+
+
+@tables_of.register
+def _share_tables(fit: ShareFit) -> dict[str, EstimateTable]:
+    tables = {MAIN: EstimateTable(fit.quantity, _share_rows(fit))}
+    if fit.quantity is Quantity.BUCKET:
+        quantiles = fit.quantiles(fit.error)
+        rows = [
+            {"value": name, "estimate": quantiles.estimate(rank)}
+            | dict(zip(("low", "high"), quantiles.interval(rank), strict=True))
+            for name, rank in QUANTILES.items()
+        ]
+        tables["quantiles"] = EstimateTable(Quantity.QUANTILE, pa.Table.from_pylist(rows))
+    if fit.margins:
+        margins = [
+            _share_rows(margin)
+            .select(_MARGIN_COLUMNS)
+            .add_column(0, "part", pa.repeat(part, len(margin.labels)))
+            for part, margin in zip(PARTS, fit.margins, strict=True)
+        ]
+        tables["margins"] = EstimateTable(Quantity.SHARE, pa.concat_tables(margins))
+    return tables
+
+
+def _share_rows(fit: ShareFit) -> pa.Table:
+    """Buckets in their own order, and other values largest first."""
+    variances, low, high = fit.error.variances, fit.low, fit.high
+    if fit.sample_rate < 1:
+        low, high = widened(fit.share, low, high, variances - fit.noise.variances)
+    columns = {
+        "value": fit.labels,
+        "first": fit.first,
+        "second": fit.second,
+        "share": fit.share,
+        "count": np.rint(fit.share * fit.reports).astype(np.int64),
+        "unbiased_share": fit.unbiased,
+        "std_error": np.sqrt(variances),
+        "low": low,
+        "high": high,
+        "detected": fit.detected,
+        "ambiguous": fit.ambiguous,
+        "cut_off": fit.cut_off,
+    }
+    table = pa.table({name: column for name, column in columns.items() if column is not None})
+    if fit.quantity is Quantity.BUCKET:
+        return table.append_column("bucket", pa.array(np.arange(len(table))))
+    return table.take(np.lexsort((-fit.unbiased, -fit.share)))
+
+
+@tables_of.register
+def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
+    means, middle, radius = fit.means(fit.error), fit.middle, fit.radius
+    mean, low, high = (
+        np.clip(middle + radius * scaled, fit.edges[0], fit.edges[1])
+        for scaled in (means.values, *means.intervals())
+    )
+    columns = {
+        "value": fit.labels[:-1],
+        "mean": mean,
+        "std_error": radius * means.std_errors,
+        "low": low,
+        "high": high,
+        "total": fit.reports * (middle * means.denominator + radius * means.numerators),
+        "total_std_error": fit.reports * radius * np.sqrt(means.variance_at(-middle / radius)),
+    }
+    unbiased, error = fit.unbiased[-1], np.sqrt(means.denominator_variance)
+    share, low, high = np.clip(unbiased + np.array([0, -1, 1]) * ERRORS_TO_TAIL * error, 0, 1)
+    row = {"share": share, "unbiased_share": unbiased, "std_error": error, "low": low, "high": high}
+    return {
+        MAIN: EstimateTable(Quantity.MEAN, pa.table(columns)),
+        "none": EstimateTable(Quantity.SHARE, pa.Table.from_pylist([{"value": NONE, **row}])),
+    }

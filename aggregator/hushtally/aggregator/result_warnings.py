@@ -1,0 +1,29 @@
+"""What a reader of a result should know. docs/decoding.md lists the codes, which are stable."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class WarningCode(StrEnum):
+    AMBIGUOUS_CANDIDATES = auto()
+    CANDIDATES_MISMATCH = auto()
+    CANDIDATES_MISSING = auto()
+    CANDIDATES_UNUSED = auto()
+    CROSS_TABLE_CUT = auto()
+    DIFFERENT_RANGES = auto()
+    DUPLICATE_CANDIDATES = auto()
+    FEW_COHORTS = auto()
+    FEW_REPORTS = auto()
+    FEW_VALUES = auto()
+    NOT_COMPARED = auto()
+    NOT_CONVERGED = auto()
+    NOT_SPLIT = auto()
+    NOTHING_FOUND = auto()
+    QUANTILE_OUT_OF_RANGE = auto()
+    RAPPOR_HASHING = auto()
+    SMALL_FILTER = auto()
+
+
+class ResultWarning(NamedTuple):
+    code: WarningCode
+    message: str
