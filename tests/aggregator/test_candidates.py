@@ -5,14 +5,18 @@ import lzma
 import tarfile
 import zipfile
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from hushtally.aggregator import InputError, decode, load_metrics, tally
 from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.client import MetricsError
+from hushtally.simulations.mechanisms import simulator_for
+from hushtally.simulations.tallies import draw_tally
 from support.commands import hushtally, hushtally_sim
 from support.job import METRICS, Job
+from support.metrics import define_metric
 
 RANKING = b"1,light\n2,dark\n3,other\n"
 NAMES = ["light", "dark", "other"]
@@ -114,6 +118,27 @@ def test_the_declared_column_serves_decode_python_and_simulations(tmp_path, capl
         assert decode(total, source).to_arrow()["value"][0].as_py() == "light"
     job.candidates.write_text("1,light\n2,light\n3,dark\n")
     assert " 2 values" in hushtally_sim("run", *named, "--devices", 500, "--trials", 1).stdout
+
+
+def test_run_warns_and_then_reads_the_declared_column_for_every_version(tmp_path):
+    job = Job(tmp_path)
+    job.add(5000, metric="homepage", os="ios")
+    job.candidates.write_bytes(RANKING)
+    hushtally(*job.arguments())
+    assert MISMATCH in str(job.run()["notices"])
+    (tmp_path / "old.toml").write_text(METRICS)
+    current = METRICS.replace("bits = 16", "bits = 32") + "candidates_column = 2"
+    job.metrics_file.write_text(current)
+    assert MISMATCH not in str(job.run("--metrics", tmp_path / "old.toml"))
+    assert job.rows("estimates", value="light")[0]["share"] == pytest.approx(0.6, abs=0.1)
+
+
+@pytest.mark.parametrize("mechanism", ["rappor", "cms"])
+def test_a_long_tail_of_right_candidates_gets_no_warning(mechanism):
+    values = [f"host{number}" for number in range(500)]
+    metric = define_metric("m", kind="string", epsilon=2, mechanism=mechanism)
+    total = draw_tally(simulator_for(metric, values), np.full(500, 100), np.random.default_rng(0))
+    assert MISMATCH not in str(decode(total, values).warnings)
 
 
 @pytest.mark.parametrize("column", ["0", "true", '""', "1.5"])

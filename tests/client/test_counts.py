@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushtally.client import MetricsError
-from hushtally.shared.metrics_file import define_metric
 from support.devices import App
+from support.metrics import define_metric
 
 # One bucket for each whole number from -10 to 10.
 COUNT = '[metrics.n]\nkind = "histogram"\nlow = -10\nhigh = 11\nbuckets = 21\nepsilon = 20\n'

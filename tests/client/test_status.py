@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from hushtally.client import Encoder, Response, Status
+from hushtally.client import Encoder, Response, Status, load_metrics
 from hushtally.client.answers import answer_in_words
-from hushtally.shared.metrics_file import define_metric, load_metrics
 from support.devices import CLEAR_THEME, App, event
+from support.metrics import define_metric
 from support.reference import ROOT
 
 

@@ -13,7 +13,6 @@ from scipy.stats import binom
 from hushtally.aggregator import decode
 from hushtally.client import load_metrics
 from hushtally.shared.kinds import KINDS
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.definition import Definition, one_for_each_mechanism, toml_value
 from hushtally.simulations.mechanisms import POWER, simulator_for
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
@@ -23,6 +22,7 @@ from hushtally.simulations.tallies import draw_tally
 from hushtally.simulations.trials.sweep import run_sweep
 from support.commands import hushtally_sim
 from support.devices import App
+from support.metrics import define_metric
 from support.reference import ROOT
 
 BOOLEAN = ["--kind", "boolean"]

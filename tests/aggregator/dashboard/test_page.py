@@ -14,6 +14,8 @@ from support.browser import chromium, opened, panel, traces, wait_until_drawn
 from support.findings import HOMEPAGE, finding, made_up, share_table, written
 from support.metrics import define_metric
 
+pytestmark = pytest.mark.slow
+
 THEME = define_metric("theme", kind="category", values=["light", "dark"], epsilon=1.0)
 PHONE_WIDTH = 360
 

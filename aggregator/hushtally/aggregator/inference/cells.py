@@ -4,7 +4,7 @@ import numpy as np
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.bit_counts import BitCounts
-from hushtally.aggregator.inference.detection import GAUSSIAN_COUNT_VARIANCE, noise_grain
+from hushtally.aggregator.inference.detection import GAUSSIAN_COUNT_VARIANCE, poisson_step_of
 from hushtally.aggregator.inference.moments import LEAST_VARIANCE
 
 # A cell this many standard errors too full is taken to hold a common value that is not listed.
@@ -16,7 +16,7 @@ class Cells:
     """`observed` is the share of a cohort's devices whose filter sets a bit, before noise.
 
     Its error has three sources: randomized response, which devices fell in the cohort, and
-    strays, the values that no candidate names. The last is learned from the residuals.
+    unlisted values, which no candidate names. The last is learned from the residuals.
     """
 
     def __init__(self, counts: BitCounts) -> None:
@@ -31,10 +31,10 @@ class Cells:
         # adds to both only raises the cohort's level, which is fitted freely.
         self.contrast: float = (one_clear - two_clear) / self._fill
         self._set_bits = float(self.reports.sum()) * self.bits * self._fill
-        self.grain = noise_grain(
+        self.poisson_step = poisson_step_of(
             counts.rate_if_clear, counts.variance_if_clear, self._gap * self._set_bits
         )
-        # Centring stretches a residual's variance by this much, strays included.
+        # Centring stretches a residual's variance by this much, unlisted values included.
         self._centring_gain = self.bits / (self.bits - 1)
         self.stray_variance = 0.0
         self._outlier_variance = np.zeros_like(self.observed)
@@ -42,7 +42,7 @@ class Cells:
         self.least_variance = float(1 / (self._fill * self.weights().sum()))
 
     def variance(self, explained: Floats, total_share: float) -> Floats:
-        """Of each cell, strays aside, if candidates with this total share fill it this much."""
+        """Of each cell, unlisted values aside, if candidates of this total share fill it so."""
         counts = self._counts
         filled = (explained + self._fill * max(1 - total_share, 0)).clip(0, 1)
         response = counts.variance_if_clear * (1 - filled) + counts.variance_if_set * filled

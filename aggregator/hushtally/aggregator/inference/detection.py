@@ -15,7 +15,7 @@ _WEAKEST_P_VALUE = 0.1
 GAUSSIAN_COUNT_VARIANCE = 25
 
 
-def noise_grain(rate: float, variance: float, scale: float) -> float:
+def poisson_step_of(rate: float, variance: float, scale: float) -> float:
     """The step of a Poisson count that is as skewed as the estimate of an absent value.
 
     The estimate is a count over `scale`. Each report adds to it with this rate and variance.
@@ -25,17 +25,17 @@ def noise_grain(rate: float, variance: float, scale: float) -> float:
 
 
 def detect(
-    unbiased: Floats, error_if_absent: Floats, alpha: float, grain: float = 0
+    unbiased: Floats, error_if_absent: Floats, alpha: float, poisson_step: float = 0
 ) -> tuple[Flags, float]:
     """The detected values, and the share at which a typical value would be detected.
 
     This is Benjamini and Hochberg's procedure, with Storey's estimate of how many are absent.
     """
-    # A Poisson count's square root is nearly Gaussian. Without grain, this is the usual z-score.
-    error_as_seen = np.sqrt(np.maximum(error_if_absent**2 + grain * unbiased, 0))
+    # A Poisson count's square root is nearly Gaussian. With a step of 0, this is the usual z-score.
+    error_as_seen = np.sqrt(np.maximum(error_if_absent**2 + poisson_step * unbiased, 0))
     p_values = ndtr(-2 * unbiased / (error_if_absent + error_as_seen))
     error = float(np.median(error_if_absent))
-    coarse = error**2 < GAUSSIAN_COUNT_VARIANCE * grain**2
+    coarse = error**2 < GAUSSIAN_COUNT_VARIANCE * poisson_step**2
     absent = len(p_values) if coarse else _count_absent(p_values)
     # Counting only the other detections holds the rate over many runs, not just on average in one.
     others = np.maximum(np.arange(len(p_values)), 0.5)
@@ -44,7 +44,7 @@ def detect(
     limits = np.minimum(limits, _WEAKEST_P_VALUE)
     limit = limits[np.flatnonzero(np.sort(p_values) <= limits).max(initial=0)]
     errors = -float(ndtri(limit))
-    return p_values <= limit, min(errors * error + grain * errors**2 / 4, 1)
+    return p_values <= limit, min(errors * error + poisson_step * errors**2 / 4, 1)
 
 
 def _count_absent(p_values: Floats) -> float:

@@ -93,7 +93,9 @@ def _estimate(
     solver = Propagation(design, cells) if dense else MessagePassing(design, cells)
     (unbiased, variance), believed, converged = solve(solver, cells, design.candidates, progress)
     if_absent, slope = cells.variance_line(variance, believed)
-    shares = shrink(unbiased, if_absent, slope, complete=False, alpha=alpha, grain=cells.grain)
+    shares = shrink(
+        unbiased, if_absent, slope, complete=False, alpha=alpha, poisson_step=cells.poisson_step
+    )
     warnings = list(shares.warnings)
     if not converged:
         warnings.append(_UNSETTLED)

@@ -28,13 +28,13 @@ def shrink(
     *,
     complete: bool,
     alpha: float,
-    grain: float = 0,
+    poisson_step: float = 0,
     often_empty: Sequence[int] = (),
 ) -> Shares:
     """Each estimate's variance is `variance_if_absent + variance_slope * its true share`.
 
     `complete` says that the values cover every report, so that their shares add up to 1.
-    `grain` comes from `noise_grain`, and matters where noise sets only a few of the reports.
+    `poisson_step` (see `poisson_step_of`) matters where noise sets only a few of the reports.
     `often_empty` are the places of values that many metrics never use, such as None.
     """
     if len(unbiased) == 0:
@@ -48,7 +48,7 @@ def shrink(
     low = np.minimum(low, posterior.quantile(_POSTERIOR_TAIL))
     # An estimate far below zero was unlucky: it does not show that the share is next to nothing.
     high = np.maximum(high, np.minimum(posterior.quantile(1 - TAIL), np.sqrt(if_absent)))
-    detected, floor = detect(unbiased, np.sqrt(if_absent), alpha, grain)
+    detected, floor = detect(unbiased, np.sqrt(if_absent), alpha, poisson_step)
     shares = Shares(
         share=share,
         unbiased_share=unbiased,

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.inference.detection import noise_grain
+from hushtally.aggregator.inference.detection import poisson_step_of
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.shared.bit_noise import BitNoise
@@ -62,6 +62,6 @@ def listed_shares(
         *rates.share_variance(reports),
         complete=True,
         alpha=alpha,
-        grain=noise_grain(rates.if_clear, rates.variance_if_clear, reports * rates.gap),
+        poisson_step=poisson_step_of(rates.if_clear, rates.variance_if_clear, reports * rates.gap),
         often_empty=[place for place, label in enumerate(labels) if label in (NONE, OTHER)],
     )
