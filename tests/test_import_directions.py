@@ -35,7 +35,9 @@ def test_imports_point_one_way(part):
 def test_the_device_needs_only_the_standard_library_and_mmh3(part):
     allowed = {*sys.stdlib_module_names, "hushtally", "mmh3"}
     for file, module in imports(part):
-        extra = {"pyhpke"} if file.name == "encapsulation.py" else set()
+        extra = {"encapsulation.py": {"pyhpke"}, "http_connection.py": {"certifi"}}.get(
+            file.name, set()
+        )
         assert module.split(".")[0] in allowed | extra, f"{file} imports {module}"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from hushtally.client.delivery import Uploader, UploadStatus
 from hushtally.client.device import Device
-from hushtally.client.problems import Problems, UploadError
+from hushtally.client.problems import LastingUploadError, Problems, UploadError
 from hushtally.client.timing import jittered, start_thread
 
 CLOSE_SECONDS = 2.0
@@ -53,6 +53,8 @@ class Background:
         delivered = sum(outcome.verdict is UploadStatus.DELIVERED for outcome in outcomes)
         if delivered and not problems:
             self._problems.by_category.pop("upload", None)
+        if problems and (lasting := self._device.status.problems.get("upload")):
+            return delivered, LastingUploadError(lasting)
         return delivered, UploadError(problems[-1]) if problems else None
 
     def flush_regularly(self, interval: float) -> None:

@@ -11,13 +11,12 @@ from hushtally.client import arguments, interception
 from hushtally.client.arguments import MAX_SECONDS, is_seconds, require
 from hushtally.client.background import CLOSE_SECONDS, Background
 from hushtally.client.consent import STORED, Consent, ConsentArgument, do_not_track
-from hushtally.client.delivery import Uploader
 from hushtally.client.device import Clock, Device
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import ClientError, Problems, Result, without_values
 from hushtally.client.state import State
 from hushtally.client.status import Status
-from hushtally.client.transport import Transport, post
+from hushtally.client.transport import PlainUploader, Transport
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_at
 from hushtally.shared.report import Report
@@ -102,9 +101,7 @@ class Client:
             Consent(state, consent),
             paused,
         )
-        self._background = Background(
-            self._device, Uploader(url, transport or post), self._problems
-        )
+        self._background = Background(self._device, PlainUploader(url, transport), self._problems)
         self._closed = False
         self._is_async = False
         self._opening = None

@@ -7,7 +7,14 @@ from datetime import date
 from hushtally.client import days, first_runs, interception, ledger, outbox, reporting, status
 from hushtally.client.app_run import AppRun
 from hushtally.client.consent import Consent
-from hushtally.client.delivery import Uploader, UploadOutcome, UploadStatus, settle
+from hushtally.client.delivery import (
+    Delivery,
+    Uploader,
+    UploadOutcome,
+    UploadStatus,
+    deliver,
+    settle,
+)
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import Result, StateError
 from hushtally.client.record_buffer import PendingValue, RecordBuffer
@@ -141,20 +148,21 @@ class Device:
         give_up, now = time.monotonic() + seconds, self._clock()
         if not self._has_work():
             return []
-        uploads = self._caught_up(
-            lambda database: outbox.claim(database, now, seconds) if seconds else [],
+        claim = self._caught_up(
+            lambda database: outbox.claim(database, now, seconds) if seconds else None,
             min(seconds, LOCK_WAIT_SECONDS),
         )
-        if not uploads:
+        if not claim:
             return []
-        outcomes = uploader.deliver(uploads, give_up, self.is_enabled)
+        delivery = Delivery(claim, give_up, self.is_enabled)
+        outcomes, memory = deliver(uploader, delivery), delivery.memory.copy()
         now, today = self._clock(), self._today()
 
         def settle_and_count(database: Database) -> None:
             verdicts = [outcome.verdict for outcome in outcomes]
             refused = verdicts.count(UploadStatus.DROP)
             before = status.count_waiting(database)
-            settle(database, outcomes, now)
+            settle(database, outcomes, memory, now)
             gone = before - status.count_waiting(database) - verdicts.count(UploadStatus.DELIVERED)
             status.count_dropped(database, "refused", refused, today)
             status.count_dropped(database, "retired", max(0, gone - refused), today)

@@ -1,43 +1,116 @@
-"""The default transport: a new connection for each request, with no cookies and no redirects."""
+"""Many requests in about one round trip: pipelined, on several connections at once."""
 
-import ssl
+import signal
+import threading
 import time
-import urllib.request
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from functools import cache
-from urllib.parse import urlsplit
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from http.client import HTTPException
+from typing import NamedTuple
 
-from hushtally.client.transport import Request, Response
+from hushtally.client.delivery import REQUEST_TIMEOUT_SECONDS, Delivery
+from hushtally.client.http_connection import Answer, Connection, Endpoint
+from hushtally.client.timing import start_thread
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-def post_over_http(request: Request) -> Response:
-    address = urlsplit(request.url)
-    opener = urllib.request.OpenerDirector()
-    opener.addheaders = []  # urllib's own would name the device's version of Python.
-    opener.add_handler(urllib.request.HTTPHandler())
-    if address.scheme == "https":
-        opener.add_handler(urllib.request.HTTPSHandler(context=_tls_context()))
-    if address.hostname not in _LOOPBACK:
-        opener.add_handler(urllib.request.ProxyHandler())
-    outgoing = urllib.request.Request(request.url, request.body, dict(request.headers))
-    with opener.open(outgoing, timeout=request.timeout) as answer:
-        return Response(answer.status, _seconds_to_wait(answer.headers.get("Retry-After", "")))
+MAX_CONNECTIONS = 6
+# Answers are read only once the requests are written, so a slow link must be given few at a time.
+_WINDOW_BYTES = 96 << 10
+_SLOW_WINDOW_BYTES = 24 << 10
+_WINDOW_REQUESTS = 128
 
 
-@cache
-def _tls_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
+class Post(NamedTuple):
+    """It must be safe to send twice."""
+
+    headers: Mapping[str, str]
+    body: bytes
+    on_answer: Callable[[Answer], "Sequence[Post] | None"]
+    """Gives the requests that must follow, or None to stop."""
 
 
-def _seconds_to_wait(header: str) -> float | None:
-    """Retry-After is a number of seconds, or a date."""
-    try:
-        if header.strip().isdecimal():
-            return float(header)
-        moment = parsedate_to_datetime(header)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None
+def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
+    """If no request is answered in time, the link counts as slow until a flush gets all out."""
+    endpoint, is_slow = Endpoint(url), bool(delivery.memory.get("slow"))
+    count = min(len(posts), 1 if is_slow else MAX_CONNECTIONS)
+    first, *others = [
+        _Pipeline(endpoint, posts[start::count], delivery, is_slow) for start in range(count)
+    ]
+    threads = []
+    for pipeline in others:
+        if thread := start_thread(pipeline.run):
+            threads.append(thread)
+        else:
+            first.unsent += pipeline.unsent
+    first.run()
+    for thread in threads:
+        thread.join(max(0.0, delivery.give_up - time.monotonic()))
+    if first.is_finished:
+        delivery.memory.pop("slow", None)
+
+
+class _Pipeline:
+    def __init__(
+        self, endpoint: Endpoint, posts: Sequence[Post], delivery: Delivery, is_slow: bool
+    ) -> None:
+        self.unsent = deque(posts)
+        self.is_finished = False
+        self._endpoint = endpoint
+        self._delivery = delivery
+        self._is_slow = is_slow
+        self._window = _SLOW_WINDOW_BYTES if is_slow else _WINDOW_BYTES
+        self._unanswered: deque[Post] = deque()
+
+    def run(self) -> None:
+        _ignore_broken_pipes()
+        try:
+            while self.unsent and self._delivery.may_continue():
+                with Connection(self._endpoint, self._deadline()) as connection:
+                    if not self._use(connection):
+                        return
+                self.unsent, self._unanswered = self._unanswered + self.unsent, deque()
+            self.is_finished = not self.unsent
+        except Exception as error:
+            self._delivery.failed(error)
+
+    def _use(self, connection: Connection) -> bool:
+        """Until all is answered or the other side closes. False if an answer said to stop."""
+        delivery, answered = self._delivery, 0
+        while self._unanswered or (self.unsent and delivery.may_continue()):
+            if not delivery.outcomes:
+                delivery.memory["slow"] = True
+            try:
+                if not self._unanswered:
+                    self._write(connection)
+                answer = connection.receive()
+            except (OSError, HTTPException) as error:
+                if not answered or isinstance(error, TimeoutError):
+                    raise
+                break
+            answered += 1
+            connection.deadline = self._deadline()
+            following = self._unanswered.popleft().on_answer(answer)
+            delivery.memory["slow"] = self._is_slow
+            if following is None:
+                return False
+            self.unsent += following
+            if not connection.is_reusable:
+                break
+        if answered == 1 and self._unanswered:
+            self._window = 0  # This server takes one request for each connection.
+        return True
+
+    def _write(self, connection: Connection) -> None:
+        posts, size = self._unanswered, 0
+        while self.unsent and size <= self._window and len(posts) < _WINDOW_REQUESTS:
+            posts.append(self.unsent.popleft())
+            size += len(posts[-1].body)
+        connection.send([(post.headers, post.body) for post in posts])
+
+    def _deadline(self) -> float:
+        return min(self._delivery.give_up, time.monotonic() + REQUEST_TIMEOUT_SECONDS)
+
+
+def _ignore_broken_pipes() -> None:
+    """Command-line tools often let SIGPIPE end the process. The mask ends with the thread."""
+    if hasattr(signal, "pthread_sigmask") and threading.current_thread().name == "hushtally":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])

@@ -1,11 +1,14 @@
-"""Finished requests that wait to be sent, and when sending may next be tried."""
+"""Finished uploads that wait to be sent, and when sending may next be tried."""
 
+import json
 import os
+from collections.abc import Iterable
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hushtally.client.state import Database
 from hushtally.client.timing import jittered
+from hushtally.shared.periods import period_at
 from hushtally.shared.report import Report
 from hushtally.shared.upload import ID_BYTES, reports_in, upload_body
 
@@ -14,6 +17,9 @@ FIRST_BACKOFF_SECONDS = 2
 MAX_BACKOFF_SECONDS = 6 * 3600
 MAX_WAIT_SECONDS = 24 * 3600
 """No wait is longer. One that seems to be was set under a wrong clock, and is over."""
+LASTING_SECONDS = 3 * 24 * 3600
+LASTING_FAILURES = 3
+"""Any failure is lasting once it has come so often in a row, over so long a time."""
 
 # Ids are random, so this order says nothing of what was recorded, or when.
 _OLDEST_FIRST = "ORDER BY expires, id"
@@ -24,6 +30,18 @@ class Upload(NamedTuple):
     id: str
     fingerprint: str
     body: bytes
+    route: str
+    """The same for every try, so that a proxy sends each to the collector that knows the id."""
+
+
+class Claim(NamedTuple):
+    uploads: list[Upload]
+    memory: dict[str, Any]
+
+
+class UploadFailure(NamedTuple):
+    cause: str
+    since: str
 
 
 class Dropped(NamedTuple):
@@ -32,7 +50,7 @@ class Dropped(NamedTuple):
 
 
 def add(database: Database, report: Report, expires: date) -> None:
-    """Each report gets a request of its own, so that no body links two of them."""
+    """Each report gets an id of its own, so that it can be retried in any bundle."""
     upload_id = os.urandom(ID_BYTES).hex()
     database.execute(
         "INSERT INTO outbox (id, fingerprint, expires, body) VALUES (?, ?, ?, ?)",
@@ -59,31 +77,53 @@ def reports(database: Database) -> list[Report]:
     return [report for (body,) in bodies for report in reports_in(body)]
 
 
-def claim(database: Database, now: float, seconds: float) -> list[Upload]:
+def claim(database: Database, now: float, seconds: float) -> Claim | None:
     """The uploads that are due. Other flushes leave them alone for so many seconds."""
     if not database.execute(f"SELECT 1 FROM device WHERE {_WAIT_IS_OVER}", {"now": now}).fetchone():
-        return []
-    query = f"SELECT id, fingerprint, body FROM outbox WHERE {_WAIT_IS_OVER} {_OLDEST_FIRST}"
-    due = [Upload(*row) for row in database.execute(query, {"now": now})]
-    if due:
-        database.execute("UPDATE device SET not_before = ?", (_after(now, seconds),))
-    return due
+        return None
+    due = database.execute(
+        f"""SELECT id, fingerprint, body, route FROM outbox LEFT JOIN routes USING (id)
+        WHERE {_WAIT_IS_OVER} {_OLDEST_FIRST}""",
+        {"now": now},
+    ).fetchall()
+    if not due:
+        return None
+    database.execute("UPDATE device SET not_before = ?", (_after(now, seconds),))
+    # New uploads join the route of a retry, so that they can share its bundle.
+    shared = next((route for *_, route in due if route), due[0][0])
+    new = [(upload_id, shared) for upload_id, _, _, route in due if not route]
+    database.executemany("INSERT INTO routes VALUES (?, ?)", new)
+    uploads = [Upload(key, version, body, route or shared) for key, version, body, route in due]
+    return Claim(uploads, _recall(database, "memory") or {})
 
 
-def release(database: Database) -> None:
+def release(database: Database, memory: dict[str, Any]) -> None:
     database.execute("UPDATE device SET not_before = 0")
+    _remember(database, "memory", memory)
 
 
 def forget_failures(database: Database) -> None:
     database.execute("UPDATE device SET failures = 0")
+    database.execute("DELETE FROM uploading WHERE name = 'failure'")
 
 
-def back_off(database: Database, now: float, at_least: float) -> None:
+def back_off(database: Database, now: float, at_least: float, cause: str, is_lasting: bool) -> None:
     """Hold back every upload, twice as long after each failure in a row."""
     (failures,) = database.execute("SELECT failures FROM device").fetchone()
     backoff = min(MAX_BACKOFF_SECONDS, FIRST_BACKOFF_SECONDS << failures)
     until = _after(now, at_least + jittered(backoff))
     database.execute("UPDATE device SET failures = failures + 1, not_before = ?", (until,))
+    earlier = _recall(database, "failure") if failures else None
+    since = min(now, earlier["since"]) if earlier else now
+    is_lasting |= failures + 1 >= LASTING_FAILURES and now - since >= LASTING_SECONDS
+    _remember(database, "failure", {"cause": cause, "since": since, "is_lasting": is_lasting})
+
+
+def lasting_failure(database: Database) -> UploadFailure | None:
+    failure = _recall(database, "failure")
+    if failure and failure["is_lasting"]:
+        return UploadFailure(failure["cause"], period_at("day", failure["since"]))
+    return None
 
 
 def postpone(database: Database, fingerprint: str, now: float, at_least: float) -> None:
@@ -92,8 +132,8 @@ def postpone(database: Database, fingerprint: str, now: float, at_least: float) 
     database.execute("UPDATE outbox SET not_before = ? WHERE fingerprint = ?", (until, fingerprint))
 
 
-def remove(database: Database, upload: Upload) -> None:
-    database.execute("DELETE FROM outbox WHERE id = ?", (upload.id,))
+def remove(database: Database, uploads: Iterable[Upload]) -> None:
+    database.executemany("DELETE FROM outbox WHERE id = ?", [(upload.id,) for upload in uploads])
 
 
 def retire(database: Database, fingerprint: str) -> None:
@@ -103,6 +143,15 @@ def retire(database: Database, fingerprint: str) -> None:
 
 def retired(database: Database) -> set[str]:
     return {fingerprint for (fingerprint,) in database.execute("SELECT fingerprint FROM retired")}
+
+
+def _recall(database: Database, name: str) -> Any:
+    row = database.execute("SELECT value FROM uploading WHERE name = ?", (name,)).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def _remember(database: Database, name: str, value: object) -> None:
+    database.execute("REPLACE INTO uploading VALUES (?, ?)", (name, json.dumps(value)))
 
 
 def _after(now: float, seconds: float) -> float:

@@ -48,6 +48,10 @@ _ADDITIONS = {
     "first_runs": """TABLE first_runs (metric TEXT, period TEXT, ends TEXT,
         fingerprint TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (metric, period, ends))
         WITHOUT ROWID""",
+    "uploading": "TABLE uploading (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+    "routes": "TABLE routes (id TEXT PRIMARY KEY, route TEXT NOT NULL) WITHOUT ROWID",
+    "erase_route": """TRIGGER erase_route AFTER DELETE ON outbox BEGIN
+        DELETE FROM routes WHERE id = old.id; END""",
     "backlog": "TABLE backlog (since TEXT NOT NULL)",
 }
 

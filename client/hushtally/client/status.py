@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from hushtally.client import outbox
 from hushtally.client.schema import Database
 
 DAYS_A_DROP_IS_NEWS = 7
@@ -47,6 +48,9 @@ def review(database: Database, today: date, over_budget: Sequence[str]) -> Statu
         database.execute("INSERT INTO backlog VALUES (?)", (str(today),))
     elif waiting and since < str(today):
         problems["backlog"] = f"The outbox has not been empty since {since}, and holds {waiting:,}."
+
+    if waiting and (failure := outbox.lasting_failure(database)):
+        problems["upload"] = f"Uploads have failed since {failure.since}: {failure.cause}."
 
     drops = database.execute("SELECT reason, reports, day FROM dropped").fetchall()
     recently = str(today - timedelta(days=DAYS_A_DROP_IS_NEWS))

@@ -7,11 +7,16 @@ from collections.abc import Callable
 from hushtally.client.randomness import uniform_below
 
 _JITTER_STEPS = 1 << 16
+_FIRST_PROCESS = os.getpid()
 
 
 def jittered(seconds: float) -> float:
     """From half of the time to all of it. The host's `random` is left alone: it may be seeded."""
     return seconds * (1 + uniform_below(_JITTER_STEPS, os.urandom) / _JITTER_STEPS) / 2
+
+
+def is_forked_child() -> bool:
+    return os.getpid() != _FIRST_PROCESS
 
 
 def start_thread(work: Callable[[], object]) -> threading.Thread | None:

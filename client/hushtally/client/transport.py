@@ -1,7 +1,11 @@
-"""How a request reaches the collector. An app may bring its own way."""
+"""How uploads reach the collector: by the built-in HTTP, or by an app's own transport."""
 
+import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
+
+from hushtally.client.delivery import HEADERS, REQUEST_TIMEOUT_SECONDS, Delivery, UploadStatus
+from hushtally.shared.upload import ID_HEADER
 
 
 class Request(NamedTuple):
@@ -24,8 +28,41 @@ Transport = Callable[[Request], Response]
 """Raises if no answer came."""
 
 
-def post(request: Request) -> Response:
-    # HTTP and TLS take longer to import than all the rest, and most runs have nothing to send.
-    from hushtally.client.http_transport import post_over_http
+class PlainUploader(NamedTuple):
+    url: str
+    transport: Transport | None
 
-    return post_over_http(request)
+    def send(self, delivery: Delivery) -> None:
+        if self.transport:
+            self._send_singly(self.transport, delivery)
+            return
+        # HTTP and TLS take longer to import than all the rest, and most runs have nothing to send.
+        from hushtally.client.bundles import BundleSender
+
+        BundleSender(self.url, delivery).send()
+
+    def _send_singly(self, transport: Transport, delivery: Delivery) -> None:
+        """A transport gives a bare status, which is taken as the collector's own."""
+        held_back: set[str] = set()
+        for upload in delivery.uploads:
+            if not delivery.may_continue():
+                return
+            if upload.fingerprint in held_back:
+                continue
+            timeout = min(REQUEST_TIMEOUT_SECONDS, delivery.give_up - time.monotonic())
+            request = Request(self.url, {**HEADERS, ID_HEADER: upload.id}, upload.body, timeout)
+            verdict = delivery.answered(upload, *transport(request))
+            if verdict is UploadStatus.BACK_OFF:
+                return
+            if verdict in (UploadStatus.POSTPONE, UploadStatus.RETIRE):
+                held_back.add(upload.fingerprint)
+
+
+def post(request: Request) -> Response:
+    """The built-in HTTP as a transport, for one that wraps it."""
+    from hushtally.client.http_connection import Connection, Endpoint
+
+    with Connection(Endpoint(request.url), time.monotonic() + request.timeout) as connection:
+        connection.send([(request.headers, request.body)])
+        answer = connection.receive()
+    return Response(answer.status, answer.retry_after)
