@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from hushtally.client import Encoder, load_metrics
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.metric import Metric
 from hushtally.shared.upload import UPLOAD_PATH, bundle_body, upload_body
+from hushtally.simulations.benchmarks._servers import RunningServer, running
 from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
 
 _CONNECTIONS = 64
@@ -55,15 +55,6 @@ end
 """
 
 
-class _RunningServer(NamedTuple):
-    url: str
-    pid: int
-
-    def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return _number_after("VmHWM:", status) * 1024 / 1e6
-
-
 class _Run(NamedTuple):
     acknowledged: int
     rate: float
@@ -75,7 +66,7 @@ class _Load:
         self._script = bench.scratch / "load.lua"
         self._metrics = metrics
 
-    def apply(self, server: _RunningServer, seconds: int, batch: int = 1, bundle: int = 1) -> _Run:
+    def apply(self, server: RunningServer, seconds: int, batch: int = 1, bundle: int = 1) -> _Run:
         """Each request has `bundle` uploads, each of `batch` reports and of another metric."""
         bodies = [
             upload_body(
@@ -94,7 +85,7 @@ class _Load:
         reports = batch * bundle
         return _Run(requests * reports, _number_after("Requests/sec:", output) * reports)
 
-    def batches(self, server: _RunningServer, reports: int, seconds: int) -> _Run:
+    def batches(self, server: RunningServer, reports: int, seconds: int) -> _Run:
         """Runs of so many seconds, until that many reports are acknowledged."""
         runs: list[_Run] = []
         while (total := sum(run.acknowledged for run in runs)) < reports:
@@ -113,15 +104,15 @@ def run(bench: Bench) -> Iterator[Figure]:
     # Enough to fill and write two files, so that the early peak includes draining.
     warm_up = 1 if bench.quick else 9 * rows_per_group(metrics[0].mechanism.width) // 4
     serve = hushtally("serve", "--metrics", metrics_file, "--store", store, "--port", 0)
-    with _running([sys.executable, "-c", _EMPTY_ROUTE]) as empty, _running(serve) as collector:
+    with running([sys.executable, "-c", _EMPTY_ROUTE]) as empty, running(serve) as collector:
         empties, singles = [], []
         for _ in range(rounds):
             empties.append(load.apply(empty, seconds))
             singles.append(load.apply(collector, seconds))
         first = load.batches(collector, warm_up, seconds)
-        early_peak = collector.peak_megabytes()
+        early_peak = _peak_megabytes(collector)
         rest = load.batches(collector, 2 * warm_up, seconds)
-        late_peak = collector.peak_megabytes()
+        late_peak = _peak_megabytes(collector)
         bundles = []
         for _ in range(rounds):
             bundles.append(load.apply(collector, seconds, bundle=_BUNDLE))
@@ -152,18 +143,8 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure("Reports stored, over those acknowledged", stored / total, detail, at_least=1)
 
 
-@contextmanager
-def _running(command: Sequence[str]) -> Iterator[_RunningServer]:
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr
-            announcement = process.stderr.readline()
-            if not announcement.startswith("Listening on "):
-                raise HushtallyError(f"A server did not start: {announcement}")
-            yield _RunningServer(announcement.split()[-1], process.pid)
-        finally:
-            process.terminate()
-            process.communicate()
+def _peak_megabytes(server: RunningServer) -> float:
+    return _number_after("VmHWM:", Path(f"/proc/{server.pid}/status").read_text()) * 1024 / 1e6
 
 
 def _number_after(label: str, text: str) -> float:
