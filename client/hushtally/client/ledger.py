@@ -45,10 +45,17 @@ def charge(database: Database, metric: Metric, day: date, budget: Budget | None)
         "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?)",
         (metric.fingerprint, metric.name, *map(str, account), value_limit(metric)),
     )
-    query = "SELECT epsilon, delta FROM charges WHERE day = ?"
-    of_day = _total([cost, *database.execute(query, (str(day),))])
-    database.execute("REPLACE INTO charges VALUES (?, ?, ?)", (str(day), *map(str, of_day)))
+    _add_to_day(database, str(day), cost)
     return True
+
+
+def refund(database: Database, fingerprint: str, day: str, cost: Cost) -> None:
+    """Undo that day's charge for a report which was never queued, and never can be."""
+    query = "SELECT epsilon, delta FROM accounts WHERE fingerprint = ?"
+    account = _total([cost.times(-1), *database.execute(query, (fingerprint,))])
+    query = "UPDATE accounts SET epsilon = ?, delta = ? WHERE fingerprint = ?"
+    database.execute(query, (*map(str, account), fingerprint))
+    _add_to_day(database, day, cost.times(-1))
 
 
 def privacy_spent(database: Database, budget: Budget | None, today: date) -> PrivacySpent:
@@ -66,6 +73,12 @@ def privacy_spent(database: Database, budget: Budget | None, today: date) -> Pri
         {name: float(epsilon) for name, epsilon in by_metric.items()},
         remaining,
     )
+
+
+def _add_to_day(database: Database, day: str, cost: Cost) -> None:
+    query = "SELECT epsilon, delta FROM charges WHERE day = ?"
+    of_day = _total([cost, *database.execute(query, (day,))])
+    database.execute("REPLACE INTO charges VALUES (?, ?, ?)", (day, *map(str, of_day)))
 
 
 def _spent_in_window(database: Database, budget: Budget, day: date) -> Cost:

@@ -8,6 +8,7 @@ import json
 import struct
 from collections.abc import Container, Mapping, Sequence
 from datetime import date
+from fractions import Fraction
 from typing import NamedTuple
 
 from hushtally.client import ledger, outbox
@@ -15,8 +16,8 @@ from hushtally.client.encoder import Encoder
 from hushtally.client.record_buffer import ARITHMETIC, PendingValue, combined
 from hushtally.client.sampling import is_sampled
 from hushtally.client.state import Database
-from hushtally.shared.budget import Budget
-from hushtally.shared.costs import value_limit
+from hushtally.shared.budget import Budget, Cost
+from hushtally.shared.costs import cost_of_report, value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_end, period_holding
 from hushtally.shared.report import Report
@@ -75,6 +76,7 @@ def open_periods(
     query = "SELECT fingerprint, period, status FROM periods WHERE ends > ?"
     statuses = {(row[0], row[1]): row[2] for row in database.execute(query, (str(day),))}
     periods = {kind: period_holding(kind, day) for kind in {metric.period for metric in metrics}}
+    _refund_replaced(database, metrics, day, statuses)
     over_budget = []
     for metric in metrics:
         key = (metric.fingerprint, periods[metric.period])
@@ -91,6 +93,9 @@ def open_periods(
             public = {segment.name: segments[segment.name] for segment in metric.segments}
             row = (*key, str(period_end(metric.period, day)), json.dumps(public), OPEN)
             database.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", row)
+            if metric.sample_rate < 1 and not metric.memoize and metric.send == "after_period":
+                charge = (*key, metric.name, str(day), *map(str, cost_of_report(metric)))
+                database.execute("REPLACE INTO refundable VALUES (?, ?, ?, ?, ?, ?)", charge)
         else:
             over_budget.append(metric.name)
     return over_budget
@@ -202,11 +207,12 @@ def suspend_periods_after(database: Database, today: date) -> None:
 def drop_expired_values(database: Database, today: date) -> None:
     database.execute("DELETE FROM kept WHERE expires <= ?", (str(today),))
     database.execute("DELETE FROM running WHERE ends <= ?", (str(today),))
-    database.execute(
-        """DELETE FROM fallbacks WHERE NOT EXISTS (SELECT 1 FROM periods WHERE status = ?
-        AND fingerprint = fallbacks.fingerprint AND period = fallbacks.period)""",
-        (OPEN,),
-    )
+    for table in ("fallbacks", "refundable"):
+        database.execute(
+            f"""DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM periods WHERE status = ?
+            AND fingerprint = {table}.fingerprint AND period = {table}.period)""",
+            (OPEN,),
+        )
 
 
 def withdraw(database: Database) -> None:
@@ -281,6 +287,29 @@ def _cohort_and_bits(cohort: int | None, stored: bytes) -> tuple[int, bytes]:
     if cohort is None:
         return int.from_bytes(stored[-_COHORT_BYTES:], "little"), stored[:-_COHORT_BYTES]
     return cohort, stored
+
+
+def _refund_replaced(
+    database: Database, metrics: Sequence[Metric], day: date, opened: Container[tuple[str, str]]
+) -> None:
+    """Cancel the sampled answers whose period a new version of their metric is about to take.
+
+    They would never be sent, and their cost would refuse the window's last answers.
+    """
+    by_name = {metric.name: metric for metric in metrics}
+    paid = database.execute(
+        """SELECT fingerprint, period, ends, metric, day, epsilon, delta
+        FROM refundable JOIN periods USING (fingerprint, period) WHERE status = ? AND ends > ?""",
+        (OPEN, str(day)),
+    ).fetchall()
+    for fingerprint, period, ends, name, charged, *cost in paid:
+        successor = by_name.get(name)
+        if not successor or (successor.fingerprint, period) in opened:
+            continue
+        length = successor.period
+        if (period, ends) == (period_holding(length, day), str(period_end(length, day))):
+            _close(database, _DuePeriod(fingerprint, period, ends, "", None, None))
+            ledger.refund(database, fingerprint, charged, Cost(*map(Fraction, cost)))
 
 
 def _is_drawn(database: Database, metric: Metric, day: date) -> bool:

@@ -45,6 +45,9 @@ _ADDITIONS = {
         DELETE FROM running WHERE fingerprint = old.fingerprint AND period = old.period; END""",
     "dropped": """TABLE dropped (reason TEXT PRIMARY KEY, reports INTEGER NOT NULL,
         day TEXT NOT NULL) WITHOUT ROWID""",
+    "refundable": """TABLE refundable (fingerprint TEXT, period TEXT, metric TEXT NOT NULL,
+        day TEXT NOT NULL, epsilon TEXT NOT NULL, delta TEXT NOT NULL,
+        PRIMARY KEY (fingerprint, period)) WITHOUT ROWID""",
     "first_runs": """TABLE first_runs (metric TEXT, period TEXT, ends TEXT,
         fingerprint TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (metric, period, ends))
         WITHOUT ROWID""",
