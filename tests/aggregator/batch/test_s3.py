@@ -6,6 +6,7 @@ import pytest
 from hushtally.aggregator import InputError, load_metrics, tally
 from hushtally.aggregator.batch.state import lock
 from hushtally.aggregator.io.locations import locate, whole_file
+from hushtally.aggregator.io.lock import BusyError
 from support.commands import hushtally
 from support.job import Job, kinds
 from support.s3 import ACCESS_KEY, HOST, REGION, SECRET_KEY, s3_server
@@ -61,11 +62,11 @@ def test_two_runs_at_once(job):
 
 def test_a_lease_holds_and_a_dead_runs_lease_lapses(server, monkeypatch):
     state = locate(server.new_folder())
-    with lock.turn(state, 0), pytest.raises(lock.BusyError), lock.turn(state, 0):
+    with lock.turn(state, 0), pytest.raises(BusyError), lock.turn(state, 0):
         pass
     with whole_file(state / "leases" / "dead"):
         pass
-    monkeypatch.setattr(lock, "LEASE_SECONDS", 1)
+    monkeypatch.setattr("hushtally.aggregator.io.lock.LEASE_SECONDS", 1)
     with lock.turn(state, 120):
         assert not (state / "leases" / "dead").info().is_file
     assert (state / "leases").files() == []

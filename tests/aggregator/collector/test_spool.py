@@ -11,8 +11,9 @@ from hushtally.aggregator.collector import spool as spool_module
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.collector.draining import write_shuffled
-from hushtally.aggregator.collector.spool import DATABASE, ID_DAYS, Spool, SpoolError
+from hushtally.aggregator.collector.spool import DATABASE, ID_DAYS, Spool
 from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.service.database import SpoolError
 from hushtally.shared.periods import period_end
 from hushtally.shared.upload import expiry, reports_in
 from support.collector import body_of, stored_rows

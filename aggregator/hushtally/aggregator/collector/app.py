@@ -5,8 +5,9 @@ import logging
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from starlette.responses import Response
@@ -23,11 +24,20 @@ from hushtally.aggregator.collector.intake import Intake, utc_today
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
 from hushtally.aggregator.collector.spool import Spool
 from hushtally.aggregator.io.locations import Location, whole_file
-from hushtally.aggregator.service.app import CANNOT_WRITE, PostHandler, Service
+from hushtally.aggregator.service.app import (
+    CANNOT_WRITE,
+    GetHandler,
+    PostHandler,
+    Service,
+    StreamHandler,
+)
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.aggregator.service.server import Listener, run_service
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.upload import ACCEPTED, BUNDLE_HEADER, UPLOAD_PATH
+
+if TYPE_CHECKING:
+    from hushtally.aggregator.collector.sealed_routes import SealedRoutes
 
 # A body would say nothing more, and would cost a second write to the socket.
 _ACCEPTED = Response(status_code=ACCEPTED, headers={BUNDLE_HEADER: str(MAX_BUNDLE_UPLOADS)})
@@ -46,6 +56,8 @@ class CollectorSettings(NamedTuple):
     store: Location
     spool_folder: Path
     drain_every: int
+    key_files: Sequence[Path] = ()
+    token: str | None = None
 
 
 def collect(settings: CollectorSettings, listener: Listener) -> None:
@@ -68,10 +80,17 @@ class CollectorService(Service):
         self._settings = settings
         self.monitor = CollectorMonitor()
         self.intake = Intake(spool, settings.store, settings.drain_every, self.monitor)
+        self._sealed = self._sealed_routes(catalog) if settings.key_files else None
         self._use(catalog)
 
     def post_routes(self) -> Mapping[str, PostHandler]:
-        return {UPLOAD_PATH: self.accept}
+        return {UPLOAD_PATH: self.accept, **(self._sealed.posts if self._sealed else {})}
+
+    def stream_routes(self) -> Mapping[str, StreamHandler]:
+        return self._sealed.streams if self._sealed else {}
+
+    def get_routes(self) -> Mapping[str, GetHandler]:
+        return self._sealed.gets if self._sealed else {}
 
     def health(self) -> str:
         if not self.intake.commits.can_write:
@@ -82,9 +101,12 @@ class CollectorService(Service):
         return self.intake.running()
 
     def reload(self) -> None:
-        self._use(_load_catalog(self._settings))
+        catalog = _load_catalog(self._settings)
+        if self._sealed:
+            self._sealed.load(catalog)
+        self._use(catalog)
 
-    async def accept(self, scope: Scope, body: bytes) -> Response:
+    async def accept(self, scope: Scope, body: bytes, was_sealed: bool = False) -> Response:
         """A retry gets the same answer, so that nobody can ask whether an id has been seen."""
         checked = self._checker().check(body)
         results = checked.results
@@ -96,9 +118,27 @@ class CollectorService(Service):
                 raise refusals[0]
             for refusal in refusals:
                 self.monitor.refused[refusal.reason].inc()
+        if was_sealed:
+            for upload in uploads:
+                upload.was_sealed = True
         if uploads:
             await self.intake.commits.submit(uploads)
         return _bundle_answer(checked) if checked.is_bundle else _ACCEPTED
+
+    def _sealed_routes(self, catalog: Catalog) -> "SealedRoutes":
+        # Only --key needs the extra.
+        from hushtally.aggregator.collector.sealed_routes import SealedRoutes
+
+        settings, accept = self._settings, partial(self.accept, {}, was_sealed=True)
+        return SealedRoutes(
+            catalog,
+            settings.key_files,
+            settings.token,
+            accept,
+            self.intake,
+            settings.store,
+            self.monitor,
+        )
 
     def _checker(self) -> UploadChecker:
         if self._latest_checker.today != (today := utc_today()):
@@ -137,6 +177,8 @@ def _load_catalog(settings: CollectorSettings) -> Catalog:
             "To stop them all, add --retire %s.",
             *(name, ", ".join(live), name),
         )
+    if not settings.key_files and any(metric.sealing for metric in catalog.metrics):
+        log.warning("The metrics are sealed, and without --key no sealed report can be taken.")
     return catalog
 
 

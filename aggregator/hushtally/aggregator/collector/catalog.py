@@ -24,6 +24,7 @@ class Version:
     """The definitions that share a fingerprint. They may differ in their period and segments."""
 
     def __init__(self, definitions: list[Metric]) -> None:
+        self.definitions = definitions
         self.metric = definitions[0]
         self.retired = any(metric.retired for metric in definitions)
         self._period_kinds = {metric.period for metric in definitions}
@@ -43,17 +44,23 @@ class Version:
         """Only declared text is stored. An app older or newer than the collector gets "(other)"."""
         return tuple((name, self._allowed(name, sent.get(name, OTHER))) for name in self._segments)
 
+    def file_key(self, period: date) -> FileKey:
+        metric = self.metric
+        return FileKey(metric.name, metric.fingerprint, metric.parameters, str(period))
+
+    def expiry(self, period: date) -> date:
+        """The first day on which no period that starts on this day is taken."""
+        kinds = [kind for kind in self._period_kinds if period_start(kind, period) == period]
+        return max((expiry(period_end(kind, period)) for kind in kinds), default=date.min)
+
     def _allowed(self, name: str, value: str) -> str:
         return value if any(each.allows(value) for each in self._segments[name]) else OTHER
 
     def _find_open_periods(self, today: date) -> Iterable[tuple[str, FileKey]]:
-        metric = self.metric
         for offset in range(-MAX_DAYS_LATE - LONGEST_PERIOD_DAYS, MAX_DAYS_EARLY + 1):
             day = today + timedelta(days=offset)
-            kinds = [kind for kind in self._period_kinds if period_start(kind, day) == day]
-            if any(today < expiry(period_end(kind, day)) for kind in kinds):
-                key = FileKey(metric.name, metric.fingerprint, metric.parameters, str(day))
-                yield key.period, key
+            if today < self.expiry(day):
+                yield str(day), self.file_key(day)
 
 
 class Catalog:
@@ -69,6 +76,8 @@ class Catalog:
             for fingerprint in versions
         }
         self.names = sorted(catalog)
+        self.metrics = [metric for each in self._versions.values() for metric in each.definitions]
+        self.keys = {each.sealing.key for each in self.metrics if each.sealing and each.sealing.key}
         self._retire = frozenset(retire)
         for name in self._retire.difference(self.names):
             problem = f"--retire {shown(name)} is in no --metrics file."

@@ -36,7 +36,8 @@ class CheckedUpload(Struct, gc=False):
     id: bytes
     latest_period: str
     records: list[tuple[Destination, bytes]]
-    """Each record is a little-endian cohort, and then the bits."""
+    """Each record is a little-endian cohort, and then the bits. A batch joins all of its own."""
+    was_sealed: bool = False
 
 
 class _SentReport(Struct, gc=False):
@@ -137,6 +138,8 @@ class UploadChecker:
     ) -> Destination:
         report = upload.reports[index]
         version = self._catalog.version(upload.metric, upload.fingerprint)
+        if version.metric.crowd:
+            raise RefusalError(Reason.WRONG_ROUTE, "This metric is taken only from a shuffler.")
         key = version.open_periods(self.today).get(report.period)
         if key is None:
             raise RefusalError(

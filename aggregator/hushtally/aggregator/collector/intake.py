@@ -6,15 +6,16 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import TypeVar
 
 import pyarrow as pa
 
 from hushtally.aggregator.collector.checking import CheckedUpload
+from hushtally.aggregator.collector.claims import forget_claims
 from hushtally.aggregator.collector.draining import write_shuffled
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
-from hushtally.aggregator.collector.spool import Spool
+from hushtally.aggregator.collector.spool import ID_DAYS, Spool
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.service.commits import GroupCommit
 from hushtally.shared.errors import HushtallyError
@@ -123,3 +124,6 @@ class Intake:
             await _run_on(self._spool_thread, spool.tidy, utc_today())
         if failure:
             raise failure
+        if files:
+            oldest = utc_today() - timedelta(days=ID_DAYS)
+            await _run_on(self._file_thread, forget_claims, self._store, oldest)

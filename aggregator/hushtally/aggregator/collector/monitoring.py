@@ -14,6 +14,9 @@ class CollectorMonitor(ServiceMonitor):
         )
         self.duplicates = self.counter("requests_duplicate", "Retries of uploads already stored.")
         self.stored = self.counter("reports_stored", "Reports moved from the spool to the store.")
+        self.invalid_in_batches = self.counter(
+            "shuffled_reports_invalid", "Reports that were left out of a shuffler's batches."
+        )
         self.drain_failures = self.counter("drain_failures", "Attempts to drain that failed.")
         self.last_drain = self.gauge(
             "last_drain_timestamp_seconds", "When all that was in the spool last reached the store."

@@ -8,8 +8,8 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
+from typing import Protocol, TypeVar
 
-from hushtally.aggregator.collector.checking import CheckedUpload
 from hushtally.shared.upload import ID_BYTES
 
 MAX_RECENT_IDS = 1 << 16
@@ -20,6 +20,14 @@ _EACH = f"""WITH RECURSIVE each(at) AS (
 _ID = f"substr(:ids, at, {ID_BYTES})"
 _FIND = f"{_EACH} SELECT id FROM each CROSS JOIN seen ON period = :period AND id = {_ID}"
 _INSERT = f"{_EACH} INSERT OR IGNORE INTO seen SELECT :period, {_ID} FROM each"
+
+
+class _Identified(Protocol):
+    id: bytes
+    latest_period: str
+
+
+_Upload = TypeVar("_Upload", bound=_Identified)
 
 
 class SeenIds:
@@ -34,12 +42,12 @@ class SeenIds:
     def needs_merge(self) -> bool:
         return sum(map(len, self._recent_ids().values())) >= MAX_RECENT_IDS
 
-    def add_new(self, uploads: Sequence[CheckedUpload]) -> list[CheckedUpload]:
+    def add_new(self, uploads: Sequence[_Upload]) -> list[_Upload]:
         """Note and return the uploads that are not retries."""
-        by_period: dict[str, dict[bytes, CheckedUpload]] = defaultdict(dict)
+        by_period: dict[str, dict[bytes, _Upload]] = defaultdict(dict)
         for upload in reversed(uploads):
             by_period[upload.latest_period][upload.id] = upload
-        new: list[CheckedUpload] = []
+        new: list[_Upload] = []
         for period, by_id in by_period.items():
             recent = self._recent_ids()[period]
             ids = set(by_id) - recent

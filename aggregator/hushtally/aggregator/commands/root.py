@@ -5,10 +5,12 @@ import click
 from hushtally.aggregator.commands.group import CommandGroup
 
 _COMMANDS = {
+    "check": "hushtally.aggregator.commands.check",
     "tally": "hushtally.aggregator.commands.tally",
     "decode": "hushtally.aggregator.commands.decode",
     "serve": "hushtally.aggregator.commands.serve",
     "keygen": "hushtally.aggregator.commands.keygen",
+    "shuffle": "hushtally.aggregator.commands.shuffle",
     "run": "hushtally.aggregator.commands.run",
     "central": "hushtally.aggregator.central.commands",
 }

@@ -1,6 +1,7 @@
 """What the commands of the services share: their options, their variables and their log."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -14,6 +15,10 @@ from hushtally.aggregator.service.origins import checked_origin
 from hushtally.aggregator.service.server import Listener, listen
 from hushtally.aggregator.service.tls import ServerCertificate
 from hushtally.shared.errors import HushtallyError
+from hushtally.shared.text_encoding import encoding_of
+
+_TOKEN = re.compile(r"[!-~]{16,512}")
+_TOKEN_FILE_BYTES = 4096
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +82,23 @@ def service_options(default_port: int) -> Callable[[CommandFunction], CommandFun
         return run
 
     return decorate
+
+
+def token_option(meaning: str) -> Callable[[CommandFunction], CommandFunction]:
+    """--token-file, by which a collector knows its shuffler. The function gets the `token`."""
+
+    def read(context: click.Context, option: click.Parameter, path: Path | None) -> str | None:
+        if path is None:
+            return None
+        with open(path, "rb") as file:
+            data = file.read(_TOKEN_FILE_BYTES)
+        token = data.decode(encoding_of(data), "replace").strip()
+        if not _TOKEN.fullmatch(token):
+            raise click.BadParameter("it must hold one line, as from `openssl rand -hex 32`.")
+        return token
+
+    kind = click.Path(dir_okay=False, exists=True, path_type=Path)
+    return click.option("--token-file", "token", type=kind, callback=read, help=meaning)
 
 
 @contextmanager

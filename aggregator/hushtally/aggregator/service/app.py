@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from http import HTTPStatus
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
@@ -19,6 +20,8 @@ from hushtally.aggregator.service.refusal import RefusalError
 
 PostHandler = Callable[[Scope, bytes], Awaitable[Response]]
 """Takes a request and its whole body, and may raise RefusalError."""
+StreamHandler = Callable[[Scope, Receive], Awaitable[Response]]
+"""Reads the body itself, and sets its own limit on it."""
 GetHandler = Callable[[Request], Awaitable[Response]]
 
 CANNOT_WRITE = "cannot_write"
@@ -31,6 +34,10 @@ class Service(ABC):
     @abstractmethod
     def post_routes(self) -> Mapping[str, PostHandler]:
         """By path."""
+
+    def stream_routes(self) -> Mapping[str, StreamHandler]:
+        """More POST routes, by path."""
+        return {}
 
     def get_routes(self) -> Mapping[str, GetHandler]:
         """By path, beside /health and /metrics."""
@@ -62,6 +69,8 @@ def build_app(service: Service, origins: Sequence[str] = ()) -> ASGIApp:
         path: _PostEndpoint(handler, service.monitor)
         for path, handler in service.post_routes().items()
     }
+    for path, streaming in service.stream_routes().items():
+        posts[path] = _PostEndpoint(streaming, service.monitor, is_streamed=True)
     gets = {**service.get_routes(), "/health": health, "/metrics": metrics}
     routes = [
         *(Route(path, endpoint, methods=["POST"]) for path, endpoint in posts.items()),
@@ -80,13 +89,20 @@ def build_app(service: Service, origins: Sequence[str] = ()) -> ASGIApp:
 class _PostEndpoint:
     """Plain ASGI, which saves building a Request for each upload."""
 
-    def __init__(self, handler: PostHandler, monitor: ServiceMonitor) -> None:
+    def __init__(
+        self,
+        handler: Callable[[Scope, Any], Awaitable[Response]],
+        monitor: ServiceMonitor,
+        is_streamed: bool = False,
+    ) -> None:
+        self._is_streamed = is_streamed
         self._handler = handler
         self._monitor = monitor
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            response = await self._handler(scope, await read_body(scope, receive))
+            body = receive if self._is_streamed else await read_body(scope, receive)
+            response = await self._handler(scope, body)
         except ClientDisconnect:
             return
         except RefusalError as refusal:

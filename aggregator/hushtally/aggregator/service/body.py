@@ -25,6 +25,12 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
     return bytes(body) if encoding == b"identity" else _decompress(body)
 
 
+def require_type(scope: Scope, media_type: str) -> None:
+    sent = dict(scope["headers"]).get(b"content-type", b"")
+    if sent.partition(b";")[0].strip().lower() != media_type.encode():
+        raise RefusalError(Reason.UNKNOWN_TYPE, f"Send Content-Type: {media_type}.")
+
+
 async def _receive_part(receive: Receive, body: bytearray) -> bool:
     """Whether there is more to come."""
     message = await receive()

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from operator import attrgetter
 from typing import cast
 
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hushtally.aggregator.service.refusal import Reason, RefusalError
@@ -16,6 +17,8 @@ HEADER_SECONDS = 10
 """From connecting, or from the previous answer, to the end of a request's headers."""
 BODY_SECONDS = 30
 """From there to the end of the answer."""
+LAST_PROGRESS = "hushtally.last_progress"
+"""A route that streams a long body starts that time anew, by setting this in its scope."""
 MAX_HEADER_BYTES = 64 << 10
 _EVICTABLE_SECONDS = 1
 
@@ -60,6 +63,10 @@ class TimedConnection(HttpToolsProtocol):
 
     def close_if_overdue(self, now: float) -> bool:
         """Whether that refused a request."""
+        if self.scope:
+            self.waiting_since = max(
+                self.waiting_since, cast(Scope, self.scope).get(LAST_PROGRESS, 0)
+            )
         if now - self.waiting_since <= self._allowed_seconds:
             return False
         request = self.cycle

@@ -1,4 +1,4 @@
-"""Every way in which a service turns a request down. Listed in docs/collector.md."""
+"""Every way in which a service turns a request down. See docs/collector.md and docs/sealing.md."""
 
 from enum import Enum
 from http import HTTPStatus
@@ -20,6 +20,12 @@ class Reason(Enum):
     BAD_PERIOD = "bad_period"
     IMPLAUSIBLE = "implausible"
     UNAVAILABLE = "unavailable"
+    UNKNOWN_TYPE = "unknown_type"
+    UNKNOWN_KEY = "unknown_key"
+    WRONG_ROUTE = "wrong_route"
+    SMALL_BATCH = "small_batch"
+    FORBIDDEN = "forbidden"
+    TOO_MANY = "too_many"
 
 
 STATUSES: dict[Reason, int] = {
@@ -32,6 +38,12 @@ STATUSES: dict[Reason, int] = {
     Reason.BAD_PERIOD: upload.REFUSED,
     Reason.IMPLAUSIBLE: upload.REFUSED,
     Reason.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+    Reason.UNKNOWN_TYPE: HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    Reason.UNKNOWN_KEY: upload.UNKNOWN_VERSION,
+    Reason.WRONG_ROUTE: upload.REFUSED,
+    Reason.SMALL_BATCH: upload.REFUSED,
+    Reason.FORBIDDEN: HTTPStatus.FORBIDDEN,
+    Reason.TOO_MANY: HTTPStatus.TOO_MANY_REQUESTS,
 }
 HEADERS = {
     Reason.TOO_SLOW: {"Connection": "close"},

@@ -10,6 +10,7 @@ SHUFFLE_PATH = "/v1/shuffle"
 BATCH_PATH = "/v1/batches"
 DROPPED_PATH = "/v1/dropped"
 
+MAX_SHUFFLE_REPORTS = 1000
 MAX_DAYS_HELD = 6
 """How much longer than a device's report a shuffler's batch is taken."""
 

@@ -5,98 +5,18 @@ publishing over a newer one.
 """
 
 import logging
-import random
-import secrets
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from filelock import FileLock, Timeout
+from contextlib import AbstractContextManager
 
 from hushtally.aggregator.io.locations import Location
-from hushtally.shared.errors import HushtallyError
-
-LEASE_SECONDS = 30.0
-_RENEWALS_PER_LEASE = 6
-_POLL_SECONDS = 0.5
+from hushtally.aggregator.io.lock import exclusive
 
 log = logging.getLogger(__name__)
 
 
-class BusyError(HushtallyError):
-    """Another run kept its turn for longer than this one would wait."""
-
-
-class _Lock:
-    """On a disk. The system lifts it when its process dies."""
-
-    def __init__(self, state: Location) -> None:
-        self._lock = FileLock((state / "lock").path)
-
-    def try_to_take(self) -> bool:
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            return False
-        return True
-
-    def release(self) -> None:
-        self._lock.release()
-
-
-class _Lease:
-    """On S3, where Arrow has no conditional write: post a claim, then look for others.
-
-    Of two claims, the later one's listing shows the earlier. Ages are on the server's clock.
-    """
-
-    def __init__(self, state: Location) -> None:
-        self._claim = state / "leases" / secrets.token_hex(8)
-        self._released = threading.Event()
-        self._renewer = threading.Thread(target=self._renew, daemon=True)
-
-    def try_to_take(self) -> bool:
-        self._post()
-        now = self._claim.info().mtime
-        others = [i for i in self._claim.parent.children() if i.base_name != self._claim.name]
-        if any((now - info.mtime).total_seconds() < LEASE_SECONDS for info in others):
-            self._claim.remove()
-            return False
-        for lapsed in others:
-            (self._claim.parent / lapsed.base_name).remove()
-        self._renewer.start()
-        return True
-
-    def release(self) -> None:
-        self._released.set()
-        self._renewer.join()
-        with suppress(OSError):  # It lapses by itself.
-            self._claim.remove()
-
-    def _post(self) -> None:
-        self._claim.filesystem.open_output_stream(self._claim.path).close()
-
-    def _renew(self) -> None:
-        while not self._released.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
-            with suppress(OSError):
-                self._post()
-
-
-@contextmanager
-def turn(state: Location, wait_seconds: float) -> Iterator[None]:
-    holder = _Lock(state) if state.is_local else _Lease(state)
-    deadline = time.monotonic() + wait_seconds
-    waiting = False
-    while not holder.try_to_take():
-        if time.monotonic() >= deadline:
-            raise BusyError(f"Another run is still at work in {state.parent}. Raise --wait.")
-        if not waiting:
-            log.warning("Waiting for another run in %s to end.", state.parent)
-            waiting = True
-        # Uneven, so that two claims do not meet again and again.
-        time.sleep(_POLL_SECONDS * random.uniform(0.2, 2))
-    try:
-        yield
-    finally:
-        holder.release()
+def turn(state: Location, wait_seconds: float) -> AbstractContextManager[None]:
+    return exclusive(
+        state,
+        wait_seconds,
+        f"Another run is still at work in {state.parent}. Raise --wait.",
+        lambda: log.warning("Waiting for another run in %s to end.", state.parent),
+    )

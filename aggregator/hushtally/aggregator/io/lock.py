@@ -1,0 +1,98 @@
+"""A lock between processes, in a folder on local disk or in an object store."""
+
+import random
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from hushtally.aggregator.io.locations import Location
+from hushtally.shared.errors import HushtallyError
+
+LEASE_SECONDS = 30.0
+_RENEWALS_PER_LEASE = 6
+_POLL_SECONDS = 0.5
+
+
+class BusyError(HushtallyError):
+    """Another process held a lock for longer than this one would wait."""
+
+
+class _Lock:
+    """On a disk. The system lifts it when its process dies."""
+
+    def __init__(self, folder: Location) -> None:
+        self._lock = FileLock((folder / "lock").path)
+
+    def try_to_take(self) -> bool:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+class _Lease:
+    """On S3, where Arrow has no conditional write: post a claim, then look for others.
+
+    Of two claims, the later one's listing shows the earlier. Ages are on the server's clock.
+    """
+
+    def __init__(self, folder: Location) -> None:
+        self._claim = folder / "leases" / secrets.token_hex(8)
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+
+    def try_to_take(self) -> bool:
+        self._post()
+        now = self._claim.info().mtime
+        others = [i for i in self._claim.parent.children() if i.base_name != self._claim.name]
+        if any((now - info.mtime).total_seconds() < LEASE_SECONDS for info in others):
+            self._claim.remove()
+            return False
+        for lapsed in others:
+            (self._claim.parent / lapsed.base_name).remove()
+        self._renewer.start()
+        return True
+
+    def release(self) -> None:
+        self._released.set()
+        self._renewer.join()
+        with suppress(OSError):  # It lapses by itself.
+            self._claim.remove()
+
+    def _post(self) -> None:
+        self._claim.filesystem.open_output_stream(self._claim.path).close()
+
+    def _renew(self) -> None:
+        while not self._released.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
+            with suppress(OSError):
+                self._post()
+
+
+@contextmanager
+def exclusive(
+    folder: Location, wait_seconds: float, busy: str, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """`busy` is the message of the BusyError. `on_wait` is called once, if there is a wait."""
+    holder = _Lock(folder) if folder.is_local else _Lease(folder)
+    deadline = time.monotonic() + wait_seconds
+    waiting = False
+    while not holder.try_to_take():
+        if time.monotonic() >= deadline:
+            raise BusyError(busy)
+        if not waiting:
+            on_wait()
+            waiting = True
+        # Uneven, so that two claims do not meet again and again.
+        time.sleep(_POLL_SECONDS * random.uniform(0.2, 2))
+    try:
+        yield
+    finally:
+        holder.release()

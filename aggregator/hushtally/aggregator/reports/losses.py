@@ -1,0 +1,68 @@
+"""Shuffled reports that never reached the store, as the collector notes them there.
+
+Each note is an empty file whose name holds its counts, so that one listing reads them all.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.shared.metric import Metric
+
+LOSSES_FOLDER = "_shuffled"
+_NOTE = re.compile(
+    r"(\d{4}-\d\d-\d\d)_([0-9a-f]+)_[0-9a-f]+_dropped(\d+)_invalid(\d+)_valid(\d+)", re.ASCII
+)
+
+
+class Losses(NamedTuple):
+    dropped: int = 0
+    """By the shuffler: they found no crowd, or the collector did not take them in time."""
+    invalid: int = 0
+    """Left out of their batches by the collector."""
+    smallest_batch: int = 0
+    """The fewest valid reports in a batch that had both kinds, or 0."""
+
+    @classmethod
+    def total(cls, parts: Iterable["Losses"]) -> "Losses":
+        listed = list(parts)
+        return cls(
+            sum(part.dropped for part in listed),
+            sum(part.invalid for part in listed),
+            min((part.smallest_batch for part in listed if part.smallest_batch), default=0),
+        )
+
+    def warnings(self, metric: Metric, scope: str = "") -> list[str]:
+        """`scope` qualifies the counts, which are not known by segment."""
+        warnings = []
+        if self.dropped:
+            warnings.append(
+                f"The shuffler dropped {self.dropped:,} report(s){scope}, which found no crowd of "
+                f"{metric.crowd:,} in time. Late devices and small segments are underrepresented."
+            )
+        if self.invalid:
+            warnings.append(f"{self.invalid:,} shuffled report(s){scope} were invalid.")
+        if 0 < self.smallest_batch < (metric.crowd or 0):
+            warnings.append(
+                f"That left a batch of {self.smallest_batch:,}, under the crowd of "
+                f"{metric.crowd:,}, so the stated central epsilon does not hold for its reports."
+            )
+        return warnings
+
+
+def note_losses(store: Location, fingerprint: str, period: str, name: str, losses: Losses) -> None:
+    """`name` is the id of the shuffler's request, so a retry writes the same file."""
+    counts = f"dropped{losses.dropped}_invalid{losses.invalid}_valid{losses.smallest_batch}"
+    with whole_file(store / LOSSES_FOLDER / f"{period}_{fingerprint}_{name}_{counts}"):
+        pass
+
+
+def read_losses(stores: Iterable[Location]) -> dict[tuple[str, str], Losses]:
+    """By fingerprint and period."""
+    notes: dict[tuple[str, str], list[Losses]] = {}
+    names = {info.base_name for store in stores for info in (store / LOSSES_FOLDER).children()}
+    for match in filter(None, map(_NOTE.fullmatch, sorted(names))):
+        period, fingerprint, *counts = match.groups()
+        notes.setdefault((fingerprint, period), []).append(Losses(*map(int, counts)))
+    return {key: Losses.total(parts) for key, parts in notes.items()}

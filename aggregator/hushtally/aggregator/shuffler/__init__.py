@@ -1,0 +1,1 @@
+"""`hushtally shuffle`: holds sealed reports, and forwards them in shuffled batches."""

@@ -1,0 +1,175 @@
+"""Moving reports into the pools, and on a fixed schedule out of them to the collector."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from datetime import date, timedelta
+from functools import partial
+from typing import TypeVar
+
+from hushtally.aggregator.collector.intake import utc_today
+from hushtally.aggregator.service.commits import GroupCommit
+from hushtally.aggregator.shuffler.forwarding import Forwarder, NotTakenError
+from hushtally.aggregator.shuffler.labels import SealedReport
+from hushtally.aggregator.shuffler.monitoring import ShufflerMonitor
+from hushtally.aggregator.shuffler.pools import Pools, ShuffledBatch
+from hushtally.shared.oblivious.shuffling import MAX_DAYS_HELD
+
+RETRY_SECONDS = 30
+MIN_SHUFFLE_SECONDS = 2
+_REST_FACTOR = 200
+"""Rewriting the pools between releases takes at most one part in this many of the time."""
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class Holding:
+    def __init__(
+        self, pools: Pools, forwarder: Forwarder, release_every: float, monitor: ShufflerMonitor
+    ) -> None:
+        self._pools = pools
+        self._forwarder = forwarder
+        self._release_every = release_every
+        self._monitor = monitor
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = asyncio.Lock()
+        self._stopping = asyncio.Event()
+        self._has_batches = asyncio.Event()
+        self._has_unshuffled = True
+        self._started = time.time()
+        self._last_release = pools.last_release()
+        self.commits = GroupCommit(self._commit)
+        self.release_problem: str | None = None
+        self.forward_problem: str | None = None
+        monitor.held.set(pools.held())
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """A stop releases nothing, and leaves the pools shuffled."""
+        releaser = asyncio.create_task(self._release_regularly())
+        sender = asyncio.create_task(self._forward_when_due())
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            sender.cancel()
+            await asyncio.wait([releaser, sender])
+            await self.commits.finish()
+            await self._shuffle_all()
+
+    async def _commit(self, reports: list[SealedReport]) -> None:
+        async with self._lock:
+            # On another thread, each statement would wait for the interpreter's lock.
+            added = self._pools.stage(reports)
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._pools.commit)
+        self._has_unshuffled = True
+        self._monitor.accepted.inc(added)
+        self._monitor.held.inc(added)
+        self._monitor.duplicates.inc(len(reports) - added)
+
+    async def _with_pools(self, work: Callable[..., Result], *arguments: object) -> Result:
+        async with self._lock:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    async def _release_regularly(self) -> None:
+        next_shuffle, every = 0.0, self._release_every
+        while not self._stopping.is_set():
+            now, began = time.time(), time.monotonic()
+            wait = min(1, every - now % every)
+            try:
+                # Releases follow the clock, so that neither a report nor a restart sets one off.
+                if now // every != self._last_release // every:
+                    await self._release_all(now)
+                    wait = min(1, every - time.time() % every)
+                elif self._has_unshuffled and began >= next_shuffle:
+                    await self._shuffle_all()
+                    rest = _REST_FACTOR * (time.monotonic() - began)
+                    next_shuffle = began + max(MIN_SHUFFLE_SECONDS, rest)
+                self.release_problem = None
+            except Exception as error:
+                self.release_problem, wait = str(error), min(RETRY_SECONDS, every)
+                log.warning("Reports stay in the spool. %s", error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), wait)
+
+    async def _shuffle_all(self) -> None:
+        self._has_unshuffled = False
+        for pool in await self._with_pools(self._pools.names):
+            await self._with_pools(self._pools.shuffle, pool)
+        await self._with_pools(self._pools.tidy, utc_today())
+
+    async def _release_all(self, now: float) -> None:
+        pools, today = self._pools, utc_today()
+        # Silence says that arrivals have stopped only if they could have come.
+        was_listening = self._started <= self._last_release and self.commits.can_write
+        release = partial(pools.release, today=today, was_listening=was_listening)
+        for pool in await self._with_pools(pools.names):
+            self._monitor.dropped.inc(await self._with_pools(release, pool))
+        await self._with_pools(pools.note_release, now)
+        self._last_release = now
+        self._has_batches.set()
+        await self._with_pools(pools.tidy, today)
+        self._monitor.held.set(await self._with_pools(pools.held))
+        self._monitor.last_release.set(now)
+
+    async def _forward_when_due(self) -> None:
+        while True:
+            self._has_batches.clear()
+            try:
+                problem = await self._forward_all()
+            except Exception as error:
+                problem = str(error)
+            if problem:
+                self._monitor.forward_failures.inc()
+                if problem != self.forward_problem:
+                    log.warning("Batches stay in the spool, and will be sent again. %s", problem)
+            self.forward_problem = problem
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_batches.wait(), RETRY_SECONDS if problem else None)
+
+    async def _forward_all(self) -> str | None:
+        """One batch that is not taken must not hold up the others."""
+        pools, problem = self._pools, None
+        for batch in await self._with_pools(pools.batches):
+            try:
+                await self._forward(batch)
+            except NotTakenError as error:
+                problem = str(error)
+        for notice in await self._with_pools(pools.notices):
+            try:
+                await _in_background(self._forwarder.send_notice, notice)
+                await self._with_pools(pools.remove_notice, notice)
+            except NotTakenError as error:
+                problem = str(error)
+        return problem
+
+    async def _forward(self, batch: ShuffledBatch) -> None:
+        too_late = date.fromisoformat(batch.label.expires) + timedelta(days=MAX_DAYS_HELD)
+        pieces = self._pools.pieces_of(batch)
+        is_stored = utc_today() < too_late and await _in_background(
+            self._forwarder.send_batch, batch, pieces
+        )
+        await self._with_pools(partial(self._pools.remove_batch, is_dropped=not is_stored), batch)
+        (self._monitor.forwarded if is_stored else self._monitor.dropped).inc(batch.reports)
+        self._monitor.held.dec(batch.reports)
+
+
+async def _in_background(work: Callable[..., Result], *arguments: object) -> Result:
+    """On a daemon thread, so that a collector that hangs cannot hold up a stop."""
+    outcome: Future[Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

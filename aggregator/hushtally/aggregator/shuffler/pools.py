@@ -1,0 +1,269 @@
+"""Where sealed reports are durable until the collector has them. Specified in docs/sealing.md.
+
+A pool holds the reports of one label. A batch is fixed here before it first leaves, so that every
+retry is the same bytes.
+"""
+
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hushtally.aggregator.collector.seen_ids import SeenIds
+from hushtally.aggregator.collector.spool import ID_DAYS
+from hushtally.aggregator.service.database import SpoolDatabase
+from hushtally.aggregator.shuffler.labels import PoolLabel, SealedReport
+from hushtally.aggregator.shuffler.release import Arrivals, batch_sizes
+from hushtally.shared.upload import ID_BYTES
+
+POOLS_FORMAT = 1
+DATABASE = "shuffler.sqlite3"
+PIECE_BYTES = 1 << 18
+BUCKET_BYTES = 1 << 24
+"""About as much as is ever shuffled in memory."""
+
+_LABEL = ", ".join(PoolLabel._fields)
+_LABEL_VALUES = ", ".join("?" * len(PoolLabel._fields))
+_ARRIVALS = ", ".join(Arrivals._fields)
+_SCHEMA = f"""
+    CREATE TABLE seen (period TEXT, id BLOB, PRIMARY KEY (period, id)) WITHOUT ROWID;
+    CREATE TABLE pools (name TEXT PRIMARY KEY, {_LABEL}, shuffled DEFAULT 0, counted DEFAULT 0,
+        {", ".join(f"{name} DEFAULT 0" for name in Arrivals._fields)},
+        UNIQUE ({_LABEL})) WITHOUT ROWID;
+    CREATE TABLE batches (id TEXT PRIMARY KEY, reports, {_LABEL}) WITHOUT ROWID;
+    CREATE TABLE pieces (owner TEXT NOT NULL, sealed BLOB NOT NULL);
+    CREATE INDEX pieces_by_owner ON pieces (owner);
+    CREATE TABLE dropped (id TEXT PRIMARY KEY, metric, fingerprint, period, dropped) WITHOUT ROWID;
+    CREATE TABLE schedule (last_release REAL NOT NULL);
+    INSERT INTO schedule VALUES (0);
+"""
+
+
+class ShuffledBatch(NamedTuple):
+    id: str
+    reports: int
+    label: PoolLabel
+
+
+class DropNotice(NamedTuple):
+    id: str
+    metric: str
+    fingerprint: str
+    period: str
+    dropped: int
+
+
+class Pools:
+    """One caller at a time, from any thread. Only `pieces_of` may run alongside."""
+
+    def __init__(self, folder: Path) -> None:
+        self._spool = SpoolDatabase(folder / DATABASE, _SCHEMA, POOLS_FORMAT, "shuffler")
+        self._execute = self._spool.connection.execute
+        with self._spool.explained():
+            self._seen = SeenIds(self._spool.connection)
+
+    def stage(self, reports: Sequence[SealedReport]) -> int:
+        """Add and count the reports that are not retries. None is durable before `commit`."""
+        new: dict[PoolLabel, list[bytes]] = {}
+        with self._undone_on_failure():
+            self._execute("BEGIN IMMEDIATE")
+            for report in self._seen.add_new(reports):
+                new.setdefault(report.label, []).append(report.sealed)
+            for label, messages in new.items():
+                self._add(self._pool_for(label), b"".join(messages))
+        return sum(map(len, new.values()))
+
+    def commit(self) -> None:
+        with self._undone_on_failure():
+            if self._seen.needs_merge:
+                self._seen.merge()
+            self._execute("COMMIT")
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self._execute("SELECT name FROM pools")]
+
+    def held(self) -> int:
+        """Reports that wait for a crowd, or for the collector."""
+        pools = self._execute("SELECT name, length FROM pools").fetchall()
+        (batched,) = self._execute("SELECT total(reports) FROM batches").fetchone()
+        return int(batched) + sum(self._bytes_of(name) // length for name, length in pools)
+
+    def shuffle(self, pool: str) -> None:
+        """Rewrite a pool in a new random order, if reports have come since the last time."""
+        with self._spool.transaction():
+            self._shuffle(pool)
+
+    def release(self, pool: str, today: date, *, was_listening: bool) -> int:
+        """Form the pool's batches at the end of an interval. Gives the number dropped."""
+        with self._spool.transaction():
+            held = self._shuffle(pool)
+            row = self._execute(
+                f"SELECT counted, {_ARRIVALS}, {_LABEL} FROM pools WHERE name = ?", (pool,)
+            )
+            counted, *values = row.fetchone()
+            split = len(Arrivals._fields)
+            arrivals, label = Arrivals(*values[:split]), PoolLabel(*values[split:])
+            if held > counted or was_listening:
+                arrivals = arrivals.after_interval(held > counted)
+            is_over = str(today) >= label.expires
+            keep_reserve = not (is_over or arrivals.have_stopped)
+            for size in batch_sizes(held, label.crowd, keep_reserve=keep_reserve):
+                self._form_batch(pool, label, size)
+                held -= size
+            if is_over:
+                self._execute("DELETE FROM pools WHERE name = ?", (pool,))
+                self._drop(pool, label, held)
+                return held
+            self._execute(
+                f"UPDATE pools SET (shuffled, counted, {_ARRIVALS}) = (?, ?, ?, ?, ?) "
+                "WHERE name = ?",
+                (held, held, *arrivals, pool),
+            )
+            return 0
+
+    def last_release(self) -> float:
+        return float(self._execute("SELECT last_release FROM schedule").fetchone()[0])
+
+    def note_release(self, moment: float) -> None:
+        with self._spool.transaction():
+            self._execute("UPDATE schedule SET last_release = ?", (moment,))
+
+    def batches(self) -> list[ShuffledBatch]:
+        rows = self._execute("SELECT * FROM batches ORDER BY id")
+        return [ShuffledBatch(name, count, PoolLabel(*label)) for name, count, *label in rows]
+
+    def pieces_of(self, batch: ShuffledBatch) -> Iterator[bytes]:
+        # A piece at a time, since an open read would keep the log from being emptied.
+        with closing(sqlite3.connect(self._spool.path, check_same_thread=False)) as reader:
+            yield from (sealed for _, sealed in _pieces(reader, batch.id))
+
+    def remove_batch(self, batch: ShuffledBatch, *, is_dropped: bool) -> None:
+        with self._spool.transaction():
+            self._execute("DELETE FROM batches WHERE id = ?", (batch.id,))
+            self._drop(batch.id, batch.label, batch.reports if is_dropped else 0)
+
+    def notices(self) -> list[DropNotice]:
+        return [DropNotice(*row) for row in self._execute("SELECT * FROM dropped ORDER BY id")]
+
+    def remove_notice(self, notice: DropNotice) -> None:
+        with self._spool.transaction():
+            self._execute("DELETE FROM dropped WHERE id = ?", (notice.id,))
+
+    def tidy(self, today: date) -> None:
+        """Forget old ids, and empty the log, which holds reports in order of arrival."""
+        with self._undone_on_failure(), self._spool.transaction():
+            self._seen.merge()
+            self._seen.forget_before(today - timedelta(days=ID_DAYS))
+        self._spool.empty_log()
+
+    def close(self) -> None:
+        self._spool.close()
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        try:
+            with self._spool.undone_on_failure():
+                yield
+        except Exception:
+            self._seen.roll_back()
+            raise
+
+    def _pool_for(self, label: PoolLabel) -> str:
+        query = f"SELECT name FROM pools WHERE ({_LABEL}) = ({_LABEL_VALUES})"
+        if row := self._execute(query, label).fetchone():
+            return str(row[0])
+        name = secrets.token_hex(8)
+        statement = f"INSERT INTO pools (name, {_LABEL}) VALUES (?, {_LABEL_VALUES})"
+        self._execute(statement, (name, *label))
+        return name
+
+    def _add(self, owner: str, sealed: bytes) -> None:
+        self._execute("INSERT INTO pieces VALUES (?, ?)", (owner, sealed))
+
+    def _bytes_of(self, owner: str) -> int:
+        query = "SELECT total(length(sealed)) FROM pieces WHERE owner = ?"
+        return int(self._execute(query, (owner,)).fetchone()[0])
+
+    def _take(self, owner: str, length: int) -> Iterator[list[bytes]]:
+        """Removes an owner's reports, and gives them a piece at a time."""
+        for row, sealed in _pieces(self._spool.connection, owner):
+            self._execute("DELETE FROM pieces WHERE rowid = ?", (row,))
+            yield [sealed[at : at + length] for at in range(0, len(sealed), length)]
+
+    def _shuffle(self, pool: str) -> int:
+        """Gives the number held. A message that was replayed under another id is kept once."""
+        query = "SELECT length, shuffled FROM pools WHERE name = ?"
+        length, shuffled = self._execute(query, (pool,)).fetchone()
+        size = self._bytes_of(pool)
+        if size == shuffled * length:
+            return int(shuffled)
+        held, step = 0, max(1, PIECE_BYTES // length)
+        for bucket in self._scatter(pool, length, count=size // BUCKET_BYTES + 1):
+            messages = _in_random_order({m for piece in self._take(bucket, length) for m in piece})
+            for start in range(0, len(messages), step):
+                self._add(pool, b"".join(messages[start : start + step]))
+            held += len(messages)
+        self._execute("UPDATE pools SET shuffled = ? WHERE name = ?", (held, pool))
+        return held
+
+    def _scatter(self, pool: str, length: int, count: int) -> list[str]:
+        """Deal a pool into buckets that fit in memory, by a salted hash of each message."""
+        if count == 1:
+            return [pool]
+        names, salt = [f"{pool}/{index}" for index in range(count)], os.urandom(16)
+        buckets: list[list[bytes]] = [[] for _ in names]
+
+        def write_out() -> None:
+            for name, bucket in zip(names, buckets, strict=True):
+                self._add(name, b"".join(bucket))
+                bucket.clear()
+
+        for piece in self._take(pool, length):
+            for message in piece:
+                buckets[hash(salt + message) % count].append(message)
+            if len(buckets[0]) * count * length > BUCKET_BYTES:
+                write_out()
+        write_out()
+        return names
+
+    def _form_batch(self, pool: str, label: PoolLabel, size: int) -> None:
+        """From the front of a shuffled pool, which is a random sample of it."""
+        batch, wanted = secrets.token_hex(ID_BYTES), size * label.length
+        statement = f"INSERT INTO batches VALUES (?, ?, {_LABEL_VALUES})"
+        self._execute(statement, (batch, size, *label))
+        for row, sealed in _pieces(self._spool.connection, pool):
+            self._add(batch, sealed[:wanted])
+            if len(sealed) > wanted:
+                update = "UPDATE pieces SET sealed = ? WHERE rowid = ?"
+                self._execute(update, (sealed[wanted:], row))
+            else:
+                self._execute("DELETE FROM pieces WHERE rowid = ?", (row,))
+            if (wanted := wanted - len(sealed)) <= 0:
+                return
+
+    def _drop(self, owner: str, label: PoolLabel, count: int) -> None:
+        self._execute("DELETE FROM pieces WHERE owner = ?", (owner,))
+        if count:
+            notice = (secrets.token_hex(ID_BYTES), label.metric, label.fingerprint, label.period)
+            self._execute("INSERT INTO dropped VALUES (?, ?, ?, ?, ?)", (*notice, count))
+
+
+def _pieces(database: sqlite3.Connection, owner: str) -> Iterator[tuple[int, bytes]]:
+    query = "SELECT rowid, sealed FROM pieces WHERE owner = ? AND rowid > ? ORDER BY rowid LIMIT 1"
+    row = 0
+    while found := database.execute(query, (owner, row)).fetchall():
+        row, sealed = found[0]
+        yield row, sealed
+
+
+def _in_random_order(messages: Iterable[bytes]) -> list[bytes]:
+    listed = list(messages)
+    # A seeded generator's shuffle could be undone by whoever works out its state.
+    order = np.argsort(np.frombuffer(os.urandom(8 * len(listed)), np.uint64))
+    return [listed[index] for index in order.tolist()]

@@ -1,0 +1,95 @@
+"""The limit on reports from one sender. Its counts are in memory only, and name no address."""
+
+import logging
+import os
+from array import array
+from collections.abc import Sequence
+from datetime import date
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from starlette.types import Scope
+
+from hushtally.aggregator.shuffler.labels import PoolLabel
+
+Network = IPv4Network | IPv6Network
+
+CROWD_FRACTION = 100
+MIN_DEFAULT_LIMIT = 20
+_COUNTERS = 1 << 23
+_IPV6_PREFIX_BYTES = 8
+_LOCAL = ("127.0.0.1", "::1")
+_LOCAL_WARNING = (
+    "Reports from this machine have no limit for each sender. If a proxy here forwards them, have "
+    "it set X-Forwarded-For, and add --trusted-proxy 127.0.0.1. This is said only once."
+)
+
+log = logging.getLogger(__name__)
+
+
+class SenderLimit:
+    """Counts each sender's reports of one version and period, afresh every day.
+
+    The counters are a fixed table under a salted hash. A collision can only lower a limit.
+    """
+
+    def __init__(self, limit: int | None, proxies: Sequence[Network]) -> None:
+        self._limit = limit
+        self._proxies = proxies
+        self._has_warned = False
+        self._day = date.min
+        self._salt = ""
+        self._counts = array("I")
+
+    def sender_of(self, scope: Scope) -> str | None:
+        """None for a sender that has no limit."""
+        address: str = scope["client"][0] if scope.get("client") else ""
+        if self._proxies:
+            address = self._behind_proxies(address, scope)
+        if address in _LOCAL and self._limit is None:
+            # It is a trial, or a proxy whose devices would all share one limit.
+            if not self._has_warned:
+                self._has_warned = True
+                log.warning(_LOCAL_WARNING)
+            return None
+        return _ipv6_sender(address) if ":" in address else address
+
+    def admits(self, sender: str, label: PoolLabel, today: date) -> bool:
+        if today != self._day:
+            self._day, self._salt = today, os.urandom(16).hex()
+            self._counts = array("I", [0]) * _COUNTERS
+        cell = hash(f"{self._salt}{label.fingerprint}{label.period}{sender}") % _COUNTERS
+        limit = self._limit or max(MIN_DEFAULT_LIMIT, label.crowd // CROWD_FRACTION)
+        if self._counts[cell] >= limit:
+            return False
+        self._counts[cell] += 1
+        return True
+
+    def _behind_proxies(self, peer: str, scope: Scope) -> str:
+        """The last address that a trusted proxy gave. Earlier ones are the sender's own words."""
+        header = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
+        forwarded = header.decode("latin-1").replace(",", " ").split()
+        while forwarded and self._is_trusted(peer):
+            peer = _without_port(forwarded.pop())
+        return peer
+
+    def _is_trusted(self, address: str) -> bool:
+        try:
+            parsed = ip_address(address)
+        except ValueError:
+            return False
+        return any(parsed in network for network in self._proxies)
+
+
+def _without_port(address: str) -> str:
+    if address.startswith("["):
+        return address[1:].partition("]")[0]
+    return address.partition(":")[0] if address.count(":") == 1 else address
+
+
+def _ipv6_sender(address: str) -> str:
+    """One subscriber has a whole /64."""
+    try:
+        parsed = IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or parsed.packed[:_IPV6_PREFIX_BYTES].hex())
