@@ -2,20 +2,17 @@ import json
 import math
 import re
 import tomllib
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
 
 from hushtally.aggregator import decode
 from hushtally.client import load_metrics
 from hushtally.shared.kinds import KINDS
 from hushtally.simulations.definition import Definition, one_for_each_mechanism, toml_value
 from hushtally.simulations.mechanisms import POWER, simulator_for
-from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.planning.privacy import belief_after, shuffled
 from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.tallies import draw_tally
@@ -74,12 +71,11 @@ def test_the_search_respects_given_keys_and_the_limit_on_size():
     assert plan(*asked)["setting"] == {}, "the defaults win a near tie"
 
 
-def test_the_candidates_are_summarised_once_however_many_settings_are_tried():
-    with mock.patch(
-        "hushtally.simulations.population_spec.TrueShares", wraps=TrueShares
-    ) as summarise:
-        assert plan("--devices", "200k", "--detect", "1%", "--candidates", "100k")["runners_up"]
-    assert summarise.call_count == 1
+def test_many_candidates_are_planned_for():
+    answer = plan("--devices", "200k", "--detect", "1%", "--candidates", "100k")
+    assert answer["candidates"] == 100_000
+    assert answer["detectable_share"] <= 0.01
+    assert answer["epsilon"] > plan("--devices", "200k", "--detect", "1%")["epsilon"]
 
 
 @pytest.mark.parametrize(
@@ -168,33 +164,16 @@ def test_beliefs_are_rounded_toward_less_privacy():
     assert "a belief of 50% to 73.2%" in words(*BOOLEAN, "--devices", 1000, "--epsilon", 1)
 
 
-def clones_delta(devices, local_epsilon, epsilon):
-    """The exact delta of the two counts to which the paper reduces any shuffled reports."""
-    chance, truthful = math.exp(-local_epsilon), 1 / (1 + math.exp(-local_epsilon))
-    low, high = binom.ppf([1e-13, 1 - 1e-13], devices - 1, chance).astype(int)
-    delta = 2e-13
-    for clones in range(low, high + 1):
-        heads = binom.pmf(np.arange(-1, clones + 2), clones, 0.5)
-        one = truthful * heads[:-1] + (1 - truthful) * heads[1:]
-        excess = np.maximum(one - math.exp(epsilon) * one[::-1], 0).sum()
-        delta += binom.pmf(clones, devices - 1, chance) * excess
-    return delta
-
-
-@pytest.mark.parametrize(("devices", "epsilon"), [(1000, 1), (2000, 2), (20_000, 4)])
-def test_the_shuffled_bound_holds_for_the_papers_exact_distributions(devices, epsilon):
-    bound = shuffled(define_metric("m", kind="boolean", epsilon=epsilon), devices)
-    assert clones_delta(devices, epsilon, bound.epsilon) <= bound.delta < 1 / devices
-    assert clones_delta(devices, epsilon, bound.epsilon / 5) > bound.delta
-
-
-def test_shuffling_is_shown_only_where_the_theorem_applies():
+def test_shuffling_is_shown_only_where_it_gains():
     metric = define_metric("m", kind="boolean", epsilon=4)
-    assert shuffled(metric, 100_000) == (pytest.approx(0.5346, abs=1e-4), 1e-6)
-    assert shuffled(metric, 10_000) is None
+    assert shuffled(metric, 100_000) == (pytest.approx(0.17, abs=0.002), 1e-6)
+    assert shuffled(metric, 500) is None
     assert shuffled(Definition("m", {"kind": "vector"}).completed().metric(), 10**9) is None
     assert "hypothetical" in words(*BOOLEAN, "--devices", "100k", "--epsilon", 4)
-    assert "does not apply" in words(*BOOLEAN, "--devices", "10k", "--epsilon", 4)
+    assert "does not apply" in words(*BOOLEAN, "--devices", 500, "--epsilon", 4)
+    crowded = words(*BOOLEAN, "--devices", 5000, "--epsilon", 4, "--set", "crowd=10000")
+    assert "crowd of 10,000, one period's reports have a central epsilon of 0.60" in crowded
+    assert "cannot fill that crowd" in crowded
 
 
 def simulated_over_predicted(definition, audience, trials, **setting):

@@ -1,13 +1,14 @@
 """A metric's keys, open to change: what `plan` searches over and `run` sweeps."""
 
-import json
 import pkgutil
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+
+import tomlkit
 
 from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.shared.bit_noise import RAPPOR_KEYS
@@ -25,7 +26,10 @@ TRIAL_EPSILON = 1.0
 
 EXAMPLE_VALUES = 10
 
-_FACES = [module.name for module in pkgutil.iter_modules(mechanisms.__path__) if not module.ispkg]
+_DEFAULT_LIFETIME_RATIO = 2
+_MECHANISMS = [
+    module.name for module in pkgutil.iter_modules(mechanisms.__path__) if not module.ispkg
+]
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,29 @@ class Definition:
             dropped += RAPPOR_KEYS
         if any(key in keys for key in RAPPOR_KEYS):
             dropped += ["epsilon", "lifetime_epsilon"]
-        if keys.get("memoize") is False:
+        if keys.get("memoize") is False or "crowd" in keys:
             dropped += ["lifetime_epsilon", "max_values"]
         kept = {key: value for key, value in self.keys.items() if key not in dropped}
         made_up = tuple(key for key in self.made_up if key not in keys)
         return Definition(self.name, {**kept, **keys}, made_up)
 
+    def without(self, *keys: str) -> "Definition":
+        return replace(self, keys={key: self.keys[key] for key in self.keys if key not in keys})
+
+    def with_noise(self, epsilon: float, lifetime_ratio: float | None) -> "Definition":
+        """With a lifetime epsilon of so many times epsilon, or else with no permanent noise."""
+        keys: Keys = {"epsilon": epsilon}
+        if lifetime_ratio is None:
+            keys["memoize"] = False
+        elif lifetime_ratio != _DEFAULT_LIFETIME_RATIO or "lifetime_epsilon" in self.keys:
+            keys["lifetime_epsilon"] = round(epsilon * lifetime_ratio, 9)
+        return self.changed(keys)
+
     def metric(self) -> Metric:
+        return self._metric
+
+    @cached_property
+    def _metric(self) -> Metric:
         # Segments are declared elsewhere in the file, and change neither noise nor decoding.
         keys = {key: value for key, value in self.keys.items() if key != "segments"}
         if not self.has_epsilon:
@@ -90,7 +110,7 @@ class Definition:
         if "mechanism" in self.keys:
             yield self
             return
-        for name in _FACES:
+        for name in _MECHANISMS:
             named = self.changed({"mechanism": name})
             if named.is_valid():
                 yield named
@@ -98,7 +118,7 @@ class Definition:
     def toml(self) -> str:
         """The table as it would stand in metrics.toml."""
         first = [key for key in ("kind", "mechanism", "epsilon") if key in self.keys]
-        lines = [f"[metrics.{_toml_key(self.name)}]"]
+        lines = [f"[metrics.{tomlkit.key(self.name).as_string()}]"]
         for key in dict.fromkeys([*first, *self.keys]):
             note = "  # an example: put in your own" if key in self.made_up else ""
             lines.append(f"{key} = {toml_value(self.keys[key])}{note}")
@@ -133,25 +153,10 @@ def parse_value(text: str) -> object:
 
 
 def toml_value(value: object) -> str:
-    if isinstance(value, Mapping):
-        pairs = (f"{_toml_key(key)} = {toml_value(item)}" for key, item in value.items())
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, str):
-        return '"' + "".join(map(_toml_character, value)) + '"'
-    if isinstance(value, Sequence):
-        return f"[{', '.join(map(toml_value, value))}]"
-    return json.dumps(value)
-
-
-def _toml_character(character: str) -> str:
-    if character in '"\\':
-        return "\\" + character
-    return character if character.isprintable() else f"\\U{ord(character):08X}"
-
-
-def _toml_key(key: str) -> str:
-    is_bare = key.isascii() and key.replace("_", "").replace("-", "").isalnum()
-    return key if is_bare else toml_value(key)
+    """On one line."""
+    line = tomlkit.array()
+    line.append(value)
+    return line.as_string()[1:-1]
 
 
 def _as_number(value: object) -> float:
@@ -159,7 +164,7 @@ def _as_number(value: object) -> float:
 
 
 def _example_keys(kind: str, count: int) -> Keys:
-    for name in _FACES:
+    for name in _MECHANISMS:
         implementation = import_module(f"{mechanisms.__name__}.{name}").IMPLEMENTATION
         if (keys := implementation.example_keys(kind, count)) is not None:
             return dict(keys)

@@ -38,7 +38,7 @@ def cost_columns(metrics: Sequence[Metric]) -> dict[str, list[Any]]:
     }
     if any(metric.sample_rate < 1 for metric in metrics):
         columns["sample_rate"] = [metric.sample_rate for metric in metrics]
-    columns["yearly_cost"] = [float(f"{average_cost(metric):.6g}") for metric in metrics]
+    columns["yearly_cost"] = [float(f"{average_cost(metric):.5g}") for metric in metrics]
     if any(metric.crowd for metric in metrics):
         columns["crowd"] = [metric.crowd for metric in metrics]
         central = map(period_guarantee, metrics)
@@ -49,8 +49,6 @@ def cost_columns(metrics: Sequence[Metric]) -> dict[str, list[Any]]:
 def cost_sentences(metrics: Sequence[Metric]) -> Iterator[str]:
     demand, budget = yearly_demand(metrics), metrics[0].budget if metrics else None
     yield f"In all: {cost_text(demand)}. {LOCAL_TRUST}"
-    if any(metric.sample_rate < 1 for metric in metrics):
-        yield "A sampled metric's own yearly_cost is an average over devices that run every day."
     if budget:
         allowed = cost_text(Cost(exact(budget.epsilon), exact(budget.delta)))
         yield f"The [budget] stops a device at {allowed} for each {budget.window}."

@@ -31,44 +31,50 @@ class LedgerReplay:
         self._spent: dict[tuple[str, date], Cost] = defaultdict(Cost)
         self._paid_values: dict[str, int] = defaultdict(int)
         self._opened: set[tuple[str, date]] = set()
+        self._unaffordable: set[tuple[str, Budget, tuple[str, date]]] = set()
 
     def run(self, metrics: Sequence[Metric], days: Sequence[date]) -> "LedgerReplay":
         live = (metric for metric in metrics if not metric.retired)
         by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
+        charges = [(metric, self._average_charge(metric)) for metric in by_priority]
         for day in days:
-            for metric in by_priority:
-                self._open_period(metric, day)
+            for metric, cost in charges:
+                self._open_period(metric, day, cost)
         return self
 
     def spent(self, day: date) -> Cost:
         """In the window of the forecast's budget that holds the day."""
         return self._spent[_window(self._budget, day)]
 
-    def _open_period(self, metric: Metric, day: date) -> None:
+    def _open_period(self, metric: Metric, day: date, cost: Cost) -> None:
         period = period_start(metric.period, day)
         if (metric.fingerprint, period) in self._opened:
             return
-        if self._charge(metric, day):
+        if self._charge(metric, day, cost):
             self._opened.add((metric.fingerprint, period))
             if metric.name in self.refused:
                 self.refused[metric.name].unreported.discard(period)
         else:
             self.refused.setdefault(metric.name, RefusedMetric(day)).unreported.add(period)
 
-    def _charge(self, metric: Metric, day: date) -> bool:
-        paid = self._paid_values[metric.fingerprint]
-        if metric.memoize and paid >= value_limit(metric):
+    def _charge(self, metric: Metric, day: date, cost: Cost) -> bool:
+        if metric.memoize and self._paid_values[metric.fingerprint] >= value_limit(metric):
             return True
-        whole, rate = cost_of_report(metric, paid), exact(metric.sample_rate)
-        cost = Cost(whole.epsilon * rate, whole.delta * rate)
         # An earlier file has a budget of its own, or none.
-        own = metric.budget
-        if own and not (whole.fits(own) and self._spent[_window(own, day)].plus(cost).fits(own)):
-            return False
+        if own := metric.budget:
+            attempt = metric.fingerprint, own, _window(own, day)
+            if attempt in self._unaffordable or not self._spent[attempt[2]].plus(cost).fits(own):
+                self._unaffordable.add(attempt)
+                return False
         for window in {_window(budget, day) for budget in (own, self._budget) if budget}:
             self._spent[window] = self._spent[window].plus(cost)
         self._paid_values[metric.fingerprint] = value_limit(metric)
         return True
+
+    def _average_charge(self, metric: Metric) -> Cost:
+        whole = cost_of_report(metric, self._paid_values[metric.fingerprint])
+        rate = exact(metric.sample_rate)
+        return Cost(whole.epsilon * rate, whole.delta * rate)
 
 
 def _window(budget: Budget, day: date) -> tuple[str, date]:

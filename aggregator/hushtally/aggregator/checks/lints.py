@@ -45,7 +45,8 @@ def lint_update(earlier: Sequence[Metric], current: Sequence[Metric]) -> list[Li
     budget = current[0].budget
     if budget is None:
         return []
-    anyway = LedgerReplay(budget).run(current, YEAR).refused
+    fits = frame_of(current, sampling_window(budget)).worst_case().total.fits(budget)
+    anyway = {} if fits else LedgerReplay(budget).run(current, YEAR).refused
     drawn = {each.name for each in current if each.sample_rate < 1 and not each.memoize}
     silenced: set[str] = set()
     # An update costs the most at one end of a window or the other.

@@ -23,7 +23,11 @@ def section(title: str, *paragraphs: str) -> str:
 
 
 def cost_section(metrics: Sequence[Metric]) -> str:
-    return section(COST_TITLE, *cost_sentences(metrics))
+    """For below a table of `cost_columns`."""
+    lines = list(cost_sentences(metrics))
+    if any(metric.sample_rate < 1 for metric in metrics):
+        lines.append("A sampled metric's yearly_cost is an average over devices that run daily.")
+    return section(COST_TITLE, *lines)
 
 
 def edits_section(source: str, edits: Sequence[MetricEdit]) -> str:

@@ -1,5 +1,6 @@
 """The options by which `plan`, `run` and `audit` are told a metric and its devices."""
 
+import math
 import os
 import re
 import textwrap
@@ -16,6 +17,7 @@ from hushtally.shared.domain import NONE, Texts, normalize_text
 from hushtally.shared.errors import InputError
 from hushtally.shared.kinds import KINDS
 from hushtally.shared.messages import shown
+from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
 from hushtally.simulations.definition import Definition, parse_value, read_definition, toml_value
 from hushtally.simulations.mechanisms import Keys
@@ -64,12 +66,17 @@ class NumberType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
     name = "number"
 
+    def __init__(self, least: float = 0, most: float = math.inf) -> None:
+        self._least, self._most = least, most
+
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
         number = parse_number(str(value))
         if number is None or number <= 0:
             self.fail(f"{shown(value)} is not a number above 0.", param, ctx)
+        if not self._least <= number <= self._most:
+            self.fail(f"{shown(value)} is not from {self._least:g} to {self._most:g}.", param, ctx)
         return number
 
 
@@ -183,13 +190,14 @@ def definition_from(options: dict[str, Any], preset: Keys | None = None) -> Defi
 
 
 def audience_from(
-    options: dict[str, Any], definition: Definition
+    options: dict[str, Any], definition: Definition, declared: Metric | None = None
 ) -> tuple[Definition, PopulationSpec]:
     """The devices that `audience_options` describe, and the metric with their values in it."""
     file, candidates = options["population"], options["candidates"]
     names: tuple[str, ...] = ()
     is_string = isinstance(definition.metric().mechanism.domain, Texts)
-    declared = options["metrics_file"] and load_metrics(options["metrics_file"])[definition.name]
+    if options["metrics_file"] and not declared:
+        declared = load_metrics(options["metrics_file"])[definition.name]
     columns = list(options["columns"])
     if isinstance(candidates, str):
         column = declared_column(declared, candidates) if declared else None

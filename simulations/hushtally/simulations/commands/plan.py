@@ -4,25 +4,23 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.checks.costs import costs_document
 from hushtally.aggregator.io.output import json_text
+from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
 from hushtally.simulations.commands import options
+from hushtally.simulations.commands.plan_file import file_options, is_for_a_file, plan_file
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import simulator_class
+from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.goal import Goal, Target, make_plan
-from hushtally.simulations.planning.privacy import yearly_costs
-from hushtally.simulations.planning.render import (
-    costs_document,
-    costs_text,
-    plan_document,
-    plan_text,
-)
-from hushtally.simulations.planning.search import Search
+from hushtally.simulations.planning.render import costs_text, plan_document, plan_text
+from hushtally.simulations.planning.search import Option, Search
 from hushtally.simulations.population_spec import PopulationSpec
 
 
 @click.command()
-@click.option("--devices", type=options.DEVICES, help="How many report in each period.")
+@click.option("--devices", type=options.DEVICES, help="How many are active in a period.")
 @click.option("--epsilon", type=options.NumberType(), help="The bound on one report.")
 @click.option(
     "--detect", metavar="SHARE", type=options.NumberType(), help="The share to detect: 0.01 or 1%."
@@ -37,41 +35,53 @@ from hushtally.simulations.population_spec import PopulationSpec
     help="Pool this many periods of the same devices.",
 )
 @click.option("--max-bytes", type=click.IntRange(min=1), help="A limit on a report's noisy bits.")
+@file_options
 @options.metric_options
 @options.audience_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-def command(max_bytes: int | None, as_json: bool, **given: Any) -> None:
+def command(as_json: bool, **given: Any) -> None:
     """Say what can be learned at what epsilon, and with which keys.
 
-    Give two of --devices, --epsilon and --detect (or --error) to get the third, or all three to
-    check them. Keys from --set or --metrics are kept, and the others are searched. With --metrics
-    alone, it says what that file costs a device in a year.
+    For a whole file, give --metrics and --devices. With --budget, it chooses each metric's
+    epsilon, sample_rate and mechanism. With --metrics alone, it says what a year costs a device.
+
+    For one metric, give two of --devices, --epsilon and --detect (or --error) to get the third, or
+    all three to check them. Keys from --set or --metrics are kept, and the others are searched.
 
     \b
     Examples:
+      hushtally-sim plan --metrics draft.toml --devices 150k --budget 16 --out metrics.toml
       hushtally-sim plan --devices 200000 --epsilon 2 --candidates 1000
       hushtally-sim plan --kind category --candidates 5 --epsilon 1 --detect 2%
     """
     file = load_metrics(given["metrics_file"]) if given["metrics_file"] else {}
-    budget = next((metric.budget for metric in file.values()), None)
     asked = any(given[name] for name in ("metric_name", "devices", "epsilon", "detect", "error"))
-    if file and not asked:
-        costs = yearly_costs(file.values())
-        text = json_text(costs_document(costs)) if as_json else costs_text(costs, budget)
-        click.echo(text.rstrip())
-        return
-    definition, audience = options.audience_from(given, options.definition_from(given))
-    plan = make_plan(Search(definition, audience, max_bytes), _goal(given, definition, audience))
-    costs = yearly_costs({**file, definition.name: plan.choice.metric}.values())
-    text = json_text(plan_document(plan, costs)) if as_json else plan_text(plan, costs, budget)
+    if is_for_a_file(given):
+        text = plan_file(given, file, as_json)
+    elif file and not asked:
+        metrics = list(file.values())
+        text = json_text(costs_document(metrics)) if as_json else costs_text(metrics)
+    else:
+        definition, population = options.audience_from(given, options.definition_from(given))
+        search = Search(definition, population, given["max_bytes"])
+        plan = make_plan(search, _goal(given, definition, population))
+        metrics = _with_choice(file, given["metrics_file"], plan.choice)
+        text = json_text(plan_document(plan, metrics)) if as_json else plan_text(plan, metrics)
     click.echo(text.rstrip())
 
 
-def _goal(given: dict[str, Any], definition: Definition, audience: PopulationSpec) -> Goal:
+def _with_choice(file: dict[str, Metric], source: str, choice: Option) -> list[Metric]:
+    if not file:
+        return [choice.metric]
+    changed = {choice.definition.name: choice.definition.keys}
+    return list(MetricsDocument.read(source).with_metrics(changed).metrics().values())
+
+
+def _goal(given: dict[str, Any], definition: Definition, population: PopulationSpec) -> Goal:
     devices, epsilon, target = given["devices"], given["epsilon"], _target(given, definition)
     has_epsilon = epsilon or definition.has_epsilon
     if not devices and not (has_epsilon and target):
-        devices = audience.devices
+        devices = population.devices
     if sum(map(bool, (devices, has_epsilon, target))) < 2:
         raise click.UsageError("Give two of --devices, --epsilon and --detect (or --error).")
     return Goal(devices, epsilon, target, given["periods"])

@@ -98,7 +98,7 @@ def make_plan(search: Search, goal: Goal) -> Plan:
 
 
 def _found(search: Search, choice: Option) -> Found | None:
-    if search.audience.population is None or choice.detectable_share is None:
+    if search.population.population is None or choice.detectable_share is None:
         return None
     shares = search.shares.each
     common = shares[shares >= choice.detectable_share]

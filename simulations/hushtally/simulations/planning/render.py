@@ -1,41 +1,42 @@
 """A plan in words, and as a document for scripts."""
 
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import pyarrow as pa
 
+from hushtally.aggregator.checks.costs import cost_sentences, cost_text, costs_document
+from hushtally.aggregator.checks.render import COST_TITLE, section
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.shared.budget import Budget
+from hushtally.shared.central_guarantee import CENTRAL_TRUST
+from hushtally.shared.costs import value_limit
 from hushtally.shared.metric import Metric
+from hushtally.shared.yearly_cost import metric_cost, most_charges
 from hushtally.simulations.definition import toml_value
 from hushtally.simulations.mechanisms import POWER
 from hushtally.simulations.planning.goal import HIGHEST_EPSILON, Plan
-from hushtally.simulations.planning.privacy import YearlyCost, belief_after, shuffled
+from hushtally.simulations.planning.privacy import belief_after, shuffled
 from hushtally.simulations.planning.search import DEFAULTS_NEAR_ENOUGH, NEAR_ENOUGH, Option, Scale
 from hushtally.simulations.population_spec import MAX_DEVICES
 from hushtally.simulations.sampling import expected_reports
 
-_WIDTH = 96
 _WEAK_EPSILON = 5
 _SLIGHT_SUSPICION = 0.01
 
 
-def plan_text(plan: Plan, costs: Sequence[YearlyCost], budget: Budget | None) -> str:
+def plan_text(plan: Plan, metrics: Sequence[Metric]) -> str:
     if not plan.reached:
-        return _section(*_out_of_reach(plan))
+        return section(*_out_of_reach(plan))
     return "\n\n".join(
         [
-            _section(*_answer(plan)),
+            section(*_answer(plan)),
             _options_table(plan),
             f"For metrics.toml:\n\n{_block(plan.choice)}",
-            _section("What the epsilons mean:", *_beliefs(plan.choice.metric)),
-            costs_text(costs, budget),
-            _section("With more trust:", *_comparisons(plan)),
+            section("What the epsilons mean:", *_beliefs(plan.choice.metric)),
+            costs_text(metrics),
+            section("With more trust:", *_comparisons(plan)),
         ]
     )
 
@@ -47,17 +48,10 @@ def _block(choice: Option) -> str:
     return "\n".join(lines)
 
 
-def costs_text(costs: Sequence[YearlyCost], budget: Budget | None) -> str:
-    lines = [_cost_line(cost) for cost in costs]
-    if len(costs) > 1:
-        total = _total(costs)
-        lines.append(f"In all: {_guarantee(total['epsilon'], total['delta'])}.")
-    if budget:
-        lines.append(
-            f"The [budget] stops a device at {_guarantee(budget.epsilon, budget.delta)} for each "
-            f"{budget.window}. Metrics that do not fit in it go unreported."
-        )
-    if any(cost.memoize for cost in costs):
+def costs_text(metrics: Sequence[Metric]) -> str:
+    live = [metric for metric in metrics if not metric.retired]
+    lines = [*map(_cost_line, live), *cost_sentences(live)]
+    if any(metric.memoize for metric in live):
         lines += [
             "Permanent noise is charged in full with the first report, and never again. Past "
             "max_values distinct values, None among them, a device sends None.",
@@ -65,10 +59,10 @@ def costs_text(costs: Sequence[YearlyCost], budget: Budget | None) -> str:
             "a device's reports sees when its value changes, and for a rare event that is the "
             "value. Only memoize = false protects a whole history, at epsilon each period.",
         ]
-    return _section("What a year costs one device, at the most:", *lines)
+    return section(COST_TITLE, *lines)
 
 
-def plan_document(plan: Plan, costs: Sequence[YearlyCost]) -> dict[str, Any]:
+def plan_document(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Any]:
     metric = plan.choice.metric
     after_shuffling = shuffled(metric, expected_reports(metric, plan.scale.devices))
     return {
@@ -85,12 +79,8 @@ def plan_document(plan: Plan, costs: Sequence[YearlyCost]) -> dict[str, Any]:
         "remedies": [_option_document(*remedy) for remedy in plan.remedies],
         "curator_error": plan.choice.curator_error,
         "shuffled": after_shuffling and after_shuffling._asdict(),
-        **costs_document(costs),
+        **costs_document(metrics),
     }
-
-
-def costs_document(costs: Sequence[YearlyCost]) -> dict[str, Any]:
-    return {"yearly_cost": {**_total(costs), "metrics": [cost._asdict() for cost in costs]}}
 
 
 def _option_document(scale: Scale, option: Option) -> dict[str, Any]:
@@ -113,7 +103,7 @@ def _answer(plan: Plan) -> Iterator[str]:
         yield f"{_scale(plan.scale, choice)} give a mean with a standard error of {error}."
         yield f"A 95% interval reaches about {_error(choice, 1.96 * choice.std_error)} either way."
     else:
-        yield f"{_scale(plan.scale, choice)} detect a share of {_percent(choice.detectable_share)}."
+        yield f"{_scale(plan.scale, choice)} detect a share of {percent(choice.detectable_share)}."
         yield (
             f"Among {plan.candidates:,} values, one that common is detected {POWER:.0%} of the "
             f"time or more. Each unbiased share has a standard error of about {error}."
@@ -121,7 +111,7 @@ def _answer(plan: Plan) -> Iterator[str]:
         if plan.found:
             yield (
                 f"In this population, {plan.found.values:,} of them are that common, and "
-                f"{_percent(plan.found.share)} of the devices hold one of those."
+                f"{percent(plan.found.share)} of the devices hold one of those."
             )
     if choice.metric.sample_rate < 1:
         yield (
@@ -160,7 +150,7 @@ def _options_table(plan: Plan) -> str:
         "std_error": [_error(each, each.std_error) for each in options],
     }
     if plan.choice.detectable_share is not None:
-        columns["detects"] = [_percent(each.detectable_share or 0) for each in options]
+        columns["detects"] = [percent(each.detectable_share or 0) for each in options]
     rule = (
         f"The defaults win within {DEFAULTS_NEAR_ENOUGH - 1:.0%} of the least error, or else the "
         f"smallest reports within {NEAR_ENOUGH - 1:.0%}."
@@ -184,7 +174,7 @@ def _beliefs(metric: Metric) -> Iterator[str]:
 
     yield f"One report (epsilon {metric.epsilon:g}) {moves(metric.epsilon)}"
     if metric.delta:
-        yield f"That holds apart from a slack of delta = {metric.delta:g} in each chance."
+        yield f"That holds apart from a slack of delta = {metric.delta:g} in each probability."
     if metric.memoize:
         lifetime = metric.lifetime_epsilon
         yield f"A lifetime of reports of one value (epsilon {lifetime:g}) {moves(lifetime)}"
@@ -200,33 +190,28 @@ def _comparisons(plan: Plan) -> Iterator[str]:
             f"{_error(choice, choice.curator_error)} in one period, at the same epsilon. It would "
             "hold every true value, and must never leak or misuse one."
         )
-    if after := shuffled(choice.metric, expected_reports(choice.metric, plan.scale.devices)):
-        yield (
-            f"Shuffled, these reports would have a central epsilon of {_rounded_up(after.epsilon)} "
-            f"with delta {after.delta:g} (Feldman, McMillan, Talwar). This is hypothetical: it "
-            "needs an independent shuffler, which Hushtally does not provide, and honest devices. "
-            "It covers one period, with all these devices in one segment."
-        )
-    else:
-        reason = "has a delta" if choice.metric.delta else "has too few devices for its epsilon"
+    metric = choice.metric
+    reports = expected_reports(metric, plan.scale.devices)
+    after = shuffled(metric, reports)
+    if after is None:
+        reason = "has a delta" if metric.delta else "has too few devices for its epsilon"
         yield f"The bound for shuffled reports does not apply: this metric {reason}."
+        return
+    yield (
+        f"Shuffled in a crowd of {metric.crowd or reports:,}, one period's reports have a central "
+        f"epsilon of {after.epsilon:g} with delta {after.delta:g}. {CENTRAL_TRUST}"
+    )
+    if not metric.crowd:
+        yield "That is hypothetical while this metric has no crowd: see --shuffled."
+    elif metric.crowd > reports:
+        yield f"But {reports:,} reports cannot fill that crowd, so they would all be dropped."
 
 
-def _cost_line(cost: YearlyCost) -> str:
-    each = "values at lifetime epsilon" if cost.memoize else "reports at epsilon"
-    guarantee = _guarantee(cost.epsilon, cost.delta)
-    return f"{cost.metric}: {guarantee}, for {cost.times:,} {each} {cost.epsilon_each:g}."
-
-
-def _total(costs: Sequence[YearlyCost]) -> dict[str, float]:
-    return {
-        "epsilon": math.fsum(cost.epsilon for cost in costs),
-        "delta": math.fsum(cost.delta for cost in costs),
-    }
-
-
-def _guarantee(epsilon: float, delta: float) -> str:
-    return f"epsilon {epsilon:,.10g}" + (f" and delta {delta:.10g}" if delta else "")
+def _cost_line(metric: Metric) -> str:
+    paid = f"{most_charges(metric):,} reports at epsilon {metric.epsilon:g}"
+    if metric.memoize:
+        paid = f"{value_limit(metric):,} values at lifetime epsilon {metric.lifetime_epsilon:g}"
+    return f"{metric.name}: {cost_text(metric_cost(metric))}, for {paid}."
 
 
 def _scale(scale: Scale, option: Option) -> str:
@@ -236,34 +221,22 @@ def _scale(scale: Scale, option: Option) -> str:
 
 def _accuracy(option: Option, figure: str, value: float) -> str:
     if figure == "detectable_share":
-        return f"detect a share of {_percent(value)}"
+        return f"detect a share of {percent(value)}"
     return f"give a standard error of {_error(option, value)}"
 
 
 def _error(option: Option, error: float) -> str:
-    return _digits(error) if option.detectable_share is None else _percent(error)
+    return digits(error) if option.detectable_share is None else percent(error)
 
 
-def _percent(share: float) -> str:
-    return f"{_digits(100 * share)}%"
+def percent(share: float) -> str:
+    return f"{digits(100 * share)}%"
 
 
-def _digits(number: float) -> str:
+def digits(number: float) -> str:
     return f"{float(f'{number:.3g}'):,.10g}"
 
 
 def _belief(belief: float, epsilon: float) -> str:
-    percent = math.ceil(1000 * belief_after(belief, epsilon)) / 10
-    return "over 99.9%" if percent >= 100 else f"{percent:g}%"
-
-
-def _rounded_up(epsilon: float) -> str:
-    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(epsilon):f}"
-
-
-def _section(title: str, *paragraphs: str) -> str:
-    indented = (
-        textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
-        for text in paragraphs
-    )
-    return "\n".join([title, *indented])
+    points = math.ceil(1000 * belief_after(belief, epsilon)) / 10
+    return "over 99.9%" if points >= 100 else f"{points:g}%"

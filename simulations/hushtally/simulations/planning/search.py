@@ -1,6 +1,7 @@
 """The settings of a metric, ranked by the error that their formulas predict."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Option:
     setting: Keys
     definition: Definition
     metric: Metric
+    noise_error: float
     std_error: float
     detectable_share: float | None
     """None for a mean."""
@@ -51,13 +53,19 @@ class Search:
     """Keys that the definition already has are kept as they are."""
 
     def __init__(
-        self, definition: Definition, audience: PopulationSpec, max_bytes: int | None
+        self, definition: Definition, population: PopulationSpec, max_bytes: int | None
     ) -> None:
         self.definition = definition
-        self.audience = audience
+        self.population = population
         self._max_bytes = max_bytes
         # The mechanisms of one metric all have the same values.
-        self.candidates, self.shares = audience.holdings(definition.metric()).candidates()
+        self.candidates, self.shares = population.holdings(definition.metric()).candidates()
+
+    def of(self, definition: Definition) -> "Search":
+        """For other keys of the same metric, without summarising the candidates again."""
+        search = copy(self)
+        search.definition = definition
+        return search
 
     def option(self, setting: Keys, scale: Scale) -> Option:
         definition = self._at(scale).changed(setting)
@@ -73,6 +81,7 @@ class Search:
             setting,
             definition,
             metric,
+            error.noise,
             error.total,
             detectable,
             simulator.curator_error(scale.devices),
@@ -80,10 +89,11 @@ class Search:
 
     def options(self, scale: Scale) -> list[Option]:
         """All that fit the limit on size."""
-        options = [self.option({}, scale)]
+        options = [default := self.option({}, scale)]
         for setting in self._settings(scale):
             try:
-                options.append(self.option(setting, scale))
+                if default.definition.changed(setting).metric() != default.metric:
+                    options.append(self.option(setting, scale))
             except MetricsError:
                 continue
         fitting = [each for each in options if each.report_bytes <= (self._max_bytes or 1 << 62)]

@@ -1,0 +1,267 @@
+"""Sharing a yearly budget among metrics, for the least weighted geometric mean of the variances.
+
+First each metric gets the epsilon and sample rate that would be best if only the average cost
+counted. But a device gives a whole number of answers, and the budget must hold for the costliest
+draw. So sampled metrics are then put in pools, each with one cost per answer and a whole number of
+answers a year.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hushtally.aggregator.arrays import Floats
+from hushtally.shared.arithmetic import CERTAIN, exact
+from hushtally.shared.budget import Cost
+from hushtally.shared.guarantee import MIN_EPSILON
+from hushtally.shared.sampling import (
+    MIN_SAMPLE_RATE,
+    ONCE,
+    FrameEntry,
+    SamplingFrame,
+    sample_threshold,
+)
+from hushtally.shared.yearly_cost import MOST_IN_A_YEAR
+from hushtally.simulations.planning.accuracy import NoiseCurve
+from hushtally.simulations.planning.rounding import round_down
+
+PERMANENT_MUST_GAIN = 2.0
+"""Permanent noise shows when a value changes, and pooling periods does not reduce it. So it is
+kept only if it lowers the variance this many times."""
+
+_GRID_POINTS = 400
+_BISECTIONS = 18
+_PRICES = (1e-12, 1e12)
+_RATE_FACTORS = (1e-9, 1e9)
+_SMALL_RATE = 1e-4
+# Metrics whose best costs are this near always share a pool.
+_POOL_RATIO = 1.15
+# Another pool must lower the geometric mean of the variances by this much.
+_POOL_PENALTY = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Spender:
+    """A metric with one kind of noise: how its cost and its variance follow from its keys."""
+
+    name: str
+    weight: float
+    period: str
+    """ONCE with permanent noise."""
+    highest_epsilon: float
+    curve: NoiseCurve
+    device_variance: float
+    lifetime_ratio: float | None = None
+    values: int = 1
+    """How many permanent responses it pays for."""
+
+    @property
+    def charges(self) -> int:
+        return MOST_IN_A_YEAR[self.period]
+
+    @property
+    def multiplier(self) -> float:
+        """The cost of one charge, over epsilon."""
+        return self.values * (self.lifetime_ratio or 1)
+
+    @cached_property
+    def _grid(self) -> tuple[Floats, Floats]:
+        epsilons = np.geomspace(MIN_EPSILON, self.highest_epsilon, _GRID_POINTS)
+        return epsilons, self.curve.at(epsilons)
+
+    def log_variance(self, noise: Floats, rate: Floats | float) -> Floats:
+        handicap = PERMANENT_MUST_GAIN if self.lifetime_ratio else 1
+        logs: Floats = np.log(handicap * (noise + self.device_variance * (1 - rate)) / rate)
+        return logs
+
+    def at_price(self, price: float) -> "Allotment":
+        """The best keys, if each unit of average cost is worth this much of the objective."""
+        epsilons, noise = self._grid
+        costs = self.charges * self.multiplier * epsilons
+        rates = np.minimum(1, self.weight / (price * costs))
+        best = np.argmin(self.weight * self.log_variance(noise, rates) + price * costs * rates)
+        return Allotment(self, float(epsilons[best]), float(rates[best]))
+
+
+class Allotment(NamedTuple):
+    spender: Spender
+    epsilon: float
+    rate: float
+
+    @property
+    def unit_cost(self) -> float:
+        return self.spender.multiplier * self.epsilon
+
+    @property
+    def average_cost(self) -> float:
+        return self.spender.charges * self.unit_cost * self.rate
+
+    @property
+    def loss(self) -> float:
+        spender = self.spender
+        return spender.weight * float(
+            spender.log_variance(spender.curve.at(self.epsilon), self.rate)
+        )
+
+    def rounded(self) -> "Allotment":
+        epsilon, rate = round_down(self.epsilon), round_down(min(1, self.rate))
+        return Allotment(self.spender, max(MIN_EPSILON, epsilon), max(MIN_SAMPLE_RATE, rate))
+
+    def frame_entry(self) -> FrameEntry:
+        spender = self.spender
+        # As in `Definition.with_noise`.
+        each = exact(round(self.epsilon * (spender.lifetime_ratio or 1), 9))
+        cost = Cost(each * spender.values)
+        return FrameEntry(spender.name, spender.period, sample_threshold(self.rate), cost)
+
+
+def allocate(
+    fresh: Sequence[Spender],
+    permanent: Sequence[Spender],
+    fixed: Sequence[FrameEntry],
+    budget: float,
+) -> list[Allotment] | None:
+    """None if nothing fits. `permanent` has the metrics that may also keep permanent noise."""
+    plans = [
+        plan
+        for proposal in _proposals(fresh, permanent, fixed, budget)
+        if (plan := _fitted(proposal, fixed, budget)) is not None
+    ]
+    return min(plans, key=_loss, default=None)
+
+
+def _proposals(
+    fresh: Sequence[Spender],
+    permanent: Sequence[Spender],
+    fixed: Sequence[FrameEntry],
+    budget: float,
+) -> Iterator[list[Allotment]]:
+    room = float(exact(budget) - _worst_case(fixed))
+    if room > 0:
+        for spenders in _choices_of_noise(fresh, permanent, room):
+            yield _pooled(spenders, room)
+    # A fixed metric that is seldom drawn leaves most of an answer for others of the same cost.
+    for cost in sorted({entry.cost.epsilon for entry in fixed if entry.threshold < CERTAIN}):
+        rates = {each: _SMALL_RATE * each.weight / each.charges for each in fresh}
+        yield [Allotment(s, min(float(cost), s.highest_epsilon), rates[s]) for s in fresh]
+
+
+def _choices_of_noise(
+    fresh: Sequence[Spender], permanent: Sequence[Spender], budget: float
+) -> Iterator[list[Spender]]:
+    """Fresh noise for all, and then permanent noise for those that it would gain the most."""
+    yield list(fresh)
+    price = _price(fresh, budget)
+
+    def worth(spender: Spender) -> float:
+        allotment = spender.at_price(price)
+        return (allotment.loss + price * allotment.average_cost) / spender.weight
+
+    chosen = {spender.name: spender for spender in fresh}
+    gains = {each: worth(chosen[each.name]) - worth(each) for each in permanent}
+    gaining = sorted((each for each in gains if gains[each] > 0), key=lambda each: -gains[each])
+    for _, alike in groupby(gaining, key=lambda each: math.floor(gains[each])):
+        chosen |= {each.name: each for each in alike}
+        yield list(chosen.values())
+
+
+def _price(spenders: Sequence[Spender], budget: float) -> float:
+    """The least at which the average cost is within the budget."""
+    low, high = _PRICES
+    for _ in range(_BISECTIONS):
+        middle = math.sqrt(low * high)
+        spend = sum(spender.at_price(middle).average_cost for spender in spenders)
+        low, high = (low, middle) if spend <= budget else (middle, high)
+    return high
+
+
+def _pooled(spenders: Sequence[Spender], budget: float) -> list[Allotment]:
+    price = _price(spenders, budget)
+    ideal = [spender.at_price(price) for spender in spenders]
+    plan = [each.rounded() for each in ideal if each.rate == 1]
+    sampled = sorted((each for each in ideal if each.rate < 1), key=lambda each: -each.unit_cost)
+    if sampled:
+        room = budget - sum(each.average_cost for each in plan)
+        scale = max(room, MIN_EPSILON) / sum(each.average_cost for each in sampled)
+        penalty = _POOL_PENALTY * sum(spender.weight for spender in spenders)
+        # Devices draw permanent noise apart from the rest.
+        for is_once in (False, True):
+            line = [each for each in sampled if (each.spender.period == ONCE) == is_once]
+            plan += _best_pools(line, scale, penalty)
+    return plan
+
+
+def _best_pools(ideal: Sequence[Allotment], scale: float, penalty: float) -> list[Allotment]:
+    """The best way to cut a list, which is in order of cost, into pools: a dynamic program."""
+    levels = [math.floor(math.log(each.unit_cost, _POOL_RATIO)) for each in ideal]
+    cuts = [
+        index + 1 for index, (one, other) in enumerate(pairwise([*levels, None])) if one != other
+    ]
+    best: dict[int, tuple[float, list[Allotment]]] = {0: (0.0, [])}
+    for end in cuts:
+        pools = {start: _best_pool(ideal[start:end], scale) for start in best}
+        losses = {start: best[start][0] + _loss(pool) + penalty for start, pool in pools.items()}
+        start = min(losses, key=losses.__getitem__)
+        best[end] = losses[start], best[start][1] + pools[start]
+    return best[len(ideal)][1]
+
+
+def _best_pool(ideal: Sequence[Allotment], scale: float) -> list[Allotment]:
+    budget = scale * sum(each.average_cost for each in ideal)
+    wanted = scale * sum(each.spender.charges * each.rate for each in ideal)
+    spenders = [each.spender for each in ideal]
+    highest = min(spender.multiplier * spender.highest_epsilon for spender in spenders)
+
+    def pool(answers: int) -> list[Allotment]:
+        cost = min(budget / answers, highest)
+        rates = _shared_out(spenders, answers)
+        return [Allotment(each, cost / each.multiplier, rates[each]) for each in spenders]
+
+    counts = {math.floor(wanted), math.ceil(wanted), math.ceil(1.2 * wanted)}
+    return min((pool(max(1, count)) for count in sorted(counts)), key=_loss)
+
+
+def _shared_out(spenders: Sequence[Spender], answers: float) -> dict[Spender, float]:
+    """Sample rates that share the answers by weight. What one cannot use goes to the others."""
+    rates, weight = {}, sum(spender.weight for spender in spenders)
+    for spender in sorted(spenders, key=lambda each: each.charges / each.weight):
+        share = spender.weight / max(weight, spender.weight)
+        rates[spender] = min(1, answers * share / spender.charges)
+        answers, weight = answers - rates[spender] * spender.charges, weight - spender.weight
+    return rates
+
+
+def _fitted(
+    proposal: Sequence[Allotment], fixed: Sequence[FrameEntry], budget: float
+) -> list[Allotment] | None:
+    """Rounded, and with the sample rates scaled to the most that the exact worst case allows."""
+
+    def scaled(factor: float) -> list[Allotment] | None:
+        plan = [
+            (each._replace(rate=each.rate * factor) if each.rate < 1 else each).rounded()
+            for each in proposal
+        ]
+        entries = [*fixed, *(each.frame_entry() for each in plan)]
+        return plan if _worst_case(entries) <= exact(budget) else None
+
+    if all(entry.threshold == CERTAIN for entry in fixed) and (plan := scaled(1)):
+        return plan
+    low, high = _RATE_FACTORS
+    for _ in range(_BISECTIONS):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if scaled(middle) else (low, middle)
+    return scaled(low)
+
+
+def _worst_case(entries: Sequence[FrameEntry]) -> Fraction:
+    return SamplingFrame(entries, "year").worst_case().total.epsilon
+
+
+def _loss(plan: Sequence[Allotment]) -> float:
+    return sum(each.loss for each in plan)

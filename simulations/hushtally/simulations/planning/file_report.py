@@ -1,0 +1,184 @@
+"""A whole file's plan in words, and as a document for scripts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from hushtally.aggregator.checks.costs import cost_columns, costs_document
+from hushtally.aggregator.checks.edits import MetricEdit, edits_between
+from hushtally.aggregator.checks.lints import Lint, lint, lint_update
+from hushtally.aggregator.checks.render import cost_section, lint_sections, section
+from hushtally.aggregator.io.output import terminal_text
+from hushtally.shared.central_guarantee import period_guarantee
+from hushtally.shared.metric import Metric
+from hushtally.shared.yearly_cost import average_cost
+from hushtally.simulations.planning.crowds import CROWD_SHARE, smallest_group
+from hushtally.simulations.planning.document import MetricsDocument
+from hushtally.simulations.planning.reach import (
+    DEFAULT_DETECT,
+    DEFAULT_MEAN_ERROR,
+    FileTarget,
+    MetricOutlook,
+    outlook,
+)
+from hushtally.simulations.planning.render import digits, percent
+from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
+from hushtally.simulations.sampling import expected_reports
+
+_MOST_NAMES = 12
+_REMEDIES = {
+    "devices": "{value:,} devices",
+    "weight": "--weight {name}={value:g}",
+    "budget": "--budget {value:g}",
+    "sample_rate": "sample_rate = {value:g}",
+    "period": 'period = "{value}"',
+}
+
+
+@dataclass(frozen=True)
+class FileReport:
+    goal: FileGoal
+    target: FileTarget
+    given: dict[str, Metric]
+    rows: list[MetricOutlook]
+    edits: list[MetricEdit]
+    lints: list[Lint]
+    update_lints: list[Lint]
+    """These matter only if the given file has shipped."""
+
+    @classmethod
+    def of(cls, planner: FilePlanner, planned: MetricsDocument, target: FileTarget) -> "FileReport":
+        given, goal = planner.given, planner.goal
+        metrics = {name: each for name, each in planned.metrics().items() if name in given}
+        rows = [
+            outlook(metric, planned.definition(name), planner.models[name], goal, target)
+            for name, metric in metrics.items()
+        ]
+        edits = edits_between(given, metrics)
+        updates = lint_update([*given.values()], [*metrics.values()]) if edits else []
+        return cls(goal, target, given, rows, edits, lint(metrics.values()), updates)
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [row.metric for row in self.rows]
+
+    def text(self) -> str:
+        parts = [
+            self._table(),
+            section(f"For {self.goal.devices:,} active devices, in one period:", *self._legend()),
+            cost_section(self.metrics),
+        ]
+        if missed := [self._out_of_reach(row) for row in self.rows if not row.reached]:
+            parts.append(section(f"Out of reach of {self._target()}:", *missed))
+        if changes := list(self._changes()):
+            parts.append(section("Changes:", *changes))
+        return "\n\n".join([*parts, *lint_sections(self.lints)])
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "devices": self.goal.devices,
+            "budget": self.goal.budget,
+            "shuffled": self.goal.shuffled,
+            "reached": all(row.reached for row in self.rows),
+            "metrics": list(map(self._row_document, self.rows)),
+            **costs_document(self.metrics),
+            "edits": [edit._asdict() for edit in self.edits],
+            "lints": [each._asdict() for each in self.lints],
+            "update_lints": [each._asdict() for each in self.update_lints],
+        }
+
+    def _row_document(self, row: MetricOutlook) -> dict[str, Any]:
+        metric, central = row.metric, period_guarantee(row.metric)
+        return {
+            "metric": metric.name,
+            "kind": metric.kind,
+            "mechanism": row.mechanism,
+            "period": metric.period,
+            "epsilon": metric.epsilon,
+            "memoize": metric.memoize,
+            "sample_rate": metric.sample_rate,
+            "crowd": metric.crowd,
+            "central_epsilon": central and central.epsilon,
+            "reports": expected_reports(metric, self.goal.devices),
+            **row.accuracy._asdict(),
+            "yearly_cost": average_cost(metric),
+            "reached": row.reached,
+            "remedies": row.remedies,
+        }
+
+    def _table(self) -> str:
+        costs = cost_columns(self.metrics)
+        shares = [row.accuracy.detectable_share for row in self.rows]
+        columns = {
+            "metric": costs.pop("metric"),
+            "mechanism": [row.mechanism for row in self.rows],
+            **costs,
+            "std_error": [_error(row) for row in self.rows],
+            "detects": ["" if s is None else percent(s) if s <= 1 else "nothing" for s in shares],
+        }
+        return terminal_text(pa.table(columns))
+
+    def _legend(self) -> Iterator[str]:
+        yield (
+            "std_error includes sampling error. It is for a boolean at 50%, and for a typical row "
+            "of other kinds, with Zipf shares. Give what you know with --expect."
+        )
+        if any(metric.segments for metric in self.metrics):
+            yield "A segment with a tenth of the devices has about three times the error."
+        groups = [
+            smallest_group(metric, self.goal.smallest_group)
+            for metric in self.metrics
+            if metric.crowd and metric.segments
+        ]
+        if self.goal.shuffled:
+            yield f"A crowd is at most {CROWD_SHARE:.0%} of the devices that can fill it."
+        if groups:
+            yield (
+                "Each combination of segment values needs a crowd of its own. The smallest is "
+                f"taken to hold {percent(min(groups))} of the devices (--smallest-group), and the "
+                "reports of any that cannot fill a crowd are dropped. With segments = [], a "
+                "metric can have a larger crowd and less noise."
+            )
+
+    def _target(self) -> str:
+        detect, error = self.target
+        mean = f"{percent(error or DEFAULT_MEAN_ERROR)} of a mean's range"
+        if error and not detect:
+            return f"a standard error of {percent(error)}, or {mean}"
+        return f"detecting {percent(detect or DEFAULT_DETECT)}, or a standard error of {mean}"
+
+    def _out_of_reach(self, row: MetricOutlook) -> str:
+        name = row.metric.name
+        cause = "" if row.fills_crowd else " its smallest group cannot fill a crowd, and"
+        ways = [_REMEDIES[key].format(name=name, value=v) for key, v in row.remedies.items()]
+        if not ways:
+            return f"{name}: no number of devices reaches it. Raise its epsilon, or ask for less."
+        return f"{name}:{cause} it would be reached by {', or '.join(ways)}."
+
+    def _changes(self) -> Iterator[str]:
+        if self.goal.budget is None or not self.rows:
+            return
+        if off := [m.name for m in self.metrics if self.given[m.name].memoize and not m.memoize]:
+            names = ", ".join(off) if len(off) <= _MOST_NAMES else f"{len(off)} metrics"
+            yield f"Permanent noise is turned off for {names}."
+        before, after = self.given[self.metrics[0].name].budget, self.metrics[0].budget
+        if before and before != after:
+            yield f"The [budget] of {before.epsilon:,g} for each {before.window} is replaced."
+        if not self.edits:
+            yield "No metric changes."
+            return
+        yield (
+            f"{len(self.edits)} of {len(self.rows)} metrics get a new version. If the given file "
+            "has shipped, devices pay for these as for new metrics, and the server needs both "
+            "files. --fix keeps a metric as it is, and `hushtally check` lists the costs."
+        )
+        for each in self.update_lints:
+            count = f" This concerns {len(each.metrics)} metrics." if each.metrics else ""
+            yield f"If it has shipped: {each.message}{count}"
+
+
+def _error(row: MetricOutlook) -> str:
+    error = row.accuracy.std_error
+    return digits(error) if row.accuracy.detectable_share is None else percent(error)
