@@ -195,5 +195,5 @@ def _table(rows: Sequence[_Rows], alpha: float) -> pa.Table:
         )
         for quantity, labels, differences, _ in rows
     )
-    significant = discoveries(np.nan_to_num(table["p_value"], nan=1), _weights(rows), alpha, "bh")
+    significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh")
     return table.append_column("significant", pa.array(significant)).select(_COLUMNS)

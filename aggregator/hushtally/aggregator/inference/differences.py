@@ -26,7 +26,8 @@ class Differences(NamedTuple):
 
 def normal_differences(a: Floats, b: Floats, variance: Floats) -> Differences:
     change, error = b - a, np.sqrt(variance)
-    z_scores = np.divide(np.abs(change), error, out=np.zeros_like(change), where=error > 0)
+    known = (error > 0) & np.isfinite(error)
+    z_scores = np.divide(np.abs(change), error, out=np.zeros_like(change), where=known)
     reach = ERRORS_TO_TAIL * error
     return Differences(a, b, change, error, change - reach, change + reach, 2 * ndtr(-z_scores))
 
