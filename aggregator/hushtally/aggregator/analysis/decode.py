@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Number
+from typing import TypeVar
 
 from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.locations import Path
@@ -14,6 +15,7 @@ from hushtally.aggregator.mechanisms import (
     estimator_for,
 )
 from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.fit import Fit, ShareFit
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE, text_of
@@ -23,6 +25,7 @@ from hushtally.shared.metric import Metric
 
 MAX_ALPHA = 0.5
 
+F = TypeVar("F", bound=Fit)
 Candidates = Iterable[str] | Path | None
 
 
@@ -51,7 +54,7 @@ def decode(
     listed = candidates_for(metric, candidates, column) if estimator.needs_candidates else []
     values, warnings = distinct(map(text_of, listed))
     options = DecodeOptions(tuple(v for v in values if v != NONE), alpha, method, progress)
-    fit = estimator.fit(tally, options)
+    fit = _as_sample(estimator.fit(tally, options), metric)
     if candidates is not None and not estimator.needs_candidates:
         message = f"The candidates were not used: a {metric.kind} metric needs none."
         warnings += (ResultWarning(WarningCode.CANDIDATES_UNUSED, message),)
@@ -64,6 +67,13 @@ def decode(
         lifetime_epsilon=metric.lifetime_epsilon,
         delta=metric.delta,
     )
+
+
+def _as_sample(fit: F, metric: Metric) -> F:
+    """Under `sample_rate`, the question is about all the active devices."""
+    if isinstance(fit, ShareFit):
+        fit = replace(fit, margins=tuple(_as_sample(each, metric) for each in fit.margins))
+    return replace(fit, sample_rate=metric.sample_rate, is_panel=metric.memoize)
 
 
 def check_alpha(alpha: float) -> None:

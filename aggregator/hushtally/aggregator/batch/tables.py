@@ -17,6 +17,8 @@ _OVERVIEW = pa.schema(
         **dict.fromkeys(_NUMBERS, pa.float64()),
         "warnings": pa.string(),
         "warning_codes": pa.string(),
+        "sample_rate": pa.float64(),
+        **dict.fromkeys(("devices", "devices_low", "devices_high"), pa.int64()),
     }
 )
 _CHANGES = pa.schema({"value": pa.string(), "change": pa.float64(), "std_error": pa.float64()})

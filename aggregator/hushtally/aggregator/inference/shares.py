@@ -39,5 +39,21 @@ class Shares:
 def widened(share: Floats, low: Floats, high: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """An interval for shares that have a further, independent error with this variance."""
     reach = ERRORS_TO_TAIL * np.sqrt(variance)
-    below, above = np.hypot(share - low, reach), np.hypot(high - share, reach)
+    return _extended(share, low, high, reach, reach)
+
+
+def widened_by_sampling(
+    share: Floats, low: Floats, high: Floats, sample_size: float
+) -> tuple[Floats, Floats]:
+    """By Wilson's interval, since a sample may well miss every holder of a rare value."""
+    lean = ERRORS_TO_TAIL**2 / sample_size
+    shift = lean * (0.5 - share) / (1 + lean)
+    reach = np.sqrt(lean * np.maximum(share * (1 - share), 0) + lean**2 / 4) / (1 + lean)
+    return _extended(share, low, high, reach - shift, reach + shift)
+
+
+def _extended(
+    share: Floats, low: Floats, high: Floats, below: Floats, above: Floats
+) -> tuple[Floats, Floats]:
+    below, above = np.hypot(share - low, below), np.hypot(high - share, above)
     return np.maximum(share - below, 0), np.minimum(share + above, 1)

@@ -16,6 +16,7 @@ from hushtally.aggregator.model.tables import MAIN, EstimateTable, tables_of
 _SUMMARY = (
     *("reports", "metric", "fingerprint", "periods", "epsilon", "lifetime_epsilon", "delta"),
     *("detection_floor", "unexplained", "unexplained_error", "warnings", "warning_codes"),
+    *("sample_rate", "devices", "devices_low", "devices_high"),
 )
 
 
@@ -39,6 +40,24 @@ class Estimates(Tabular):
     def reports(self) -> int:
         """Over several periods, these are device-periods."""
         return self.fit.reports
+
+    @property
+    def sample_rate(self) -> float:
+        return self.fit.sample_rate
+
+    @property
+    def devices(self) -> int:
+        """The estimated number of active devices. Over several periods, of device-periods."""
+        return self.fit.active_devices.estimate
+
+    @property
+    def devices_low(self) -> int:
+        """With `devices_high`, the 95% confidence interval of `devices`."""
+        return self.fit.active_devices.low
+
+    @property
+    def devices_high(self) -> int:
+        return self.fit.active_devices.high
 
     @property
     def detection_floor(self) -> float | None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hushtally.aggregator.arrays import Flags, Floats, Integers
 from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.population import PopulationSize, population_size
 from hushtally.aggregator.inference.quantiles import Quantiles
 from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.inference.shares import Shares
@@ -56,7 +57,9 @@ class Fit(ABC):
     devices: float
     """How many independent devices the reports are worth, at the least."""
     sample_rate: float = 1.0
-    """The fraction of the devices in question that reported."""
+    """The probability with which each of the devices in question reported."""
+    is_panel: bool = False
+    """Whether a device is drawn once for all periods, and not anew for each."""
     edges: tuple[float, ...] = ()
     """Of a histogram's buckets, or of a mean's range."""
     warnings: tuple[ResultWarning, ...] = ()
@@ -67,11 +70,23 @@ class Fit(ABC):
         """Of the reporting devices' average, about that of an endless population like them."""
 
     @property
+    def sampling_weight(self) -> float:
+        """How much of `sampling` separates the reports from all the active device-periods."""
+        # Where each period has its own draw, a device that recurs adds nothing to this error.
+        return (1 - self.sample_rate) * (1 if self.is_panel else self.devices / self.reports)
+
+    @property
+    def active_devices(self) -> PopulationSize:
+        """Over several periods, these are device-periods."""
+        repeats = self.reports / self.devices if self.is_panel else 1
+        return population_size(self.reports, self.sample_rate, repeats)
+
+    @property
     def error(self) -> Covariance:
         """About the devices in question. Tables and `combine` state this."""
         if self.sample_rate == 1:
             return self.noise
-        return self.noise + self.sampling * (1 - self.sample_rate)
+        return self.noise + self.sampling * self.sampling_weight
 
     @property
     def population_error(self) -> Covariance:
@@ -80,7 +95,7 @@ class Fit(ABC):
 
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
         """Of weighted sums, one a row of `weights`: from `error`, or from `population_error`."""
-        unsampled = 1 if population else 1 - self.sample_rate
+        unsampled = 1 if population else self.sampling_weight
         sampling = unsampled * self._sampling_of(weights) if unsampled else 0
         return self.noise.of(weights) + sampling
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hushtally.aggregator.inference.quantiles import QUANTILES
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, widened
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, widened_by_sampling
 from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
 from hushtally.shared.domain import NONE
 from hushtally.shared.pairs import PARTS
@@ -54,13 +54,13 @@ def _share_rows(fit: ShareFit) -> pa.Table:
     """Buckets in their own order, and other values largest first."""
     variances, low, high = fit.error.variances, fit.low, fit.high
     if fit.sample_rate < 1:
-        low, high = widened(fit.share, low, high, variances - fit.noise.variances)
+        low, high = widened_by_sampling(fit.share, low, high, fit.devices / fit.sampling_weight)
     columns = {
         "value": fit.labels,
         "first": fit.first,
         "second": fit.second,
         "share": fit.share,
-        "count": np.rint(fit.share * fit.reports).astype(np.int64),
+        "count": np.rint(fit.share * fit.reports / fit.sample_rate).astype(np.int64),
         "unbiased_share": fit.unbiased,
         "std_error": np.sqrt(variances),
         "low": low,
@@ -82,14 +82,19 @@ def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
         np.clip(middle + radius * scaled, fit.edges[0], fit.edges[1])
         for scaled in (means.values, *means.intervals())
     )
+    active = fit.reports / fit.sample_rate
+    per_device = middle * means.denominator + radius * means.numerators
+    per_device_error = radius * np.sqrt(means.variance_at(-middle / radius))
     columns = {
         "value": fit.labels[:-1],
         "mean": mean,
         "std_error": radius * means.std_errors,
         "low": low,
         "high": high,
-        "total": fit.reports * (middle * means.denominator + radius * means.numerators),
-        "total_std_error": fit.reports * radius * np.sqrt(means.variance_at(-middle / radius)),
+        "total": active * per_device,
+        "total_std_error": np.hypot(
+            active * per_device_error, fit.active_devices.std_error * per_device
+        ),
     }
     unbiased, error = fit.unbiased[-1], np.sqrt(means.denominator_variance)
     share, low, high = np.clip(unbiased + np.array([0, -1, 1]) * ERRORS_TO_TAIL * error, 0, 1)

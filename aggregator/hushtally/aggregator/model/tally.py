@@ -69,7 +69,9 @@ def repeats(tally: Tally) -> float:
     larger period. Noise that a device keeps then weighs this many times more in a variance.
     """
     sizes = sorted(tally.period_reports.values(), reverse=True)
-    return sum((2 * rank + 1) * size for rank, size in enumerate(sizes)) / max(sum(sizes), 1) or 1
+    nested = sum((2 * rank + 1) * size for rank, size in enumerate(sizes)) / max(sum(sizes), 1) or 1
+    # Without permanent noise, a sampled device is drawn anew for each of its other periods.
+    return nested if tally.metric.memoize else 1 + (nested - 1) * tally.metric.sample_rate
 
 
 def size_of(tally: Tally) -> SampleSize:

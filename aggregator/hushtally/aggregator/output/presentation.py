@@ -19,10 +19,17 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
     title = printable(" ".join([estimates.metric, *map("=".join, labels.items())]).strip())
     periods = estimates.periods
     if len(periods) > 1:
-        size = f"device-periods over {len(periods)} periods, {periods[0]} to {periods[-1]}"
+        noun = "device-periods" if estimates.sample_rate == 1 else "reports"
+        size = f"{noun} over {len(periods)} periods, {periods[0]} to {periods[-1]}"
     else:
         size = "reports" + "".join(f" in the period of {period}" for period in periods)
     yield f"{title}{': ' if title else ''}{estimates.reports:,} {size}"
+    if estimates.sample_rate < 1:
+        yield (
+            f"Active {'device-periods' if len(periods) > 1 else 'devices'}: {estimates.devices:,} "
+            f"(95% interval {estimates.devices_low:,} to {estimates.devices_high:,}), sampled at "
+            f"{estimates.sample_rate * 100:.3g}%. Errors include sampling error"
+        )
     yield _guarantee_line(estimates)
     if estimates.detection_floor is not None:
         yield f"Smallest detectable share: {estimates.detection_floor:.3%}"

@@ -72,6 +72,8 @@ def _result_data(excerpt: Excerpt) -> dict[str, Any]:
         "group": ", ".join(f"{name} = {label}" for name, label in result.segments.items()),
         "provisional": result.provisional,
         "reports": estimates.reports,
+        "sampleRate": estimates.sample_rate,
+        "devices": [estimates.devices, estimates.devices_low, estimates.devices_high],
         "detectionFloor": estimates.detection_floor,
         "unexplained": estimates.unexplained,
         "unexplainedError": estimates.unexplained_error,

@@ -95,6 +95,8 @@ def _not_hidden(metric: Metric | None, *, memoizes: bool) -> Iterator[str]:
     )
     if metric and metric.send == "now":
         yield "This metric is sent at once, which shows that a value was recorded, and when."
+    if metric and metric.sample_rate < 1:
+        yield "Who was sampled. Sampling means fewer reports, but each has the same epsilon."
     marks = ["cohort"] if not metric or metric.mechanism.cohorts > 1 else []
     if metric and metric.segments:
         names = ", ".join(segment.name for segment in metric.segments)

@@ -13,6 +13,10 @@ export function countText(count, noun = "") {
   return `${count.toLocaleString(LOCALE)} ${noun}${noun && count !== 1 ? "s" : ""}`.trim();
 }
 
+export function roughCountText(count) {
+  return count.toLocaleString(LOCALE, { maximumSignificantDigits: 3 });
+}
+
 export function compactText(amount, maximumSignificantDigits) {
   const digits = { notation: "compact", maximumSignificantDigits };
   return amount.toLocaleString(LOCALE, digits).replace("-", "−");
@@ -112,7 +116,11 @@ export function periodText({ span, period, periodRange }) {
 
 /** A device reports once a period, so over several periods it is counted several times. */
 export function reportNoun(finding) {
-  return finding.periodCount > 1 ? "device-period" : "report";
+  return finding.periodCount > 1 && finding.sampleRate === 1 ? "device-period" : "report";
+}
+
+export function deviceNoun(finding) {
+  return finding.periodCount > 1 ? "device-period" : "device";
 }
 
 export function groupText(group) {

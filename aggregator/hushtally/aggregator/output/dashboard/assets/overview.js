@@ -4,10 +4,12 @@ import { isOneMean, keyRows, summaries, withoutResults } from "./data.js";
 import { element, panel } from "./dom.js";
 import {
   countText,
+  deviceNoun,
   groupText,
   intervalText,
   periodText,
   reportNoun,
+  roughCountText,
   valueText,
   verdictText,
   visibleText,
@@ -53,6 +55,8 @@ function card(summary) {
     periodText(headline),
     headline.group && groupText(headline.group),
     countText(headline.reports, reportNoun(headline)),
+    headline.sampleRate < 1 &&
+      `about ${roughCountText(headline.devices[0])} active ${deviceNoun(headline)}s`,
   ];
   return element(
     "article.panel.card",

@@ -6,9 +6,11 @@ import {
   capitalized,
   compactText,
   countText,
+  deviceNoun,
   intervalText,
   periodText,
   reportNoun,
+  roughCountText,
   roughShareText,
   valueText,
   verdictText,
@@ -33,6 +35,7 @@ export function tiles(finding) {
     "dl.tiles",
     {},
     tile(`${capitalized(reportNoun(finding))}s`, countText(finding.reports), volumeNote),
+    devicesTile(finding),
     isOneMean(finding) && meanTiles(finding.rows[0]),
     [...extraRows, ...outsideBuckets].map(rowTile),
     !finding.isHistogram && [clearTile(finding), floorTile(finding), unexplainedTile(finding)],
@@ -47,6 +50,16 @@ function tile(title, figure, note) {
     element("dd.figure", {}, figure),
     element("dd.note", {}, note),
   );
+}
+
+/** Without sampling, the reports already count the devices. */
+function devicesTile(finding) {
+  if (finding.sampleRate === 1) return null;
+  const [estimate, low, high] = finding.devices;
+  const interval = element("span.unbroken", {}, `${countText(low)} to ${countText(high)}`);
+  const rate = `${Number((100 * finding.sampleRate).toPrecision(3))}%`;
+  const note = ["95% interval: ", interval, `. Sampled at ${rate}`];
+  return tile(`Active ${deviceNoun(finding)}s`, roughCountText(estimate), note);
 }
 
 function rowTile(row) {
