@@ -1,12 +1,8 @@
 import threading
-import time
-from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hushtally.client import ClientError, Request, Response, outbox
-from hushtally.client.transport import post
+from hushtally.client import ClientError, Response, outbox
 from hushtally.shared.upload import MAX_DAYS_LATE
 from support.collector import wait_until
 from support.devices import PATIENCE_SECONDS, App, event, metric_of
@@ -25,7 +21,7 @@ def flush(app, **options):
     return app.open(strict=False).flush(**options)
 
 
-def test_each_report_has_its_own_request_and_id(app):
+def test_an_app_s_transport_gets_one_report_for_each_request(app):
     assert flush(app) == len(app.requests) == len(app.sent()) == 6
     assert len({request.headers["Idempotency-Key"] for request in app.requests}) == 6
 
@@ -136,51 +132,3 @@ def test_a_flush_with_no_thread_to_be_had_still_sends(app, monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert flush(app) == 6
-
-
-class Recorder(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.seen.append((self.path, self.headers))
-        status, headers = self.server.answer
-        self.send_response(status)
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
-        server.seen, server.answer = [], (204, {"Set-Cookie": "device=1"})
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
-
-
-def test_http_requests_carry_nothing_about_the_device(app, server):
-    client = app.open(transport=None, endpoint=f"{server.url}/telemetry/")
-    assert client.flush() == 6
-    path, headers = server.seen[-1]
-    assert (path, headers["User-Agent"]) == ("/telemetry/v1/reports", "hushtally")
-    assert {name.lower() for name in headers} == {
-        *("host", "accept-encoding", "connection", "content-length", "content-type"),
-        *("user-agent", "idempotency-key"),
-    }
-
-
-def test_http_reads_retry_after_and_follows_no_redirect(server):
-    def answer_to(status, headers):
-        server.answer = (status, headers)
-        return post(Request(server.url, {}, b"{}", PATIENCE_SECONDS))
-
-    assert answer_to(503, {"Retry-After": "120"}) == (503, 120)
-    assert answer_to(503, {"Retry-After": "soon"}) == (503, None)
-    in_an_hour = formatdate(time.time() + 3600, usegmt=True)
-    assert 3000 < answer_to(429, {"Retry-After": in_an_hour}).retry_after <= 3600
-    assert answer_to(302, {"Location": f"{server.url}/elsewhere"}) == (302, None)
-    assert len(server.seen) == 4

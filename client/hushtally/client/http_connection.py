@@ -10,17 +10,18 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC
-from email.message import Message
-from email.utils import parsedate_to_datetime
 from functools import cache
 from http import HTTPStatus
-from http.client import HTTPResponse
-from typing import Any, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 from urllib.parse import urlsplit
 
 from hushtally.client.delivery import UnreachableError
 from hushtally.client.proxies import proxy_for
 from hushtally.client.timing import start_thread
+
+if TYPE_CHECKING:
+    from email.message import Message
+    from http.client import HTTPResponse
 
 _MAX_ANSWER_BYTES = 1 << 20
 _HOSTNAME_MISMATCH = (62, 64)
@@ -29,12 +30,14 @@ _HOSTNAME_MISMATCH = (62, 64)
 
 class Answer(NamedTuple):
     status: int
-    headers: Message
+    headers: "Message"
     body: bytes
 
     @property
     def retry_after(self) -> float | None:
         """The header is a number of seconds, or a date."""
+        from email.utils import parsedate_to_datetime
+
         header = self.headers.get("Retry-After", "")
         try:
             if header.strip().isdecimal():
@@ -113,7 +116,9 @@ class Connection:
     def receive_into(self, buffer: Any) -> int:
         return self._timed().recv_into(buffer)
 
-    def _receive_head(self) -> HTTPResponse:
+    def _receive_head(self) -> "HTTPResponse":
+        from http.client import HTTPResponse  # It is slow, and here it overlaps with the wait.
+
         while True:
             response = HTTPResponse(cast(socket.socket, self))
             response.begin()

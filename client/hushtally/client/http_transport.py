@@ -5,14 +5,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from http.client import HTTPException
 from typing import NamedTuple
 
 from hushtally.client.delivery import REQUEST_TIMEOUT_SECONDS, Delivery
 from hushtally.client.http_connection import Answer, Connection, Endpoint
 from hushtally.client.timing import start_thread
 
-MAX_CONNECTIONS = 6
+_CONNECTIONS = 6
+# A server commits one connection's requests one by one, so many small ones are spread wider.
+_MAX_CONNECTIONS = 16
 # Answers are read only once the requests are written, so a slow link must be given few at a time.
 _WINDOW_BYTES = 96 << 10
 _SLOW_WINDOW_BYTES = 24 << 10
@@ -31,7 +32,8 @@ class Post(NamedTuple):
 def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
     """If no request is answered in time, the link counts as slow until a flush gets all out."""
     endpoint, is_slow = Endpoint(url), bool(delivery.memory.get("slow"))
-    count = min(len(posts), 1 if is_slow else MAX_CONNECTIONS)
+    wanted = max(_CONNECTIONS, min(_MAX_CONNECTIONS, len(posts) // _CONNECTIONS))
+    count = 1 if is_slow else min(len(posts), wanted)
     first, *others = [
         _Pipeline(endpoint, posts[start::count], delivery, is_slow) for start in range(count)
     ]
@@ -82,7 +84,7 @@ class _Pipeline:
                 if not self._unanswered:
                     self._write(connection)
                 answer = connection.receive()
-            except (OSError, HTTPException) as error:
+            except Exception as error:
                 if not answered or isinstance(error, TimeoutError):
                     raise
                 break

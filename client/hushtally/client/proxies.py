@@ -1,5 +1,6 @@
 """Which proxy the environment or the system names for a URL."""
 
+import os
 import sys
 from base64 import b64encode
 from typing import NamedTuple
@@ -26,7 +27,10 @@ def proxy_for(url: SplitResult) -> Proxy | None:
 
 
 def _look_up(url: SplitResult) -> str | None:
-    from urllib import request  # It is slow to import, and loopback does not need it.
+    has_variable = any(name.lower().endswith("_proxy") for name in os.environ)
+    if not has_variable and sys.platform not in ("darwin", "win32"):
+        return None
+    from urllib import request  # It is slow to import.
 
     if sys.platform == "darwin" and timing.is_forked_child():
         # To ask macOS for its settings after a fork can crash the process.

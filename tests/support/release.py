@@ -1,0 +1,23 @@
+"""The first release, from the repository's history."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support.reference import ROOT
+
+RELEASE = "b738f4d"
+
+
+def released_program(folder):
+    """The command line of the release's `hushtally`."""
+    parts = ("shared", "aggregator")
+    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the repository's history")
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    setup = f"import sys; sys.path[:0] = {[str(folder / part) for part in parts]}"
+    main = "from hushtally.aggregator.__main__ import main; main()"
+    return [sys.executable, "-c", f"{setup}\n{main}"]
