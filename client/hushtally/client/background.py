@@ -47,9 +47,10 @@ class Background:
                 flushing.release()
         finally:
             self._callers.discard(thread)
-        for message in self._device.status.problems.values():
-            self._problems.note(message)
         problems = [outcome.problem for outcome in outcomes if outcome.problem]
+        for category, message in self._device.status.problems.items():
+            if not (problems and category == "upload"):  # That one is about to be a warning.
+                self._problems.note(message)
         delivered = sum(outcome.verdict is UploadStatus.DELIVERED for outcome in outcomes)
         if delivered and not problems:
             self._problems.by_category.pop("upload", None)
