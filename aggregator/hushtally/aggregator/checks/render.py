@@ -26,7 +26,10 @@ def cost_section(metrics: Sequence[Metric]) -> str:
     """For below a table of `cost_columns`."""
     lines = list(cost_sentences(metrics))
     if any(metric.sample_rate < 1 for metric in metrics):
-        lines.append("A sampled metric's yearly_cost is an average over devices that run daily.")
+        lines.append(
+            "A sampled metric's yearly_cost is an average over devices that run daily. Answers "
+            "are drawn by calendar year, so twelve months that span two can cost more."
+        )
     return section(COST_TITLE, *lines)
 
 

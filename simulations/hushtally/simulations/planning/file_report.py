@@ -169,14 +169,13 @@ class FileReport:
         if not self.edits:
             yield "No metric changes."
             return
+        refused = " The [budget] may then refuse their answers until the year ends."
         yield (
             f"{len(self.edits)} of {len(self.rows)} metrics get a new version. If the given file "
-            "has shipped, devices pay for these as for new metrics, and the server needs both "
-            "files. --fix keeps a metric as it is, and `hushtally check` lists the costs."
+            f"has shipped, devices pay for these as for new metrics."
+            f"{refused if self.update_lints else ''} --fix keeps a metric as it is, and "
+            "`hushtally check` with both files lists the costs."
         )
-        for each in self.update_lints:
-            count = f" This concerns {len(each.metrics)} metrics." if each.metrics else ""
-            yield f"If it has shipped: {each.message}{count}"
 
 
 def _error(row: MetricOutlook) -> str:

@@ -1,7 +1,7 @@
 """Which of a file's metrics are out of reach, and what would reach them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hushtally.shared.budget import MAX_BUDGET
@@ -51,16 +51,32 @@ def outlook(
     accuracy = model.accuracy(definition, goal.devices)
     reporting = metric.sample_rate * smallest_group(metric, goal.smallest_group)
     filling = math.ceil((metric.crowd or 0) / reporting)
-    devices, shortfall = goal.devices, target.shortfall(accuracy, model)
-    while shortfall > 1 and devices <= MAX_DEVICES:
-        growth = min(max(shortfall**2, _LEAST_STEP), MAX_DEVICES)
-        devices = math.ceil(round_up(devices * growth))
-        shortfall = target.shortfall(model.accuracy(definition, devices), model)
+    devices = goal.devices
+    if target.shortfall(accuracy, model) > 1:
+        devices = _least_devices(
+            lambda count: target.shortfall(model.accuracy(definition, count), model), devices
+        )
     devices = max(devices, filling)
     reached = devices == goal.devices
     remedies = {} if reached else dict(_remedies(metric, goal, devices))
     fills_crowd = filling <= goal.devices
     return MetricOutlook(metric, definition.mechanism, accuracy, fills_crowd, reached, remedies)
+
+
+def _least_devices(shortfall_at: Callable[[int], float], devices: int) -> int:
+    """About the fewest that suffice, from a number that does not."""
+    low, high = devices, math.inf
+    while low <= MAX_DEVICES and high > max(low + 1, low * _LEAST_STEP**2):
+        shortfall = shortfall_at(devices)
+        low, high = (devices, high) if shortfall > 1 else (low, devices)
+        if 1 / _LEAST_STEP < shortfall <= 1:
+            break
+        # Errors mostly fall with the square root of the devices. Where they do not, bisect.
+        guess = devices * min(shortfall**2, MAX_DEVICES) * _LEAST_STEP
+        if not low * _LEAST_STEP <= guess <= high / _LEAST_STEP:
+            guess = math.sqrt(low * high)
+        devices = math.ceil(guess)
+    return math.ceil(round_up(min(high, 2 * MAX_DEVICES)))
 
 
 def _remedies(metric: Metric, goal: FileGoal, devices: int) -> Iterator[tuple[str, float | str]]:
