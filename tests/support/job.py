@@ -2,15 +2,19 @@
 
 import json
 import os
+import secrets
+import signal
+import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator import load_metrics
+from hushtally.aggregator import load_metrics, tally
 from hushtally.aggregator.io.locations import locate
 from hushtally.simulations.bulk import encode_to_store
 from support.commands import hushtally
@@ -45,20 +49,50 @@ class Job:
         self.out = out or folder / "out"
         self._rng = np.random.default_rng(1)
 
-    def add(self, reports=1000, day=DAY, metric="theme", shares=(0.6, 0.3, 0.1), **segments):
+    def add(
+        self,
+        reports=1000,
+        day=DAY,
+        metric="theme",
+        shares=(0.6, 0.3, 0.1),
+        received=None,
+        **segments,
+    ):
         """Write one file, and return its path."""
         definition = load_metrics(self.metrics_file)[metric]
         values = [definition.mechanism.domain.normalize(value) for value in VALUES]
         counts, store = self._rng.multinomial(reports, shares), locate(self.store)
-        file = encode_to_store(definition, values, counts, store, day, self._rng, segments=segments)
+        file = encode_to_store(
+            definition, values, counts, store, day, self._rng, segments=segments, received=received
+        )
         return Path(file.path)
 
-    def arguments(self, *more):
-        places = ["--metrics", self.metrics_file, "--store", self.store, "--out", self.out]
-        return ["run", *map(str, [*places, *more])]
+    def add_foreign(self, *arguments, **keys):
+        """As `add`, but as another tool would write it: with no trace of Hushtally's footer."""
+        ours = self.add(*arguments, **keys)
+        theirs = ours.with_name(f"part-{ours.name}")
+        pq.write_table(pq.ParquetFile(ours).read().replace_schema_metadata(), theirs)
+        ours.unlink()
+        return theirs
 
-    def command(self, *more):
-        return [sys.executable, "-m", "hushtally.aggregator", *self.arguments(*more)]
+    def arguments(self, *more, command="run"):
+        places = ["--metrics", self.metrics_file, "--store", self.store, "--out", self.out]
+        return [command, *map(str, [*places, *more])]
+
+    def command(self, *more, **keys):
+        return [sys.executable, "-m", "hushtally.aggregator", *self.arguments(*more, **keys)]
+
+    def prune(self, *more, keep_days=10_000, status=0):
+        return hushtally(
+            *self.arguments("--keep-days", keep_days, *more, command="prune"), status=status
+        )
+
+    def files(self):
+        return [Path(file.path) for file in locate(self.store).files()]
+
+    def stored(self, metric="theme"):
+        """The reports that a reader finds in the store."""
+        return tally(self.store, load_metrics(self.metrics_file)[metric])
 
     def run(self, *more, status=0):
         """Returns the summary."""
@@ -78,8 +112,8 @@ class Job:
         return sum(row["reports"] for row in self.rows("overview", metric=metric, **where))
 
 
-def kinds(remarks):
-    return [remark["kind"] for remark in remarks]
+def kinds(issues):
+    return [issue["kind"] for issue in issues]
 
 
 def age(*files, days=100):
@@ -89,14 +123,50 @@ def age(*files, days=100):
         os.utime(file, (moment, moment))
 
 
-def merge(files, parts=1):
-    """Write the files' rows anew, shuffled, as a compaction would."""
+def merge(files, parts=1, footer=True):
+    """Write the files' rows anew, shuffled, as a compaction would.
+
+    pyarrow carries the first file's footer over, and DuckDB and Spark do not.
+    """
     table = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
+    table = table if footer else table.replace_schema_metadata()
     order = np.random.default_rng(2).permutation(len(table))
-    for rank, rows in enumerate(np.array_split(order, parts)):
-        pq.write_table(table.take(rows), files[0].with_name(f"{rank}-{files[0].name}"))
+    written = [files[0].with_name(f"part-{secrets.token_hex(4)}.parquet") for _ in range(parts)]
+    for file, rows in zip(written, np.array_split(order, parts), strict=True):
+        pq.write_table(table.take(rows), file)
+    return written
 
 
 def delete(*files):
     for file in files:
         file.unlink()
+
+
+def check_prune_killed_at_each_step(job, steps=range(100)):
+    """Each time with a period to compact and one to delete, after all that went before."""
+    script = Path(__file__).with_name("killing.py")
+    young = str(datetime.now(UTC).date())
+    arguments = job.arguments("--keep-days", 5, "--compact", command="prune")[1:]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    theme, added, statuses = load_metrics(job.metrics_file)["theme"], 0, []
+    with subprocess.Popen([sys.executable, "-P", script], **pipes) as killer:
+        for step in steps:
+            for day in (DAY, DAY, young, young):
+                job.add(10, day=day)
+            added += 20
+            job.run()
+            print(json.dumps([step, arguments]), file=killer.stdin, flush=True)
+            statuses.append(int(killer.stdout.readline()))
+            for lease in (locate(job.out) / "_state" / "leases").files():  # As in 30 seconds.
+                locate(job.out).filesystem.delete_file(lease.path)
+            assert tally(job.store, theme).period_reports[young] == added
+            if step % 2:  # A run and a prune must each cope with what is left.
+                assert job.run()["ok"]
+            job.prune("--compact", keep_days=5)
+            assert len(job.files()) == 1
+            assert job.run()["ok"]
+            assert job.reports() == 2 * added
+            if statuses[-1] == 0:
+                break
+    assert set(statuses[:-1]) == {-signal.SIGKILL}
+    assert statuses[-1] == 0

@@ -31,6 +31,7 @@ def encode_to_store(
     rng: np.random.Generator,
     *,
     segments: Mapping[str, str] = {},
+    received: str | None = None,
     progress: bool = False,
 ) -> Location:
     """Write one new file, with a report from each of counts[i] devices that hold values[i]."""
@@ -44,7 +45,9 @@ def encode_to_store(
             advance(len(held))
 
     with progress_bar("Encoding", int(counts.sum()), "devices", show=progress) as bar:
-        return write_report_file(store, file_key(metric, period), batches(bar.update))
+        return write_report_file(
+            store, file_key(metric, period), batches(bar.update), received=received
+        )
 
 
 def deal_devices(counts: Integers, most: int, rng: np.random.Generator) -> Iterator[Integers]:

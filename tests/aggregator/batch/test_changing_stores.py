@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.aggregator import load_metrics, tally
-from support.job import DAY, age, delete, kinds, merge
+from support.job import DAY, METRICS, age, delete, kinds, merge
 
 pytestmark = pytest.mark.usefixtures("plain_page")
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "job_state"
+PERIOD = f"theme/{DAY}"
 
 
 @pytest.fixture(params=["new files", "old files"])
@@ -37,10 +39,21 @@ def test_only_a_late_file_is_read(job, counted):
     assert_follows_the_store(job)
 
 
+def held_back(job):
+    """The one problem of a run that must leave the period as it was."""
+    before = job.reports()
+    (problem,) = job.run(status=1)["problems"]
+    assert (problem["kind"], job.reports()) == ("not_updated", before)
+    return problem
+
+
 @pytest.mark.parametrize("reports", [10, 1000, 5000])
-def test_a_replaced_file_counts_as_it_is_now(job, counted, reports):
+def test_a_replaced_file_waits_for_a_recount(job, counted, reports):
     job.add(reports).replace(counted[0])
-    assert kinds(job.run()["notices"]) == ["recounted"]
+    problem = held_back(job)
+    assert str(counted[0]) in problem["files"]
+    assert f"--recount {PERIOD} ({2300 + reports:,} as" in problem["message"]
+    assert kinds(job.run("--recount", PERIOD)["notices"]) == ["recounted"]
     assert_follows_the_store(job)
 
 
@@ -50,14 +63,43 @@ def test_a_file_replaced_by_a_broken_one_keeps_its_count(job, counted):
     assert job.reports() == 3300
 
 
-def test_a_file_too_young_for_retention_is_taken_out_until_it_is_back(job, counted, tmp_path):
+def test_a_deleted_file_stays_counted_whatever_its_age(job, counted, tmp_path):
     aside = shutil.move(counted[1], tmp_path)
     (notice,) = job.run("--retention-days", 365)["notices"]
-    assert (notice["kind"], notice["files"]) == ("recounted", [str(counted[1])])
-    assert job.reports() == 2200
+    assert (notice["kind"], notice["files"]) == ("files_gone", [str(counted[1])])
+    assert job.reports() == 3300
     shutil.move(aside, counted[1])
     job.run()
     assert_follows_the_store(job)
+
+
+def test_late_reports_after_a_deleted_period_add_to_its_tally(job):
+    age(job.add(10_000), days=6)
+    folder = job.add(20).parent
+    job.run()
+    shutil.rmtree(folder)
+    job.add(3)
+    job.run()
+    assert job.reports() == 10_023
+
+
+@pytest.mark.parametrize("footer", [True, False])
+@pytest.mark.parametrize("late", [0, 5])
+def test_retention_and_a_compaction_between_two_runs(job, late, footer):
+    files = [job.add(10_000), job.add(400), job.add(300)]
+    age(*files, days=14)
+    job.run("--retention-days", 10)
+    first = files[0].read_bytes()
+    files += [job.add(late)] if late else []
+    (merged,) = merge(files[1:], footer=footer)
+    delete(*files)
+    if late:
+        assert str(merged) in held_back(job)["files"]
+        files[0].write_bytes(first)
+        held_back(job)
+        job.run("--recount", PERIOD)
+    assert job.run()["ok"]
+    assert job.reports() == 10_700 + late
 
 
 def test_retention_file_by_file_loses_nothing(job):
@@ -131,8 +173,113 @@ def test_compaction_between_runs(job, counted, parts, late, chosen):
     delete(*originals)
     if late == "beside":
         job.add(70)
+    if late == "merged too":
+        held_back(job)
+        job.run("--recount", PERIOD)
     job.run()
     assert_follows_the_store(job)
+
+
+@pytest.mark.parametrize("footer", [True, False])
+def test_a_compaction_with_an_unseen_file_is_not_added_to_its_originals(job, counted, footer):
+    late = job.add(70)
+    merge([*counted[:2], late], footer=footer)
+    delete(late)
+    held_back(job)
+    job.run("--ignore", PERIOD)
+    delete(*counted[:2])
+    job.run()
+    assert job.reports() == 3300
+
+
+def test_one_part_of_a_compaction_is_known_by_its_rows(job):
+    job.metrics_file.write_text(METRICS.replace("bits = 16", "bits = 64"))
+    files = [job.add(metric="homepage") for _ in range(2)]
+    job.run()
+    delete(*merge(files, parts=5, footer=False)[1:])
+    assert kinds(job.run(status=1)["problems"]) == ["not_updated"]
+    assert job.reports("homepage") == 2000
+
+
+@pytest.mark.parametrize(("metric", "reports"), [("theme", 300), ("homepage", 5000)])
+def test_another_tools_file_is_added_if_it_cannot_hold_a_counted_one(job, metric, reports):
+    job.add(metric=metric)
+    job.add_foreign(2000, metric=metric)
+    job.run()
+    job.add_foreign(reports, metric=metric)
+    assert job.run()["files_read"] == 1
+    job.add(5, metric=metric)
+    job.run()
+    assert job.reports(metric) == 3005 + reports
+
+
+@pytest.mark.parametrize("where", [PERIOD, "all"])
+def test_another_tools_file_that_could_hold_one_is_added_on_request(job, counted, where):
+    job.add_foreign(5000)
+    assert f"--add {PERIOD} (making 8,300)" in held_back(job)["message"]
+    job.run("--add", where)
+    assert job.run()["files_read"] == 0
+    assert_follows_the_store(job)
+
+
+def test_equal_checksums_of_a_few_reports_show_nothing(job):
+    job.metrics_file.write_text(METRICS.replace("2.0", "10.0"))
+    first = job.add(2, shares=(1, 0, 0))
+    job.run()
+    delete(first)
+    second = job.add(2, shares=(1, 0, 0))
+    job.run()
+    assert job.reports() == 4
+    delete(second)
+    job.add_foreign(2, shares=(1, 0, 0))
+    held_back(job)
+
+
+def test_a_copy_under_another_name_counts_once(job, counted):
+    shutil.copy(counted[0], counted[0].with_name("copy.parquet"))
+    assert kinds(job.run()["notices"]) == ["rewritten"]
+    delete(counted[0])
+    assert job.run()["notices"] == []
+    assert_follows_the_store(job)
+
+
+def test_files_restored_beside_their_compaction_count_once(job, counted, tmp_path):
+    shutil.copytree(job.store, tmp_path / "backup")
+    merge(counted, footer=False)
+    delete(*counted)
+    job.run()
+    shutil.copytree(tmp_path / "backup", job.store, dirs_exist_ok=True, copy_function=shutil.copy)
+    for flags in ((), ("--recount", PERIOD)):
+        job.run(*flags)
+        assert job.reports() == 3300
+
+
+def test_a_restored_file_may_be_inside_a_compaction_that_was_counted(job, tmp_path):
+    files = [job.add(), job.add()]
+    age(*files)
+    aside = shutil.copy2(files[1], tmp_path)
+    merge(files, footer=False)
+    delete(*files)
+    job.run()
+    shutil.copy2(aside, files[1])
+    held_back(job)
+
+
+def test_a_recount_can_be_undone_for_a_while(job, counted):
+    delete(*counted[1:])
+    (notice,) = job.run("--recount", PERIOD)["notices"]
+    assert f"--restore {PERIOD}/1 " in notice["message"]
+    job.run("--recount", PERIOD)
+    job.add(5)
+    for _ in range(2):
+        assert "restored" in kinds(job.run("--restore", PERIOD)["notices"])
+        assert job.reports() == 3305
+    job.run("--restore", f"{PERIOD}/3")
+    assert job.reports() == 1005
+    for file in list((job.out / "_state" / "replaced").glob("*/*/*")):
+        file.rename(file.with_name(re.sub(r"\.\d{4}-", ".2020-", file.name)))
+    (problem,) = job.run("--restore", PERIOD, status=1)["problems"]
+    assert "90 days: none" in problem["message"]
 
 
 def test_runs_in_the_middle_of_a_compaction(job, counted):
@@ -156,18 +303,18 @@ def test_a_compaction_that_is_called_off(job, counted):
 def test_a_compaction_that_deletes_first(job, counted, tmp_path):
     aside = [Path(shutil.move(file, tmp_path)) for file in counted]
     job.run()
-    merge(aside, parts=2)
-    for part in tmp_path.glob("?-*.parquet"):
+    for part in merge(aside, parts=2):
         shutil.move(part, counted[0].parent)
     job.run()
     assert_follows_the_store(job)
 
 
-def test_a_first_run_in_the_middle_of_a_compaction_is_put_right(job):
+def test_a_first_run_in_the_middle_of_a_compaction_counts_once(job):
     files = [job.add(), job.add(1200)]
     age(*files)
     merge(files)
     job.run()
+    assert job.reports() == 2200
     for file in files:
         delete(file)
         job.run()
@@ -224,15 +371,14 @@ def test_damaged_state_is_named_and_can_be_recounted(job, suffix):
 
 
 def test_state_stays_two_small_files(job):
-    first = job.add(10)
-    for batch in range(2):
-        for rank in range(100):
-            shutil.copy(first, first.with_name(f"{batch}-{rank}-{first.name}"))
+    for _ in range(2):
+        for _ in range(100):
+            job.add(10)
         job.run()
     stored = list((job.out / "_state" / "tallies").glob("*/*/*"))
-    assert job.reports() == 2010
+    assert job.reports() == 2000
     assert len(stored) == 2
-    assert sum(file.stat().st_size for file in stored) < 10_000
+    assert sum(file.stat().st_size for file in stored) < 15_000
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hushtally.aggregator.batch.state import lock
 from hushtally.aggregator.io.locations import locate, whole_file
 from hushtally.aggregator.io.lock import BusyError
 from support.commands import hushtally
-from support.job import Job, kinds
+from support.job import DAY, Job, kinds
 from support.s3 import ACCESS_KEY, HOST, REGION, SECRET_KEY, s3_server
 
 
@@ -44,7 +44,7 @@ def test_the_life_of_a_period(job, server, tmp_path):
     assert job.run()["reports_read"] == 500
     assert job.reports() == 1500
     late.remove()
-    assert kinds(job.run()["notices"]) == ["recounted"]
+    assert kinds(job.run("--recount", f"theme/{DAY}")["notices"]) == ["recounted"]
     late.filesystem.delete_dir(late.parent.path)
     assert kinds(job.run()["notices"]) == ["files_gone"]
     assert job.reports() == 1000

@@ -1,23 +1,26 @@
 """One run, from the store's listing to summary.json."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import ExitStack, suppress
 
 from pyarrow import fs
 
 from hushtally.aggregator.batch.cache import Cache, CacheKey
-from hushtally.aggregator.batch.options import Partition, RunOptions
+from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import publish
 from hushtally.aggregator.batch.results import MetricResults
-from hushtally.aggregator.batch.state.listing import ListedFile, Survey, survey
+from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
 from hushtally.aggregator.batch.state.lock import turn
 from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
-from hushtally.aggregator.batch.state.update import Update
+from hushtally.aggregator.batch.state.pruned import PrunedPeriods
+from hushtally.aggregator.batch.state.replaced import ReplacedTallies
+from hushtally.aggregator.batch.state.update import UnprovenFilesError, Update
 from hushtally.aggregator.batch.summary import Issue, Summary, cause_of
 from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location
+from hushtally.aggregator.io.lock import BusyError
 from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.aggregator.io.progress import progress_bar
-from hushtally.aggregator.reports.listing import is_store
 from hushtally.aggregator.tallying.counting import Workers
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
@@ -25,124 +28,168 @@ from hushtally.shared.messages import shown
 SUMMARY = "summary.json"
 
 
-def run(plan: RunOptions, workers: Workers, wait_seconds: float) -> Summary:
-    _check_places(plan)
+def run(options: RunOptions, workers: Workers, wait_seconds: float) -> Summary:
+    options.check_places()
     summary = Summary()
-    with turn(plan.state, wait_seconds):
+    with ExitStack() as stack:
         try:
-            _work(plan, workers, summary)
-        except Exception as error:
-            # Or the last run's summary would go on saying that all is well.
-            summary.problems.append(Issue("stopped", cause_of(error)))
-            _write_summary(plan, summary)
+            stack.enter_context(turn(options.state, wait_seconds))
+            _work(options, workers, summary)
+            _write_summary(options, summary)
+        except BusyError:
             raise
-        _write_summary(plan, summary)
+        except Exception as error:
+            summary.problems.append(Issue("stopped", cause_of(error)))
+            _write_failure(options, summary)
+            raise
     return summary
 
 
-def _work(plan: RunOptions, workers: Workers, summary: Summary) -> None:
-    _sweep_drafts(plan)
+def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
+    _sweep_drafts(options)
     # In this order, no manifest names a file newer than the listing, which would seem removed.
-    manifests = Manifests(plan.state)
-    found = survey(plan, summary)
-    stale = _stale_partitions(plan, manifests, found.listings, summary)
-    with progress_bar("Updating", len(stale), "periods") as bar:
-        for partition in stale:
-            try:
-                _refuse_hidden_files(partition, manifests, found)
-                update = Update(plan, partition, manifests, workers, summary)
-                update.apply(found.listings.get(partition, []))
-            except (InputError, OSError, MemoryError) as error:  # A failed cluster stops the run.
-                summary.problem(Issue("not_updated", f"{partition}: {cause_of(error)}", *partition))
-            bar.update()
-    cache = Cache(plan.state)
-    slots = [
-        slot for name in plan.metrics for slot in _decode(plan, name, manifests, cache, summary)
+    manifests = Manifests(options.state)
+    _restore(options, manifests, summary)
+    _update(options, manifests, workers, summary)
+    _note_missing_roll_ups(options, summary)
+    cache = Cache(options.state)
+    keys = [
+        key for name in options.metrics for key in _decode(options, name, manifests, cache, summary)
     ]
     try:
-        publish(plan, slots, cache, summary)
+        publish(options, keys, cache, summary)
     except DamagedFileError:
-        for name in {slot.stretch.metric for slot in cache.drop_damaged(slots)}:
-            _decode(plan, name, manifests, cache, summary)
-        publish(plan, slots, cache, summary)
-    cache.drop_replaced(slots)
+        for name in {key.stretch.metric for key in cache.drop_damaged(keys)}:
+            _decode(options, name, manifests, cache, summary)
+        publish(options, keys, cache, summary)
+    cache.drop_replaced(keys)
 
 
-def _refuse_hidden_files(partition: Partition, manifests: Manifests, found: Survey) -> None:
-    """Files that cannot be listed are not gone, so their period must not be counted anew."""
-    entries = manifests.manifest(partition).entries if found.unlisted else []
-    if any(found.may_hide(entry.file) for entry in entries):
+def _restore(options: RunOptions, manifests: Manifests, summary: Summary) -> None:
+    replaced = ReplacedTallies(options, manifests)
+    replaced.expire()
+    for partition, generation in options.restore.items():
+        try:
+            if partition.metric not in options.metrics:
+                raise InputError("no --metrics file declares its metric.")
+            summary.notice(Issue("restored", replaced.restore(partition, generation), *partition))
+        except InputError as error:
+            raise InputError(f"--restore {partition}: {error}") from None
+
+
+def _update(options: RunOptions, manifests: Manifests, workers: Workers, summary: Summary) -> None:
+    listing, behind = list_store(options, summary), PrunedPeriods(options).ahead_of(manifests)
+    stale = _stale_partitions(options, manifests, listing.files, behind.keys(), summary)
+    with progress_bar("Updating", len(stale), "periods") as bar:
+        for partition in stale:
+            remedy = options.remedies.get(partition, Remedy.ADD if options.add_all else None)
+            try:
+                _refuse_hidden_files(partition, manifests, listing)
+                update = Update(
+                    options, partition, manifests, workers, summary, behind.get(partition)
+                )
+                files = listing.files.get(partition, [])
+                update.apply(files, options.segments_for(partition.metric), remedy)
+            except (InputError, OSError, MemoryError) as error:  # A failed cluster stops the run.
+                named = error.files if isinstance(error, UnprovenFilesError) else ()
+                message = f"{partition}: {cause_of(error)}"
+                summary.problem(Issue("not_updated", message, *partition, named))
+            bar.update()
+
+
+def _refuse_hidden_files(partition: Partition, manifests: Manifests, listing: StoreListing) -> None:
+    """Files that cannot be listed are not gone."""
+    entries = manifests.manifest(partition).entries if listing.unlisted else []
+    if any(listing.may_hide(entry.file) for entry in entries):
         raise InputError("some of its files cannot be listed, so it keeps its tally.")
 
 
-def _check_places(plan: RunOptions) -> None:
-    if plan.store.info().type != fs.FileType.Directory:
-        raise InputError(f"{plan.store}: no such folder of reports.")
-    if plan.out.info().is_file:
-        raise InputError(f"{plan.out}: is a file. Name a folder for the results.")
-    if str(plan.store) == str(plan.out):
-        raise InputError("Give the results a folder of their own, apart from the store.")
-    if is_store(plan.out):
-        raise InputError(f"--out {plan.out}: is a store of reports. Are --store and --out swapped?")
+def _note_missing_roll_ups(options: RunOptions, summary: Summary) -> None:
+    for roll_up in options.roll_ups:
+        if names := [
+            name
+            for name, versions in options.metrics.items()
+            if {metric.period for metric in versions.values()} - {"day", roll_up}
+        ]:
+            message = f"--roll-up {roll_up} leaves out {', '.join(names)}: only days roll up."
+            summary.notice(Issue("not_rolled_up", message))
 
 
-def _sweep_drafts(plan: RunOptions) -> None:
+def _sweep_drafts(options: RunOptions) -> None:
     """Those that a killed run left behind."""
-    filesystem = plan.out.filesystem
-    in_state = fs.FileSelector(plan.state.path, allow_not_found=True, recursive=True)
-    for info in [*plan.out.children(), *filesystem.get_file_info(in_state)]:
+    filesystem = options.out.filesystem
+    in_state = fs.FileSelector(options.state.path, allow_not_found=True, recursive=True)
+    for info in [*options.out.children(), *filesystem.get_file_info(in_state)]:
         if info.base_name.startswith(".") and info.base_name.endswith(DRAFT_SUFFIX):
             Location(filesystem, info.path).remove()
 
 
 def _stale_partitions(
-    plan: RunOptions,
+    options: RunOptions,
     manifests: Manifests,
     listings: Mapping[Partition, Sequence[ListedFile]],
+    behind: Set[Partition],
     summary: Summary,
 ) -> list[Partition]:
-    partitions = sorted(filter(plan.covers, listings.keys() | manifests.versions.keys()))
-    if unknown := plan.recount.difference(partitions):
-        raise InputError(f"--recount {min(unknown)}: this run has no such metric and period.")
-    for name in sorted({partition.metric for partition in partitions} - plan.metrics.keys()):
+    partitions = sorted(
+        filter(options.covers, listings.keys() | manifests.versions.keys() | behind)
+    )
+    if unknown := options.remedies.keys() - set(partitions):
+        flag = options.remedies[min(unknown)].value
+        raise InputError(f"--{flag} {min(unknown)}: this run has no such metric and period.")
+    for name in sorted({partition.metric for partition in partitions} - options.metrics.keys()):
         message = f"No --metrics file declares {shown(name)}, so it has no results."
         has_files = any(each.metric == name and each in listings for each in partitions)
         (summary.problem if has_files else summary.notice)(Issue("unknown_metric", message, name))
 
     def is_stale(partition: Partition) -> bool:
-        version, segments = manifests.versions.get(partition), plan.segments_for(partition.metric)
+        version, segments = (
+            manifests.versions.get(partition),
+            options.segments_for(partition.metric),
+        )
         listing = listing_digest(listings.get(partition, []), segments)
-        return partition in plan.recount or version is None or version.listing != listing
+        is_forced = partition in options.remedies or partition in behind
+        return is_forced or version is None or version.listing != listing
 
-    return [each for each in partitions if each.metric in plan.metrics and is_stale(each)]
+    return [each for each in partitions if each.metric in options.metrics and is_stale(each)]
 
 
 def _decode(
-    plan: RunOptions, name: str, manifests: Manifests, cache: Cache, summary: Summary
+    options: RunOptions, name: str, manifests: Manifests, cache: Cache, summary: Summary
 ) -> list[CacheKey]:
-    """The slots of one metric that hold a result."""
-    results = MetricResults(plan, name, manifests)
+    """The keys of one metric that hold a result."""
+    results = MetricResults(options, name, manifests)
     try:
-        slots = results.slots()
+        keys = results.slots()
     except (InputError, OSError) as error:
         summary.problem(Issue("not_decoded", f"{name}: {cause_of(error)}", name))
         return []
     filled = []
-    with progress_bar(f"Decoding {name}", len(slots), "results") as bar:
-        for slot in slots:
+    with progress_bar(f"Decoding {name}", len(keys), "results") as bar:
+        for key in keys:
             try:
-                if slot not in cache:
-                    decoded = results.decode(slot.stretch)
-                    cache.put(slot, decoded)
+                if key not in cache:
+                    decoded = results.decode(key.stretch)
+                    cache.put(key, decoded)
                     summary.results_decoded += len(decoded.groups)
-                filled.append(slot)
+                filled.append(key)
             except Exception as error:  # Not even a bug in one estimator may stop the others.
-                message = f"{slot.stretch}: {cause_of(error)}"
-                summary.problem(Issue("not_decoded", message, name, slot.stretch.start))
+                message = f"{key.stretch}: {cause_of(error)}"
+                summary.problem(Issue("not_decoded", message, name, key.stretch.start))
             bar.update()
     return filled
 
 
-def _write_summary(plan: RunOptions, summary: Summary) -> None:
-    started = {"started": plan.now.isoformat(timespec="seconds")}
-    write_text(json_text(summary.document() | started), plan.out / SUMMARY)
+def _write_failure(options: RunOptions, summary: Summary) -> None:
+    """The last run's summary must not go on saying that all is well, even on a full disk."""
+    try:
+        _write_summary(options, summary)
+    except OSError:
+        with suppress(OSError):
+            (options.out / SUMMARY).remove()
+            _write_summary(options, Summary(problems=summary.problems[-1:]))
+
+
+def _write_summary(options: RunOptions, summary: Summary) -> None:
+    started = {"started": options.now.isoformat(timespec="seconds")}
+    write_text(json_text(summary.document() | started), options.out / SUMMARY)

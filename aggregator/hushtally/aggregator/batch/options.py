@@ -5,11 +5,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum
 from typing import NamedTuple
+
+from pyarrow import fs
 
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.model.catalog import Versions
+from hushtally.aggregator.reports.listing import is_store
 from hushtally.aggregator.tallying.groups import segments_of
+from hushtally.shared.errors import InputError
 
 _DIGEST_CHARACTERS = 20
 
@@ -23,25 +28,55 @@ class Partition(NamedTuple):
     def __str__(self) -> str:
         return f"{self.metric}/{self.period}"
 
+    def folder(self, root: Location) -> Location:
+        return root / f"metric={self.metric}" / f"period={self.period}"
+
+
+class Remedy(Enum):
+    """The operator's word on a period's files, where the job cannot tell what they hold."""
+
+    ADD = "add"
+    IGNORE = "ignore"
+    RECOUNT = "recount"
+
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class Deployment:
+    """What `run` and `prune` both work on."""
+
     metrics: Mapping[str, Versions]
     store: Location
     out: Location
     now: datetime
+
+    @property
+    def state(self) -> Location:
+        return self.out / "_state"
+
+    def check_places(self) -> None:
+        if self.store.info().type != fs.FileType.Directory:
+            raise InputError(f"{self.store}: no such folder of reports.")
+        if self.out.info().is_file:
+            raise InputError(f"{self.out}: is a file. Name a folder for the results.")
+        if str(self.store) == str(self.out):
+            raise InputError("Give the results a folder of their own, apart from the store.")
+        if is_store(self.out):
+            swapped = "Are --store and --out swapped?"
+            raise InputError(f"--out {self.out}: is a store of reports. {swapped}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Deployment):
     since: str | None
     until: str | None
     roll_ups: tuple[str, ...]
     by: tuple[str, ...]
     min_group: int
     alpha: float
-    retention_days: int
-    recount: frozenset[Partition]
-
-    @property
-    def state(self) -> Location:
-        return self.out / "_state"
+    remedies: Mapping[Partition, Remedy]
+    add_all: bool
+    restore: Mapping[Partition, int | None]
+    """The generation to restore, or None for the last that a recount replaced."""
 
     def covers(self, partition: Partition) -> bool:
         period = partition.period

@@ -32,22 +32,22 @@ class Summary:
     notices: list[Issue] = field(default_factory=list)
     """What was handled, but should be known."""
 
-    def problem(self, remark: Issue) -> None:
-        log.warning("%s", printable(remark.message))
-        self.problems.append(remark)
+    def problem(self, issue: Issue) -> None:
+        log.warning("%s", printable(issue.message))
+        self.problems.append(issue)
 
-    def notice(self, remark: Issue, *, quiet: bool = False) -> None:
+    def notice(self, issue: Issue, *, quiet: bool = False) -> None:
         if not quiet:
-            log.warning("%s", printable(remark.message))
-        self.notices.append(remark)
+            log.warning("%s", printable(issue.message))
+        self.notices.append(issue)
 
     def document(self) -> dict[str, Any]:
         return {
             "format": SUMMARY_FORMAT,
             "ok": not self.problems,
             **asdict(self),
-            "problems": [remark._asdict() for remark in self.problems],
-            "notices": [remark._asdict() for remark in self.notices],
+            "problems": [issue._asdict() for issue in self.problems],
+            "notices": [issue._asdict() for issue in self.notices],
         }
 
 

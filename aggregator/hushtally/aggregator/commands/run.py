@@ -1,5 +1,6 @@
 """`hushtally run`."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
@@ -8,23 +9,21 @@ import click
 
 from hushtally.aggregator.analysis.decode import check_alpha
 from hushtally.aggregator.batch.job import SUMMARY, run
-from hushtally.aggregator.batch.options import Partition, RunOptions
+from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import DASHBOARD
+from hushtally.aggregator.batch.state.replaced import KEPT_DAYS
 from hushtally.aggregator.batch.summary import Summary
-from hushtally.aggregator.commands import options
+from hushtally.aggregator.commands import job_options, options
 from hushtally.aggregator.io.locations import locate
-from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.tallying.gather import open_workers
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
 
-_MAX_RETENTION_DAYS = 10_000
-
 
 @click.command()
 @options.metrics
-@click.option("--store", metavar="DIR", required=True, help="The reports: a folder, or s3://...")
+@job_options.store
 @click.option("--out", metavar="DIR", required=True, help="For results and the job's own state.")
 @click.option("--since", metavar="DATE", help="Leave out periods that start before this day.")
 @click.option("--until", metavar="DATE", help="Leave out periods that start after this day.")
@@ -39,27 +38,39 @@ _MAX_RETENTION_DAYS = 10_000
 @options.min_group
 @options.alpha
 @click.option(
-    "--retention-days",
-    type=click.IntRange(0, _MAX_RETENTION_DAYS),
-    default=1,
-    show_default=True,
-    metavar="N",
-    help="A deleted file that was at least this old stays counted.",
+    "--add",
+    metavar="METRIC/DATE",
+    multiple=True,
+    help="The files that a problem names in this period hold only new reports: count them. With "
+    "`all`, in every period, for a store that other tools add to and never rewrite. Repeatable.",
+)
+@click.option(
+    "--ignore",
+    metavar="METRIC/DATE",
+    multiple=True,
+    help="Those files hold only counted reports: never count them. Repeatable.",
 )
 @click.option(
     "--recount",
     metavar="METRIC/DATE",
     multiple=True,
-    help="Forget this period's tally, and count only the files that it has now. Repeatable.",
+    help="Set this period's tally aside, and count only the files that it has now. Repeatable.",
 )
 @click.option(
-    "--wait",
-    type=click.IntRange(min=0),
-    default=3600,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long to wait for another run on the same --out.",
+    "--restore",
+    metavar="METRIC/DATE[/N]",
+    multiple=True,
+    help=f"Bring back a tally that --recount replaced in the last {KEPT_DAYS} days. Repeatable.",
 )
+@click.option(
+    "--retention-days",
+    type=job_options.DAYS,
+    default=1,
+    expose_value=False,
+    metavar="N",
+    help="Has no effect: a deleted file stays counted, whatever its age.",
+)
+@job_options.wait
 @options.jobs
 @options.cluster
 def command(jobs: int | None, cluster: str | None, wait: int, **given: Any) -> None:
@@ -73,13 +84,13 @@ def command(jobs: int | None, cluster: str | None, wait: int, **given: Any) -> N
     Example:
       hushtally run --metrics metrics.toml --store reports/ --out results/ --roll-up week
     """
-    plan = _plan(**given)
+    asked = _run_options(**given)
     with open_workers(jobs, cluster) as workers:
-        summary = run(plan, workers, wait)
-    _report(summary, plan)
+        summary = run(asked, workers, wait)
+    _report(summary, asked)
 
 
-def _plan(
+def _run_options(
     metrics_files: tuple[str, ...],
     store: str,
     out: str,
@@ -87,16 +98,26 @@ def _plan(
     until: str | None,
     roll_ups: tuple[str, ...],
     by: tuple[str, ...],
+    add: tuple[str, ...],
+    ignore: tuple[str, ...],
     recount: tuple[str, ...],
+    restore: tuple[str, ...],
     **settings: Any,
 ) -> RunOptions:
-    if not metrics_files:
-        raise click.UsageError("Name the metrics with --metrics FILE.")
+    metrics = job_options.declared_metrics(metrics_files)
     check_alpha(settings["alpha"])
     days = [parse_day(day) for day in (since, until) if day is not None]
     if days != sorted(days):
         raise InputError(f"--since {since} is after --until {until}.")
-    metrics = MetricCatalog.load(metrics_files)
+    remedies: dict[Partition, Remedy] = {}
+    for remedy, texts in (
+        (Remedy.ADD, set(add) - {"all"}),
+        (Remedy.IGNORE, ignore),
+        (Remedy.RECOUNT, recount),
+    ):
+        for partition in (_partition(remedy.value, text) for text in texts):
+            if remedies.setdefault(partition, remedy) is not remedy:
+                raise InputError(f"Give {partition} only one of --add, --ignore and --recount.")
     return RunOptions(
         metrics=metrics,
         store=locate(store),
@@ -106,30 +127,38 @@ def _plan(
         until=until,
         roll_ups=tuple(dict.fromkeys(roll_ups)),
         by=options.checked_segments(by, metrics.values(), "No metric has the"),
-        recount=frozenset(map(_partition, recount)),
+        remedies=remedies,
+        add_all="all" in add,
+        restore=dict(map(_restore_point, restore)),
         **settings,
     )
 
 
-def _partition(text: str) -> Partition:
+def _partition(flag: str, text: str) -> Partition:
     metric, slash, day = text.partition("/")
     if not slash:
-        raise InputError("--recount takes METRIC/DATE, such as homepage/2026-01-31.")
+        raise InputError(f"--{flag} takes METRIC/DATE, such as homepage/2026-01-31.")
     return Partition(metric, parse_day(day).isoformat())
 
 
-def _report(summary: Summary, plan: RunOptions) -> None:
+def _restore_point(text: str) -> tuple[Partition, int | None]:
+    if numbered := re.fullmatch(r"(.+/.+)/([0-9]{1,18})", text):
+        return _partition("restore", numbered[1]), int(numbered[2])
+    return _partition("restore", text), None
+
+
+def _report(summary: Summary, asked: RunOptions) -> None:
     click.echo(
         f"Read {summary.reports_read:,} reports from {summary.files_read:,} file(s), and decoded "
-        f"{summary.results_decoded:,} result(s). See {plan.out / DASHBOARD}",
+        f"{summary.results_decoded:,} result(s). See {asked.out / DASHBOARD}",
         err=True,
     )
-    if not summary.files_read and (hint := spool_hint([plan.store])):
+    if not summary.files_read and (hint := spool_hint([asked.store])):
         click.echo(hint, err=True)
     if summary.notices:
-        kinds = Counter(remark.kind for remark in summary.notices)
+        kinds = Counter(notice.kind for notice in summary.notices)
         listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-        click.echo(f"Notices in {plan.out / SUMMARY}: {listed}.", err=True)
+        click.echo(f"Notices in {asked.out / SUMMARY}: {listed}.", err=True)
     if summary.problems:
         count = len(summary.problems)
-        raise HushtallyError(f"{count:,} problem(s), named above and in {plan.out / SUMMARY}.")
+        raise HushtallyError(f"{count:,} problem(s), named above and in {asked.out / SUMMARY}.")

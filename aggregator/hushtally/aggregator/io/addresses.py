@@ -15,7 +15,7 @@ _S3_ADDRESS = re.compile(
     r"(?P<path>[A-Za-z0-9][A-Za-z0-9._-]*(?:/[^?]*)?)"
     r"(?:\?(?P<query>.*))?"
 )
-_S3_OPTIONS = ("region", "endpoint_override", "scheme")
+_S3_OPTIONS = ("region", "endpoint_override", "scheme", "send_keys")
 _ENDPOINT = re.compile(r"(?:(?P<scheme>https?)://)?(?P<host>[\w.:\[\]-]+(?:/[^@?]*?)?)/?")
 # Arrow's own limits, of 1 and 3 seconds, fail a whole job for one slow answer.
 _CONNECT_SECONDS = 10
@@ -28,32 +28,52 @@ def open_address(address: str) -> tuple[Any, str]:
     """An Arrow file system, and the path in it."""
     scheme, _, rest = address.partition("://")
     if scheme.lower() == "file":
-        return fs.LocalFileSystem(), os.path.abspath(unquote(rest)).replace(os.sep, "/")
+        from urllib.request import url2pathname  # Slow to import.
+
+        host, slash, path = rest.partition("/")
+        if host.lower() not in ("", "localhost"):
+            raise InputError("A file address must read file:///PATH or file://localhost/PATH.")
+        path = os.path.abspath(url2pathname(slash + "/".join(filter(None, path.split("/")))))
+        return fs.LocalFileSystem(), path.replace(os.sep, "/")
     if scheme.lower() != "s3":
         raise InputError("An address must be a local path, or start with s3://.")
     parts = _S3_ADDRESS.fullmatch(rest)
     if parts is None:
         raise InputError("An S3 address must read s3://BUCKET/FOLDER.")
     path = "/".join(filter(None, unquote(parts["path"]).split("/")))
-    options = _s3_options(parts["query"] or "", bucket=path.partition("/")[0])
+    given = dict(parse_qsl(parts["query"] or "", keep_blank_values=True))
+    options = _s3_options(given, bucket=path.partition("/")[0])
+    keys = {}
     if parts["key"]:
-        options |= {"access_key": unquote(parts["key"]), "secret_key": unquote(parts["secret"])}
-    filesystem = fs.S3FileSystem(
-        **options,
-        connect_timeout=_CONNECT_SECONDS,
-        request_timeout=_REQUEST_SECONDS,
-        retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
-    )
-    return filesystem, path
+        keys = {"access_key": unquote(parts["key"]), "secret_key": unquote(parts["secret"])}
+    if given.get("send_keys") == "true":
+        return S3(options | keys), path
+    return S3(options, keys), path
 
 
-def _s3_options(query: str, bucket: str) -> dict[str, str]:
+class S3(fs.S3FileSystem):  # type: ignore[misc]
+    """Arrow's own pickle would hand the keys to a cluster, and would lose the retries."""
+
+    def __init__(self, options: dict[str, str], private: dict[str, str] | None = None) -> None:
+        self._options, self.withholds_keys = options, bool(private)
+        super().__init__(
+            **options,
+            **(private or {}),
+            connect_timeout=_CONNECT_SECONDS,
+            request_timeout=_REQUEST_SECONDS,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return S3, (self._options,)
+
+
+def _s3_options(given: dict[str, str], bucket: str) -> dict[str, str]:
     """From the address, or else from the variables that the AWS tools read."""
-    given = dict(parse_qsl(query, keep_blank_values=True))
     if not given.keys() <= set(_S3_OPTIONS) or given.get("scheme", "http") not in ("http", "https"):
         raise InputError(
-            "After its ?, an S3 address takes only region, endpoint_override and scheme "
-            "(http or https)."
+            "After its ?, an S3 address takes only region, endpoint_override, scheme "
+            "(http or https) and send_keys."
         )
     region = given.get("region") or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
     url = given.get("endpoint_override") or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")

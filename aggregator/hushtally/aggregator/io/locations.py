@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,12 +11,20 @@ from typing import Any
 from pyarrow import fs
 
 from hushtally.aggregator.io.addresses import open_address
-from hushtally.aggregator.io.walking import NOT_UTF8, OnFault, is_private, printable_path, walk
+from hushtally.aggregator.io.walking import (
+    NOT_UTF8,
+    FileStatus,
+    OnFault,
+    is_private,
+    printable_path,
+    walk,
+)
 from hushtally.shared.errors import InputError
 
 Path = str | os.PathLike[str]
 
 DRAFT_SUFFIX = ".draft"
+_COPY_BYTES = 8 << 20
 
 
 def refuse_path(path: str, reason: str) -> None:
@@ -54,23 +63,31 @@ class Location:
     def info(self) -> Any:
         return self.filesystem.get_file_info(self.path)
 
-    def files(self, on_fault: OnFault = refuse_path) -> list[Any]:
-        """Arrow's FileInfo for each file below this folder. Names from _ or . are private."""
+    def files(self, on_fault: OnFault = refuse_path) -> list[FileStatus]:
+        """Each file below this folder. Names from _ or . are private."""
         if self.is_local:
             found = walk(self.path, on_fault)
         else:
             selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
             start = len(self.path.rstrip("/")) + 1
             found = (
-                info
+                FileStatus(info.path, info.size, info.mtime_ns)
                 for info in self.filesystem.get_file_info(selector)
                 if info.is_file and not any(map(is_private, info.path[start:].split("/")))
             )
-        return sorted(found, key=lambda info: info.path)
+        return sorted(found)
 
     def children(self) -> list[Any]:
         """Arrow's FileInfo for all that is directly in this folder, private or not."""
         return list(self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True)))
+
+    def read(self) -> bytes:
+        with self.filesystem.open_input_file(self.path) as file:
+            return bytes(file.read())
+
+    def copy_to(self, target: "Location") -> None:
+        with self.filesystem.open_input_file(self.path) as file, whole_file(target) as stream:
+            shutil.copyfileobj(file, stream, _COPY_BYTES)
 
     def remove(self) -> None:
         """Delete this file, if it is there."""

@@ -7,14 +7,18 @@ broken links in silence.
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import Any
-
-from pyarrow import fs
+from typing import NamedTuple
 
 NOT_UTF8 = "Arrow cannot open a path that is not UTF-8. Rename it."
 
 OnFault = Callable[[str, str], object]
 """Takes a path that cannot be listed, and the reason."""
+
+
+class FileStatus(NamedTuple):
+    path: str
+    size: int
+    modified_ns: int
 
 
 def is_private(name: str) -> bool:
@@ -25,8 +29,8 @@ def printable_path(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def walk(folder: str, on_fault: OnFault) -> Iterator[Any]:
-    """Arrow's FileInfo for each file that is not private. Links are followed."""
+def walk(folder: str, on_fault: OnFault, attempts: int = 100) -> Iterator[FileStatus]:
+    """Each file that is not private. Links are followed."""
     try:
         names = os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
@@ -34,20 +38,26 @@ def walk(folder: str, on_fault: OnFault) -> Iterator[Any]:
     except OSError as error:
         on_fault(folder, f"cannot be listed: {error.strerror}.")
         return
-    for path in (f"{folder.rstrip('/')}/{name}" for name in names if not is_private(name)):
-        if printable_path(path) != path:
-            on_fault(printable_path(path), NOT_UTF8)
+    found, faults, prefix = [], [], f"{folder.rstrip('/')}/"
+    for path in (prefix + name for name in names if not is_private(name)):
+        if not path.isascii() and printable_path(path) != path:
+            faults.append((printable_path(path), NOT_UTF8))
             continue
         try:
-            status = os.stat(path)
+            found.append((path, os.stat(path)))
+        except FileNotFoundError:
+            if os.path.islink(path):
+                faults.append((path, "is a link to something that is not there."))
+            elif attempts:
+                # Deleted just now, perhaps for a compacted file that is not among these names.
+                yield from walk(folder, on_fault, attempts - 1)
+                return
         except OSError as error:
-            if not isinstance(error, FileNotFoundError):
-                on_fault(path, f"cannot be read: {error.strerror}.")
-            elif os.path.islink(path):  # Anything else was deleted just now.
-                on_fault(path, "is a link to something that is not there.")
-            continue
+            faults.append((path, f"cannot be read: {error.strerror}."))
+    for fault in faults:
+        on_fault(*fault)
+    for path, status in found:
         if stat.S_ISDIR(status.st_mode):
             yield from walk(path, on_fault)
         elif stat.S_ISREG(status.st_mode):
-            size, modified = status.st_size, status.st_mtime_ns
-            yield fs.FileInfo(path, fs.FileType.File, size=size, mtime_ns=modified)
+            yield FileStatus(path, status.st_size, status.st_mtime_ns)

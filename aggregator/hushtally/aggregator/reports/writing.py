@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,15 +12,15 @@ import pyarrow.parquet as pq
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
+from hushtally.aggregator.reports.origin import footer
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.metrics_file import METRIC_NAME
-from hushtally.shared.periods import parse_day
+from hushtally.shared.periods import parse_day, period_holding
 from hushtally.shared.report import REPORT_FORMAT, Report
 
-_MAX_GROUP_ROWS = 1 << 20
+MAX_GROUP_ROWS = 1 << 20
 _MAX_GROUP_BYTES = 16 << 20
-_FIRST_HAND_KEY = b"hushtally.reports"
 
 
 class FileKey(NamedTuple):
@@ -44,23 +45,29 @@ class ReportBatch(NamedTuple):
 
 
 def rows_per_group(width: int) -> int:
-    return max(1, min(_MAX_GROUP_ROWS, _MAX_GROUP_BYTES // width))
+    return max(1, min(MAX_GROUP_ROWS, _MAX_GROUP_BYTES // width))
 
 
-def write_reports(reports: Iterable[Report], store: Path) -> None:
-    """Add reports to a store, in new files. Nothing that it holds already is touched."""
+def write_reports(
+    reports: Iterable[Report], store: Path, *, received: date | str | None = None
+) -> None:
+    """Add reports to a store, in new files. Nothing that it holds already is touched.
+
+    `received` is the day on which they arrived. The default is today, in UTC.
+    """
     location = locate(store)
+    day = None if received is None else period_holding("day", received)
     waiting: dict[tuple[FileKey, tuple[str, ...]], list[Report]] = {}
     for report in reports:
         key = FileKey(report.metric, report.fingerprint, report.parameters, report.period)
         group = waiting.setdefault((key, tuple(sorted(dict(report.segments)))), [])
         group.append(report)
         if len(group) >= rows_per_group(len(report.bits) or 1):
-            write_report_file(location, key, [batch_of(group)])
+            write_report_file(location, key, [batch_of(group)], received=day)
             group.clear()
     # Every batch is checked before any is written.
     for key, batch in [(key, batch_of(group)) for (key, _), group in waiting.items() if group]:
-        write_report_file(location, key, [batch])
+        write_report_file(location, key, [batch], received=day)
 
 
 def batch_of(reports: Sequence[Report]) -> ReportBatch:
@@ -78,38 +85,43 @@ def batch_of(reports: Sequence[Report]) -> ReportBatch:
 
 
 def write_report_file(
-    store: Location, key: FileKey, batches: Iterable[ReportBatch], name: str | None = None
+    store: Location,
+    key: FileKey,
+    batches: Iterable[ReportBatch],
+    name: str | None = None,
+    *,
+    received: str | None = None,
 ) -> Location:
-    """One file of one or more batches. Writing to the same `name` again replaces it whole."""
-    target = key.folder(store) / f"{name or secrets.token_hex(16)}.parquet"
+    """One file of one or more batches, which arrived today unless `received` names a day.
+
+    `name` is also the file's id. Writing to the same one again replaces the file whole.
+    """
+    day = parse_day(received) if received else datetime.now(UTC).date()
+    file_id = name or secrets.token_hex(16)
+    target = key.folder(store) / f"{file_id}.parquet"
     tables = (_table(key, batch) for batch in batches)
     first = next(tables)
-    repeating = [column for column in first.column_names if column != "bits"]
     group_rows = rows_per_group(first["bits"].type.byte_width)
-    with (
-        whole_file(target, draft_name=name) as stream,
-        pq.ParquetWriter(
-            stream,
-            first.schema,
-            compression="zstd",
-            # A damaged byte of noise would otherwise often read as other noise.
-            write_page_checksum=True,
-            use_dictionary=repeating,
-            write_statistics=[column for column in repeating if column != "parameters"],
-        ) as writer,
-    ):
+    with whole_file(target, name) as stream, report_writer(stream, first.schema) as writer:
         reports = 0
         for table in chain([first], tables):
             writer.write_table(table, group_rows)
             reports += len(table)
-        writer.add_key_value_metadata({_FIRST_HAND_KEY: str(reports)})
+        writer.add_key_value_metadata(footer(frozenset([file_id]), [(str(day), reports)]))
     return target
 
 
-def is_first_hand(file: pq.ParquetFile) -> bool:
-    """Whether Hushtally wrote it. A tool that merges files drops the mark, or outgrows it."""
-    mark: bytes | None = (file.metadata.metadata or {}).get(_FIRST_HAND_KEY)
-    return mark == str(file.metadata.num_rows).encode()
+def report_writer(stream: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+    repeating = [column for column in schema.names if column != "bits"]
+    return pq.ParquetWriter(
+        stream,
+        schema,
+        compression="zstd",
+        # A damaged byte of noise would otherwise often read as other noise.
+        write_page_checksum=True,
+        use_dictionary=repeating,
+        write_statistics=[column for column in repeating if column != "parameters"],
+    )
 
 
 def _table(key: FileKey, batch: ReportBatch) -> pa.Table:

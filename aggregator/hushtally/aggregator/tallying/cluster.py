@@ -1,11 +1,12 @@
 """Tallying on a Dask cluster: runs of row groups are counted apart and merged as a tree."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from dask import delayed
@@ -28,6 +29,8 @@ _MAX_TASK_BYTES = 256 << 20
 # Opening a file takes about as long as tallying this much.
 _OPENING_BYTES = 256 << 10
 
+log = logging.getLogger(__name__)
+
 
 class ClusterError(HushtallyError):
     """The cluster cannot be reached, or could not finish."""
@@ -38,6 +41,8 @@ class Cluster:
     client: Any
 
     def __call__(self, pieces: Sequence[RowGroupRange], task: Task, advance: Advance) -> ScanResult:
+        if any(getattr(p.file.location.filesystem, "withholds_keys", False) for p in pieces):
+            _explain_keys()
         try:
             return self._count(pieces, task, advance)
         except (KilledWorker, CancelledError, OSError) as error:
@@ -82,6 +87,14 @@ def connect(address: str) -> Iterator[Cluster]:
         raise ClusterError(f"No Dask scheduler answers at --cluster: {error}") from None
     with client:
         yield Cluster(client)
+
+
+@cache
+def _explain_keys() -> None:
+    log.warning(
+        "Workers use their own S3 keys. To send them those in the address, over Dask's own "
+        "connection, add send_keys=true after its ?."
+    )
 
 
 def _share_out(

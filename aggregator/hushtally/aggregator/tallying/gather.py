@@ -9,6 +9,7 @@ from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location, Path, locate
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.reports.compaction import without_merged
 from hushtally.aggregator.reports.listing import StoredFile, list_files, spool_hint
 from hushtally.aggregator.tallying.counting import ScanResult, Task, Workers, count_files
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
@@ -48,7 +49,7 @@ def gather(
     progress: bool = False,
     skip_damaged: bool = False,
 ) -> Tallies:
-    files = list_files(places, grouping.metric_name)
+    files = without_merged(list_files(places, grouping.metric_name))
     task = Task(grouping, (DamagedFileError,) if skip_damaged else ())
     with (
         open_workers(jobs, cluster) as workers,

@@ -1,6 +1,6 @@
 """Tallies kept apart by version and segment."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hushtally.aggregator.arrays import ByteRows, Integers
@@ -65,10 +65,24 @@ class Tallies(Mapping[Group, Tally]):
 
     def total(self, fingerprint: str) -> Tally:
         """Of all the groups of one version."""
-        groups = [group for group in self._held if group.fingerprint == fingerprint]
-        if len(groups) == 1:
-            return self[groups[0]]
-        return _sum(self._held[groups[0]].metric, [self._held[group] for group in groups])
+        return self.sum(group for group in self._held if group.fingerprint == fingerprint)
+
+    def sum(self, groups: Iterable[Group]) -> Tally:
+        """Of one or more groups of one version."""
+        first, *rest = (self._held[group] for group in groups)
+        return (
+            first if isinstance(first, Tally) and not rest else _sum(first.metric, [first, *rest])
+        )
+
+    def regrouped(
+        self, group_for: Callable[[Group], Group | None], among: Iterable[Group] | None = None
+    ) -> "Tallies":
+        """Each group added to the one that `group_for` gives, or left out for None."""
+        tallies = Tallies()
+        for group in self._held if among is None else among:
+            if target := group_for(group):
+                tallies.add(target, self._held[group])
+        return tallies
 
     def slices(self) -> Iterator[tuple[Group, SparseTally]]:
         return ((group, part) for group in self for part in slices_of(self._held[group]))

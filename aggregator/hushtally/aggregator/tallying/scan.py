@@ -10,7 +10,14 @@ from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import StoredFile, stored_period
 from hushtally.aggregator.reports.mismatch import mismatch
-from hushtally.aggregator.reports.reading import Labels, checked_columns, open_parquet, read_runs
+from hushtally.aggregator.reports.origin import Origin, origin_of
+from hushtally.aggregator.reports.reading import (
+    Labels,
+    checked_columns,
+    open_parquet,
+    read_runs,
+)
+from hushtally.aggregator.tallying.arrival import AGE, PERIOD, age_label
 from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
 from hushtally.aggregator.tallying.tally_file import is_tally_file, read_slices
@@ -30,6 +37,7 @@ class RowGroupRange(NamedTuple):
 
 class ScannedFile(NamedTuple):
     checksum: TallyChecksum
+    origin: Origin
     is_tally: bool = False
 
 
@@ -53,21 +61,31 @@ def scan(
                 _check_periods(part.period_reports, only_period, location)
                 tallies.add(group, part)
                 checksum += checksum_of(part)
-            return ScannedFile(checksum, is_tally=True)
-        whole = piece.row_group is None
+            return ScannedFile(checksum, Origin(), is_tally=True)
+        origin, whole = origin_of(file, location.name), piece.row_group is None
         for row_group in range(file.num_row_groups) if whole else [piece.row_group or 0]:
-            for group, period, batch in _batches(file, location, row_group, grouping):
+            received = origin.day_of(row_group)
+            for group, period, batch in _batches(file, location, row_group, grouping, received):
                 _check_periods([period], only_period, location)
                 metric = grouping.versions[group.fingerprint]
                 columns = checked_columns(batch, metric)
                 checksum += tallies.add_reports(group, metric, period, *columns)
-    return ScannedFile(checksum)
+    return ScannedFile(checksum, origin)
 
 
 def _batches(
-    file: pq.ParquetFile, location: Location, row_group: int, grouping: Grouping
+    file: pq.ParquetFile,
+    location: Location,
+    row_group: int,
+    grouping: Grouping,
+    received: str | None,
 ) -> Iterator[tuple[Group, str, pa.RecordBatch]]:
-    names = ["metric", "fingerprint", "period", *grouping.segments]
+    names = [
+        "metric",
+        "fingerprint",
+        PERIOD,
+        *(n for n in grouping.segments if n not in (PERIOD, AGE)),
+    ]
     width = max(metric.mechanism.width for metric in grouping.versions.values())
     for labels, batch in read_runs(file, location, row_group, names, width):
         fingerprint = _needed(labels, "fingerprint")
@@ -75,9 +93,11 @@ def _batches(
             if labels["metric"] in (grouping.metric_name, None):
                 raise mismatch(file, location, fingerprint, grouping.versions)
             continue
+        period = _period(labels)
+        derived = {PERIOD: period, AGE: age_label(period, received)}
         # Reports from before a segment was declared have no value for it.
-        segments = tuple((name, labels[name] or NONE) for name in grouping.segments)
-        yield Group(fingerprint, segments), _period(labels), batch
+        segments = tuple((n, derived.get(n, labels.get(n) or NONE)) for n in grouping.segments)
+        yield Group(fingerprint, segments), period, batch
 
 
 def _check_periods(periods: Iterable[str], only: str | None, file: Location) -> None:

@@ -15,6 +15,7 @@ from hushtally.aggregator.io.locations import Location, Path, locate, whole_file
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.mismatch import mismatch
+from hushtally.aggregator.tallying.arrival import AGE, PERIOD
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies
 from hushtally.aggregator.tallying.sparse import CELLS_PER_SLICE, SparseTally
 from hushtally.shared.errors import InputError
@@ -102,11 +103,15 @@ def read_slices(
                 raise mismatch(file, location, fingerprint, grouping.versions)
             continue
         key, part = (fingerprint, segments, periods), _rows(grouping.versions[fingerprint], batch)
+        in_periods = _json_object(periods, int)
         if key not in unseen:
-            part.period_reports.update(_json_object(periods, int))
+            part.period_reports.update(in_periods)
             unseen[key] = part.period_reports.total()
         unseen[key] -= part.reports
-        yield _group(fingerprint, _json_object(segments, str), grouping, location), part
+        labels = {AGE: ""} | _json_object(segments, str)
+        if len(in_periods) == 1:
+            (labels[PERIOD],) = in_periods
+        yield _group(fingerprint, labels, grouping, location), part
     if any(unseen.values()):
         raise DamagedFileError("is not a whole tally: its reports do not add up.")
 
@@ -158,6 +163,8 @@ def _group(
     fingerprint: str, segments: dict[str, str], grouping: Grouping, location: Location
 ) -> Group:
     for name in grouping.segments:
+        if name == PERIOD and name not in segments:
+            raise InputError(f"{location}: is a tally of several periods, so cannot be split.")
         if name not in segments:
             raise InputError(f"{location}: was tallied without --by {name}, so cannot be split.")
     asked = tuple((name, segments[name]) for name in grouping.segments)

@@ -43,12 +43,12 @@ class _Stores:
         (scratch / "values.txt").write_text("\n".join(_VALUES))
         self.metric = load_metrics(self._metrics_file)["m"]
 
-    def encode(self, reports: int) -> list[Path]:
+    def encode(self, reports: int, files: int = _DISTINCT_FILES) -> list[Path]:
         counts = np.full(len(_VALUES), reports // len(_VALUES))
         store = locate(self._scratch / "encoded")
         return [
             Path(encode_to_store(self.metric, _VALUES, counts, store, _DAY, self._rng).path)
-            for _ in range(_DISTINCT_FILES)
+            for _ in range(files)
         ]
 
     def link(self, name: str, originals: list[Path], files: int) -> Path:
@@ -118,12 +118,12 @@ def _memory(stores: _Stores, base: Path, large: Path, reports: int) -> Iterator[
 
 def _small_files(stores: _Stores, files: int) -> Iterator[Figure]:
     reports = files * _SMALL_FILE_REPORTS
-    store = stores.link("small", stores.encode(_SMALL_FILE_REPORTS), files)
+    store = stores.link("small", stores.encode(_SMALL_FILE_REPORTS, files), files)
     first, second = (stores.run_job(store, reports) for _ in range(2))
     yield Figure(
         f"Seconds for `run` on {files:,} files of {_SMALL_FILE_REPORTS:,} reports",
         first.seconds,
-        f"with decoding and the dashboard, in {first.peak_megabytes:.0f} MB; hard links again",
+        f"with decoding and the dashboard, in {first.peak_megabytes:.0f} MB",
     )
     yield Figure(
         "A second `run` with nothing new, over the first",

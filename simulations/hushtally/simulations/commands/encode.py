@@ -14,7 +14,7 @@ from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
-from hushtally.shared.periods import period_at, period_holding
+from hushtally.shared.periods import parse_day, period_at, period_holding
 from hushtally.simulations.bulk import encode_to_store, file_key
 from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.population import Population
@@ -39,6 +39,7 @@ _MOST_DEVICES = 2_000_000_000
 @click.option("--devices", type=CountType(1, _MOST_DEVICES), help="Resample to this many.")
 @click.option("--seed", type=click.IntRange(min=0), help="Draw the same reports again.")
 @click.option("--period", metavar="DATE", help="A day in the period.  [default: today, in UTC]")
+@click.option("--received", metavar="DATE", help="When the reports arrived.  [default: today]")
 @click.option(
     "--segment", "segments", metavar="NAME=VALUE", multiple=True, help="Every report's segment."
 )
@@ -53,6 +54,7 @@ def command(
     devices: int | None,
     seed: int | None,
     period: str | None,
+    received: str | None,
     segments: tuple[str, ...],
     truth: str | None,
     append: bool,
@@ -68,6 +70,8 @@ def command(
     """
     (metric,) = MetricCatalog.load([metrics_file]).versions(metric_name).values()
     period = period_holding(metric.period, period or period_at("day", time.time()))
+    if received is not None and parse_day(received) < parse_day(period):
+        raise InputError(f"--received {received} is before the period, which starts on {period}.")
     store = locate(out)
     folder = file_key(metric, period).folder(store)
     if not append and folder.files():
@@ -88,7 +92,15 @@ def command(
         raise InputError(f"No device answered at a sample_rate of {rate:g}. Raise --devices.")
     values = population.values(domain)
     file = encode_to_store(
-        metric, values, sample, store, period, rng, segments=labels, progress=True
+        metric,
+        values,
+        sample,
+        store,
+        period,
+        rng,
+        segments=labels,
+        received=received,
+        progress=True,
     )
     if truth_target:
         try:

@@ -18,27 +18,33 @@ from hushtally.aggregator.batch.options import Partition, digest
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location, whole_file
-from hushtally.aggregator.reports.listing import folder_keys
+from hushtally.aggregator.reports.origin import id_in
 from hushtally.aggregator.reports.reading import open_parquet
+from hushtally.aggregator.tallying.arrival import AGE, Arrivals
 from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.aggregator.tallying.tally_file import read_slices, write_tallies
 from hushtally.shared.errors import InputError
 
 MANIFEST_FORMAT = 1
+MANIFEST_SUFFIX = ".json.gz"
+TALLY_SUFFIX = ".parquet"
+FOREIGN = "~"
+"""Begins the id that a file gets if another tool wrote it."""
 
-_MANIFEST_SUFFIX = ".json.gz"
-_TALLY_SUFFIX = ".parquet"
-_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-([0-9a-f]+)(\..+)")
+_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-([0-9a-f]+)\..+")
+_MANIFEST_PATH = re.compile(r".*/metric=([^/]+)/period=([^/]+)/([^/]+\.json\.gz)")
 
 
 class Entry(NamedTuple):
     file: ListedFile
-    receipt: TallyChecksum
-    expired: bool = False
+    checksum: TallyChecksum
+    sources: frozenset[str]
+    """The ids of the files whose reports it is known to hold."""
+    gone: bool = False
     """The file is gone, and its reports stay in the tally."""
-    merged_into: str | None = None
-    """The file that now stands for this one's reports."""
+    duplicate_of: str | None = None
+    """The file is not in the tally, because its reports are, through this other file."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,14 @@ class Manifest:
     segments: tuple[str, ...] = ()
     """Those that the tally keeps apart."""
     entries: tuple[Entry, ...] = ()
+    asked: tuple[str, ...] = ()
+    """The segments that the last run wanted, which the tally may exceed or lack."""
+    foreign_ns: int = 0
+    """The time of the newest counted file that may hold files which no run has seen."""
+
+    @property
+    def listing(self) -> str:
+        return listing_digest((entry.file for entry in self.entries if not entry.gone), self.asked)
 
 
 class ManifestVersion(NamedTuple):
@@ -66,96 +80,115 @@ def listing_digest(files: Iterable[ListedFile], segments: Sequence[str]) -> str:
     return digest(sorted(files), segments)
 
 
+def foreign_id(file: ListedFile, checksum: TallyChecksum) -> frozenset[str]:
+    return frozenset([FOREIGN + digest(file.name, checksum.reports, checksum.value)])
+
+
+def manifests_in(root: Location) -> Iterable[tuple[Partition, ManifestVersion, str]]:
+    """Each with its file's name."""
+    for info in root.files():
+        if (parts := _MANIFEST_PATH.fullmatch(info.path)) and (version := _version_of(parts[3])):
+            yield Partition(parts[1], parts[2]), version, parts[3]
+
+
 class Manifests:
     """The stored state of all partitions, as it stood when this was made or last saved."""
 
     def __init__(self, state: Location) -> None:
         self._root = state / "tallies"
-        self.versions: dict[Partition, ManifestVersion] = {}
-        for info in self._root.files():
-            location = Location(self._root.filesystem, info.path)
-            keys, version = folder_keys(location), _edition_of(location.name)
-            if version and location.name.endswith(_MANIFEST_SUFFIX):
-                partition = Partition(keys["metric"], keys["period"])
-                self.versions[partition] = max(version, self.versions.get(partition, version))
+        self.versions = {each: version for each, version, _ in sorted(manifests_in(self._root))}
 
     def manifest(self, partition: Partition) -> Manifest:
         if partition not in self.versions:
             return Manifest()
-        location = self._file(partition, self.versions[partition], _MANIFEST_SUFFIX)
-        with location.filesystem.open_input_file(location.path) as file:
-            data = file.read()
-        try:
-            return _parse(data, location)
-        except InputError:
-            raise
-        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):
-            raise _damaged(f"{location}: is not a whole manifest.", partition) from None
+        return read_manifest(self.file(partition, MANIFEST_SUFFIX), partition)
 
     def tallies(self, partition: Partition, grouping: Grouping) -> Tallies:
-        tallies = Tallies()
         if partition not in self.versions:
-            return tallies
-        version = self.versions[partition]
-        location = self._file(partition, version, _TALLY_SUFFIX)
-        try:
-            with open_parquet(location) as file:
-                for group, part in read_slices(file, location, grouping):
-                    tallies.add(group, part)
-        except DamagedFileError as error:
-            raise _damaged(str(error), partition) from None
-        if tallies.reports() != version.reports:
-            raise _damaged(f"{location}: does not hold what its name says.", partition)
-        return tallies
+            return Tallies()
+        location = self.file(partition, TALLY_SUFFIX)
+        return read_stored(location, partition, self.versions[partition], grouping)
+
+    def arrivals(self, partition: Partition, grouping: Grouping) -> Arrivals:
+        by_age = grouping._replace(segments=(*grouping.segments, AGE))
+        return Arrivals(partition.period, self.tallies(partition, by_age))
 
     def save(
-        self, partition: Partition, manifest: Manifest, tallies: Tallies, asked: Sequence[str]
+        self, partition: Partition, manifest: Manifest, tallies: Tallies | None, after: int = 0
     ) -> None:
-        """`asked` are the segments that this run wants, which the manifest may exceed or lack."""
-        before = self.versions.get(partition)
-        version = ManifestVersion(
-            before.generation + 1 if before else 1,
-            tallies.reports(),
-            listing_digest((entry.file for entry in manifest.entries if not entry.expired), asked),
-            _content_digest(tallies),
-        )
-        write_tallies(tallies, self._file(partition, version, _TALLY_SUFFIX))
-        with whole_file(self._file(partition, version, _MANIFEST_SUFFIX)) as stream:
+        """With no `tallies`, those in force stay. `after` is a generation to pass in any case."""
+        before = self.versions.get(partition, ManifestVersion(0, 0, "", ""))
+        generation = max(before.generation, after) + 1
+        version = before._replace(generation=generation, listing=manifest.listing)
+        folder = partition.folder(self._root)
+        if tallies is None:
+            self.file(partition, TALLY_SUFFIX).copy_to(folder / f"{version}{TALLY_SUFFIX}")
+        else:
+            version = version._replace(reports=tallies.reports(), content=content_digest(tallies))
+            write_tallies(tallies, folder / f"{version}{TALLY_SUFFIX}")
+        with whole_file(folder / f"{version}{MANIFEST_SUFFIX}") as stream:
             stream.write(_serialize(manifest))
         self.versions[partition] = version
         # Versions of this generation or a later one may be another run's, still half written.
-        folder = self._folder(partition)
         for info in folder.children():
-            other = _edition_of(info.base_name)
+            other = _version_of(info.base_name)
             if other and other.generation < version.generation:
                 (folder / info.base_name).remove()
 
-    def _folder(self, partition: Partition) -> Location:
-        return self._root / f"metric={partition.metric}" / f"period={partition.period}"
-
-    def _file(self, partition: Partition, version: ManifestVersion, suffix: str) -> Location:
-        return self._folder(partition) / f"{version}{suffix}"
+    def file(self, partition: Partition, suffix: str) -> Location:
+        return partition.folder(self._root) / f"{self.versions[partition]}{suffix}"
 
 
-def _edition_of(name: str) -> ManifestVersion | None:
-    parts = _NAME.fullmatch(name)
-    return ManifestVersion(int(parts[1]), int(parts[2]), parts[3], parts[4]) if parts else None
+def read_manifest(location: Location, partition: Partition) -> Manifest:
+    data = location.read()
+    try:
+        return _parse(data, location)
+    except InputError:
+        raise
+    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):
+        raise _damaged(f"{location}: is not a whole manifest.", partition) from None
 
 
-def _content_digest(tallies: Tallies) -> str:
+def read_stored(
+    location: Location, partition: Partition, version: ManifestVersion, grouping: Grouping
+) -> Tallies:
+    tallies = Tallies()
+    try:
+        with open_parquet(location) as file:
+            for group, part in read_slices(file, location, grouping):
+                tallies.add(group, part)
+    except DamagedFileError as error:
+        raise _damaged(str(error), partition) from None
+    if tallies.reports() != version.reports:
+        raise _damaged(f"{location}: does not hold what its name says.", partition)
+    return tallies
+
+
+def content_digest(tallies: Tallies) -> str:
     counts = hashlib.sha256()
     for _, part in tallies.slices():
         for array in (part.cohorts, part.cohort_reports, part.sums):
             counts.update(array.data)
-    return digest(sorted(tallies), counts.hexdigest())
+    return digest(list(tallies), counts.hexdigest())
+
+
+def _version_of(name: str) -> ManifestVersion | None:
+    parts = _NAME.fullmatch(name)
+    return ManifestVersion(int(parts[1]), int(parts[2]), parts[3], parts[4]) if parts else None
 
 
 def _serialize(manifest: Manifest) -> bytes:
-    rows = [
-        [*file, receipt.reports, f"{receipt.value:x}", expired, merged_into]
-        for file, receipt, expired, merged_into in manifest.entries
-    ]
-    document = {"format": MANIFEST_FORMAT, "segments": manifest.segments, "files": rows}
+    document = {
+        "format": MANIFEST_FORMAT,
+        "segments": manifest.segments,
+        "files": [
+            [*file, checksum.reports, f"{checksum.value:x}", gone, duplicate_of]
+            for file, checksum, _, gone, duplicate_of in manifest.entries
+        ],
+        "sources": [sorted(entry.sources) for entry in manifest.entries],
+        "asked": manifest.asked,
+        "foreign_ns": manifest.foreign_ns,
+    }
     return gzip.compress(json.dumps(document).encode(), mtime=0)
 
 
@@ -163,11 +196,20 @@ def _parse(data: bytes, location: Location) -> Manifest:
     document = json.loads(gzip.decompress(data))
     if document["format"] != MANIFEST_FORMAT:
         raise InputError(f"{location}: is in a later format. Upgrade Hushtally to read it.")
-    entries = tuple(
-        Entry(ListedFile(*file), TallyChecksum(reports, int(checksum, 16)), expired, merged_into)
-        for *file, reports, checksum, expired, merged_into in document["files"]
+    # The first release stored only `segments` and `files`.
+    rows, entries = document["files"], []
+    for row, ids in zip(rows, document.get("sources", [()] * len(rows)), strict=True):
+        *listed, reports, value, gone, duplicate_of = row
+        file, checksum = ListedFile(*listed), TallyChecksum(reports, int(value, 16))
+        sources = frozenset(ids or filter(None, [id_in(file.name)])) or foreign_id(file, checksum)
+        entries.append(Entry(file, checksum, sources, gone, duplicate_of))
+    foreign = [entry.file.modified_ns for entry in entries if not id_in(entry.file.name)]
+    return Manifest(
+        tuple(document["segments"]),
+        tuple(entries),
+        tuple(document.get("asked", document["segments"])),
+        document.get("foreign_ns", max(foreign, default=0)),
     )
-    return Manifest(tuple(document["segments"]), entries)
 
 
 def _damaged(message: str, partition: Partition) -> InputError:

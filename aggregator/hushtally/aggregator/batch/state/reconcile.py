@@ -1,162 +1,178 @@
-"""Telling late, replaced, merged and removed files apart. Nothing here opens a file."""
+"""Which of a period's files are shown to hold only new reports, or only counted ones.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+There are two kinds of evidence: the ids in the footers that Hushtally writes, and checksums that
+add up. A file that neither accounts for is left `unproven`. Nothing here opens a file.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import NamedTuple
 
 from hushtally.aggregator.batch.state.listing import ListedFile
-from hushtally.aggregator.batch.state.manifest import Entry
+from hushtally.aggregator.batch.state.manifest import FOREIGN, Entry, Manifest, foreign_id
+from hushtally.aggregator.reports.origin import Origin
 from hushtally.aggregator.tallying.checksum import TallyChecksum
 
-# Two small sets of reports can have one receipt by chance, if the metric has few values.
-MIN_TELLING_REPORTS = 1000
+# Smaller sets of reports often have equal checksums by coincidence, if the metric has few values.
+MIN_MATCHED_REPORTS = 100
 
 
-@dataclass
-class Difference:
-    """A manifest beside a listing. The first three lists together make up the stored tally."""
-
-    kept: list[Entry]
-    missing: list[Entry]
-    """Gone or changed since the last run."""
-    expired: list[Entry]
-    """Deleted by retention before the last run, and still counted."""
-    merged: list[Entry]
-    """Still in the store, but counted through the file that they were merged into."""
-    unread: list[ListedFile]
+class NewFile(NamedTuple):
+    entry: Entry
+    origin: Origin
 
 
-class Verdict(Enum):
-    ADD = auto()
-    """The stored tally stands, missing files included, and new files add to it."""
-    RECOUNT = auto()
-    """The files in the store are the whole truth."""
-    CONFLICT = auto()
-    """Adding could double reports, and recounting would lose those that retention deleted."""
+class Reconciliation:
+    """A manifest beside a listing. The stored tally and `added` make up the sum of `counted`."""
 
+    def __init__(self, manifest: Manifest, listing: Sequence[ListedFile]) -> None:
+        self._manifest, files = manifest, set(listing)
+        entries = [entry._replace(gone=entry.file not in files) for entry in manifest.entries]
+        self._was_present = {entry.file for entry in manifest.entries if not entry.gone}
+        self.counted = [entry for entry in entries if not entry.duplicate_of]
+        self.duplicates = [entry for entry in entries if entry.duplicate_of]
+        known = {entry.file for entry in entries}
+        self.unread = [file for file in listing if file not in known]
+        self.added: list[Entry] = []
+        self.unproven: list[NewFile] = []
+        self.extended: list[NewFile] = []
+        """Compacted files that hold counted files and others too, which takes a recount."""
 
-def compare(entries: Sequence[Entry], listing: Sequence[ListedFile]) -> Difference:
-    files, names = set(listing), {file.name for file in listing}
-    found = Difference([], [], [], [], [])
-    for entry in entries:
-        if entry.merged_into:
-            continue
-        if entry.file in files:
-            found.kept.append(entry._replace(expired=False))
-        elif entry.expired and entry.file.name not in names:
-            found.expired.append(entry)
-        else:
-            found.missing.append(entry)
-    standing = {entry.file.name for entry in found.kept + found.expired}
-    found.merged = [each for each in entries if each.merged_into in standing and each.file in files]
-    known = {entry.file for entry in found.kept + found.merged}
-    found.unread = [file for file in listing if file not in known]
-    return found
+    @property
+    def gone(self) -> list[Entry]:
+        return [entry for entry in self.counted if entry.gone]
 
+    @property
+    def just_gone(self) -> list[Entry]:
+        """Deleted or changed since the last run."""
+        return [entry for entry in self.gone if entry.file in self._was_present]
 
-def recognize(found: Difference, arrivals: Sequence[Entry]) -> list[Entry]:
-    """Move arrivals whose reports the tally already holds into `found`, and return the rest."""
-    arrivals = _recognize_copies(found, arrivals)
-    for gone in (found.missing + found.expired, found.missing, found.expired):
-        if _is_telling(total(gone)) and total(gone) == total(arrivals):
-            _stand_in(found, arrivals, gone)
-            return []
-    return _recognize_mergers(found, arrivals)
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        present = [entry for entry in self.duplicates if not entry.gone]
+        return tuple(sorted([*self.counted, *present], key=lambda entry: entry.file))
 
+    def add(self, entry: Entry) -> None:
+        self.counted.append(entry)
+        self.added.append(entry)
 
-def judge(
-    found: Difference,
-    arrivals: Sequence[Entry],
-    is_rewrite: Callable[[ListedFile], bool],
-    retention_line_ns: int,
-) -> Verdict:
-    """Retention deletes no file that was written after the line."""
-    if not found.missing or not (found.kept or arrivals):
-        return Verdict.ADD
-    if _counted_twice(found, found.missing + found.expired):
-        return Verdict.RECOUNT
-    names = {entry.file.name for entry in arrivals}
-    replaced = any(entry.file.name in names for entry in found.missing)
-    rewritten = replaced or _counted_twice(found, found.missing)
-    too_young = any(entry.file.modified_ns > retention_line_ns for entry in found.missing)
-    # Compaction keeps every report, and may take in files that no run has seen.
-    rewrites = total(entry for entry in arrivals if is_rewrite(entry.file))
-    merged = rewrites.reports >= total(found.missing).reports > 0
-    renamed = not set(map(_likeness, arrivals)).isdisjoint(map(_likeness, found.missing))
-    if rewritten or merged or renamed:
-        return Verdict.CONFLICT if found.expired else Verdict.RECOUNT
-    return Verdict.RECOUNT if too_young and not found.expired else Verdict.ADD
+    def sort_by_ids(self, files: Iterable[NewFile]) -> None:
+        files = self._without_touched(files)
+        replaced = {entry.file.name for entry in self.just_gone}
+        holders = {source: entry for entry in self.counted for source in entry.sources}
+        # Compacted files come first, so that the files inside them are seen to be duplicates.
+        for new in sorted(files, key=lambda new: (-len(new.entry.sources), new.entry.file)):
+            entry = new.entry
+            sharing = list(dict.fromkeys(holders[s] for s in entry.sources if s in holders))
+            unknown = entry.sources - holders.keys()
+            if any(e.sources == entry.sources and e.checksum != entry.checksum for e in sharing):
+                entry = entry._replace(sources=foreign_id(entry.file, entry.checksum))
+                self.unproven.append(NewFile(entry, Origin(copied_from=new.entry.sources)))
+            elif not unknown:
+                self.duplicates.append(entry._replace(duplicate_of=sharing[0].file.name))
+            elif entry.file.name in replaced or not self._is_accounted_for(new, unknown):
+                self.unproven.append(new)
+            elif all(each.sources <= entry.sources for each in sharing):
+                self.add(entry)
+                if sharing:
+                    self._stand_in([entry], sharing)
+                    self.extended.append(new)
+                holders |= dict.fromkeys(entry.sources, entry)
+            else:
+                self.unproven.append(new)
+        self._promote_duplicates()
 
+    def match_checksums(self) -> None:
+        """Settle the unproven files that add up to counted ones, all together or each alone."""
+        sums = None
+        for files in (list(self.unproven), *([new] for new in self.unproven)):
+            if files and files[0] in self.unproven:
+                sums = sums or dict(self._sums())
+                entries = [new.entry for new in files]
+                among, chosen = sums.get(total(entries), ([], slice(0)))
+                if (originals := among[chosen]) and _is_no_coincidence(files, originals):
+                    self.unproven = [new for new in self.unproven if new not in files]
+                    self._stand_in(entries, originals)
+                    sums = None
 
-def entries_after(found: Difference, fresh: Sequence[Entry], recount: bool) -> tuple[Entry, ...]:
-    gone = (
-        [] if recount else [each._replace(expired=True) for each in found.missing + found.expired]
-    )
-    return tuple(sorted([*found.kept, *found.merged, *fresh, *gone], key=lambda each: each.file))
+    def _without_touched(self, files: Iterable[NewFile]) -> list[NewFile]:
+        """The same reports under the same name, as after a restore, are the same file."""
+        waiting = {(new.entry.file.name, new.entry.checksum): new for new in files}
+        for entries in (self.counted, self.duplicates):
+            for index, entry in enumerate(entries):
+                if entry.gone and (new := waiting.pop((entry.file.name, entry.checksum), None)):
+                    entries[index] = entry._replace(file=new.entry.file, gone=False)
+        return list(waiting.values())
+
+    def _is_accounted_for(self, new: NewFile, unknown: frozenset[str]) -> bool:
+        """Whether the reports under these ids cannot have been counted under others."""
+        if not new.entry.checksum.reports:
+            return True
+        if not self._manifest.entries:
+            return bool(new.origin.sources)
+        if any(source.startswith(FOREIGN) for source in unknown):
+            return False
+        # Another tool may have merged it, unseen, into a file that has been counted since.
+        merged_ns = self._manifest.foreign_ns
+        merged_on = datetime.fromtimestamp(merged_ns // 10**9, UTC).date().isoformat()
+        days = filter(None, new.origin.received)
+        return new.entry.file.modified_ns >= merged_ns and all(day >= merged_on for day in days)
+
+    def _promote_duplicates(self) -> None:
+        """Count through the files that are present, and through as few as will do."""
+        for entry in list(self.duplicates):
+            if not entry.gone and (len(entry.sources) > 1 or self.gone):
+                inside = [each for each in self.counted if each.sources <= entry.sources]
+                is_better = len(inside) > 1 or any(each.gone for each in inside)
+                if is_better and total(inside) == entry.checksum:
+                    self._stand_in([entry], inside)
+        # A compaction was called off, or the files from before it were restored.
+        for lost in (*([entry] for entry in self.gone), None) if self.duplicates else ():
+            lost = lost or self.gone
+            names = {entry.file.name for entry in lost}
+            spare = [
+                each for each in self.duplicates if each.duplicate_of in names and not each.gone
+            ]
+            if spare and total(spare) == total(lost):
+                self._stand_in(spare, lost)
+
+    def _sums(self) -> Iterator[tuple[TallyChecksum, tuple[list[Entry], slice]]]:
+        """The sets that a compaction may have taken. The more are tried, the less a match shows."""
+        for entries, least in ((self.counted, 2), (self.gone, 1), (self.just_gone, 1)):
+            oldest_first = sorted(entries, key=lambda entry: entry.file.modified_ns)
+            for ordered in (oldest_first, oldest_first[::-1]):
+                for count, checksum in enumerate(accumulate(e.checksum for e in ordered), 1):
+                    if count >= least:
+                        yield checksum, (ordered, slice(count))
+        yield from ((entry.checksum, ([entry], slice(1))) for entry in self.just_gone)
+
+    def _stand_in(self, successors: Sequence[Entry], originals: Sequence[Entry]) -> None:
+        """Let files be counted in place of others that hold the same reports."""
+        first, *rest = (entry._replace(duplicate_of=None) for entry in successors)
+        inherited = sources_of(originals) - sources_of(successors)
+        first = first._replace(sources=first.sources | inherited)
+        names, leaving = {entry.file.name for entry in originals}, {*originals, *successors}
+        self.counted = [*(entry for entry in self.counted if entry not in leaving), first, *rest]
+        self.duplicates = [
+            entry._replace(duplicate_of=first.file.name) if entry.duplicate_of in names else entry
+            for entry in self.duplicates
+            if entry not in leaving
+        ] + [entry._replace(duplicate_of=first.file.name) for entry in originals]
 
 
 def total(entries: Iterable[Entry]) -> TallyChecksum:
-    return sum((entry.receipt for entry in entries), TallyChecksum())
+    return sum((entry.checksum for entry in entries), TallyChecksum())
 
 
-def _is_telling(receipt: TallyChecksum) -> bool:
-    return receipt.reports >= MIN_TELLING_REPORTS
+def sources_of(entries: Iterable[Entry]) -> frozenset[str]:
+    return frozenset().union(*(entry.sources for entry in entries))
 
 
-def _likeness(entry: Entry) -> tuple[TallyChecksum, int | None]:
-    """What a file keeps under a new name, and no other file has."""
-    return entry.receipt, None if _is_telling(entry.receipt) else entry.file.modified_ns
-
-
-def _recognize_copies(found: Difference, arrivals: Sequence[Entry]) -> list[Entry]:
-    """The same reports under the same name, after a restore or a move to another store."""
-    before = {(entry.file.name, entry.receipt) for entry in found.missing}
-    after = {(entry.file.name, entry.receipt) for entry in arrivals}
-    found.missing = [each for each in found.missing if (each.file.name, each.receipt) not in after]
-    found.kept += [each for each in arrivals if (each.file.name, each.receipt) in before]
-    return [each for each in arrivals if (each.file.name, each.receipt) not in before]
-
-
-def _recognize_mergers(found: Difference, arrivals: Sequence[Entry]) -> list[Entry]:
-    """A file that is the sum of the oldest or of the newest counted files, gone or not."""
-    counted = found.kept + found.missing + found.expired
-    counted.sort(key=lambda entry: entry.file.modified_ns)
-    ends = _sums_from_either_end(counted)
-    rest = []
-    for arrival in arrivals:
-        if arrival.receipt in ends and _is_telling(arrival.receipt):
-            _stand_in(found, [arrival], counted[ends[arrival.receipt]])
-            ends = {}  # Its originals cannot be merged a second time.
-        else:
-            rest.append(arrival)
-    return rest
-
-
-def _sums_from_either_end(entries: Sequence[Entry]) -> dict[TallyChecksum, slice]:
-    sums: dict[TallyChecksum, slice] = {}
-    first = last = TallyChecksum()
-    for count in range(1, len(entries) + 1):
-        first, last = first + entries[count - 1].receipt, last + entries[-count].receipt
-        if count > 1:
-            sums |= {first: slice(count), last: slice(-count, None)}
-    return sums
-
-
-def _stand_in(found: Difference, successors: Sequence[Entry], originals: Sequence[Entry]) -> None:
-    names, successor = {entry.file.name for entry in originals}, successors[0].file.name
-    found.merged = [
-        entry._replace(merged_into=successor) if entry.merged_into in names else entry
-        for entry in found.merged
-    ]
-    found.merged += [e._replace(merged_into=successor) for e in found.kept if e.file.name in names]
-    found.kept, found.missing, found.expired = (
-        [entry for entry in entries if entry.file.name not in names]
-        for entries in (found.kept, found.missing, found.expired)
-    )
-    found.kept += successors
-
-
-def _counted_twice(found: Difference, gone: Sequence[Entry]) -> bool:
-    """Whether a file that merges the gone ones was counted beside them, in the same run."""
-    receipt = total(gone)
-    return len(gone) > 1 and _is_telling(receipt) and any(e.receipt == receipt for e in found.kept)
+def _is_no_coincidence(files: Sequence[NewFile], originals: Sequence[Entry]) -> bool:
+    checksum, ids = total(originals), sources_of(originals)
+    # A sketch's checksum may miss every cell that its reports touch.
+    if checksum.reports >= MIN_MATCHED_REPORTS and checksum.value:
+        return True
+    renamed = {e.file[1:] for e in originals} == {new.entry.file[1:] for new in files}
+    return renamed or all(ids & (new.origin.copied_from or frozenset()) for new in files)

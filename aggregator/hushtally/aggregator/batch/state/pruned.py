@@ -1,0 +1,49 @@
+"""What `prune` relied on, noted in the store, so that a state from an older backup is noticed."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from hushtally.aggregator.batch.options import Deployment, Partition
+from hushtally.aggregator.batch.state.listing import ListedFile
+from hushtally.aggregator.batch.state.manifest import Manifests
+from hushtally.aggregator.io.locations import whole_file
+from hushtally.shared.errors import InputError
+
+
+class PrunedTally(NamedTuple):
+    """A period's tally at the time when `prune` deleted its files."""
+
+    generation: int = 0
+    reports: int = 0
+    newest_ns: int = 0
+    """The time of the newest file in its folder."""
+
+
+class PrunedPeriods:
+    def __init__(self, deployment: Deployment) -> None:
+        self._file = deployment.store / "_pruned.json"
+        try:
+            self._by_folder = dict(json.loads(self._file.read()))
+        except FileNotFoundError:
+            self._by_folder = {}
+        except (ValueError, TypeError):
+            raise InputError(f"{self._file}: is damaged. Restore it, or delete it.") from None
+        self._periods: dict[str, list[int]] = self._by_folder.setdefault(str(deployment.out), {})
+
+    def record(self, files: Mapping[Partition, Sequence[ListedFile]], manifests: Manifests) -> None:
+        for partition, listed in files.items():
+            newest = max(file.modified_ns for file in listed)
+            self._periods[str(partition)] = [*manifests.versions[partition][:2], newest]
+        with whole_file(self._file, draft_name="pruned") as stream:
+            stream.write(json.dumps(self._by_folder).encode())
+
+    def ahead_of(self, manifests: Manifests) -> dict[Partition, PrunedTally]:
+        """Those of which the state has an older and smaller tally."""
+        ahead = {}
+        for name, fields in self._periods.items():
+            partition, pruned = Partition(*name.split("/")), PrunedTally(*fields)
+            stored = manifests.versions.get(partition, PrunedTally())
+            if stored.generation < pruned.generation and stored.reports < pruned.reports:
+                ahead[partition] = pruned
+        return ahead

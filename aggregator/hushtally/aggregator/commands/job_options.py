@@ -1,0 +1,27 @@
+"""Options that `run` and `prune` share."""
+
+from collections.abc import Sequence
+
+import click
+
+from hushtally.aggregator.model.catalog import MetricCatalog
+
+DAYS = click.IntRange(0, 10_000)
+
+store = click.option(
+    "--store", metavar="DIR", required=True, help="The reports: a folder, or s3://..."
+)
+wait = click.option(
+    "--wait",
+    type=click.IntRange(min=0),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for another run or prune on the same --out.",
+)
+
+
+def declared_metrics(metrics_files: Sequence[str]) -> MetricCatalog:
+    if not metrics_files:
+        raise click.UsageError("Name the metrics with --metrics FILE.")
+    return MetricCatalog.load(metrics_files)

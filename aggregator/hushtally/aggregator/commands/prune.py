@@ -1,0 +1,61 @@
+"""`hushtally prune`."""
+
+from datetime import UTC, datetime
+
+import click
+
+from hushtally.aggregator.batch.prune import PruneOptions, prune
+from hushtally.aggregator.commands import job_options, options
+from hushtally.aggregator.io.locations import locate
+from hushtally.shared.errors import HushtallyError
+
+
+@click.command()
+@options.metrics
+@job_options.store
+@click.option("--out", metavar="DIR", required=True, help="The --out of `hushtally run`.")
+@click.option(
+    "--keep-days",
+    type=job_options.DAYS,
+    required=True,
+    metavar="N",
+    help="Delete a period's counted reports N days after it ends. 0 deletes all that are counted.",
+)
+@click.option("--compact", is_flag=True, help="Merge the small files of the periods that stay.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+@job_options.wait
+def command(
+    metrics_files: tuple[str, ...],
+    store: str,
+    out: str,
+    keep_days: int,
+    compact: bool,
+    dry_run: bool,
+    wait: int,
+) -> None:
+    """Delete old reports, and merge small files.
+
+    Touches only files that `hushtally run` has counted, whose tallies stay. It is safe to repeat,
+    to kill, and to run beside the collector and the job.
+
+    \b
+    Example:
+      hushtally prune --metrics metrics.toml --store reports/ --out results/ --keep-days 45
+    """
+    asked = PruneOptions(
+        metrics=job_options.declared_metrics(metrics_files),
+        store=locate(store),
+        out=locate(out),
+        now=datetime.now(UTC),
+        keep_days=keep_days,
+        compact=compact,
+        dry_run=dry_run,
+    )
+    done = prune(asked, wait, click.echo)
+    deleted, merged = ("Would delete", "merge") if dry_run else ("Deleted", "merged")
+    message = f"{deleted} {done.files_deleted:,} file(s) ({done.bytes_deleted / 1e6:,.1f} MB)"
+    if compact:
+        message += f", and {merged} {done.files_merged:,} into {done.files_written:,}"
+    click.echo(f"{message}.", err=True)
+    if done.problems:
+        raise HushtallyError(f"{len(done.problems):,} problem(s), named above.")
