@@ -40,13 +40,13 @@ def test_a_run_may_die_before_any_step(job, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", after_a_copy(os.replace))
         patch.setattr(Location, "remove", after_a_copy(Location.remove))
-        job.run()
+        job.run("--recount", "theme/2025-03-04")
     after = job.rows("estimates")
     assert job.reports() == 2800
     assert len(remains) > 15
     for job.out in remains:
         assert job.rows("estimates") in (before, after)
-        job.run()
+        job.run("--recount", "theme/2025-03-04")
         assert (job.rows("estimates"), job.reports()) == (after, 2800)
         assert not list(job.out.rglob("*.draft"))
 
