@@ -74,6 +74,7 @@ def _promises(name, thing):
         [each.name for each in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
     )
     ours = [base for base in thing.__mro__ if base.__module__.startswith("hushtally.aggregator.io")]
+    ours += [base for base in thing.__bases__ if base.__name__.startswith("_")]
     for member in sorted({*vars(thing), *fields}.union(*map(vars, ours))):
         if not member.startswith("_") and f"{thing.__name__}.{member}" not in _INTERNAL:
             value = getattr(thing, member, None)

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from hushtally.client.delivery import Uploader
 from hushtally.client.folders import app_folder
+from hushtally.client.transport import PlainUploader, SealedUploader, Transport
 from hushtally.shared.budget import Budget
 from hushtally.shared.costs import cost_of_report
 from hushtally.shared.domain import OTHER, normalize_text
@@ -71,6 +73,32 @@ def checked_folder(app: object, state_dir: object) -> str:
     if not isinstance(path, str) or not path or "\0" in path:
         raise InputError("state_dir must be the path of a folder that lasts between runs.")
     return path
+
+
+def checked_uploader(
+    metrics: Sequence[Metric], endpoint: str | None, transport: Transport | None
+) -> Uploader:
+    url = UPLOAD_PATH if transport and endpoint is None else upload_url(endpoint)
+    if not any(metric.sealing for metric in metrics):
+        return PlainUploader(url, transport)
+    keys = {metric.sealing and metric.sealing.key for metric in metrics}
+    require(len(keys) == 1, "These metrics come from files that differ in their [sealing] key.")
+    if not (key := keys.pop()):
+        raise MetricsError(
+            "Metrics with a crowd or [sealing] are never sent in the clear, and metrics.toml has "
+            "no [sealing] key. `hushtally keygen` makes one."
+        )
+    # An app that does not seal should not pay for importing these.
+    from hushtally.shared.oblivious import GATEWAY_PATH, SHUFFLE_PATH, require_extra
+
+    require_extra("[sealing] in metrics.toml")
+    base = url.removesuffix(UPLOAD_PATH)
+    # A relay is one resource, which may have any path.
+    has_path = (endpoint or "").count("/") > 2 and UPLOAD_PATH not in (endpoint or "")
+    is_relay = has_path and not any(metric.crowd for metric in metrics)
+    gateway = endpoint if endpoint and is_relay else base + GATEWAY_PATH
+    segments = {segment.name: segment for metric in metrics for segment in metric.segments}
+    return SealedUploader(key, segments, gateway, base + SHUFFLE_PATH, transport)
 
 
 def upload_url(endpoint: object) -> str:

@@ -16,11 +16,10 @@ from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import ClientError, Problems, Result, without_values
 from hushtally.client.state import State
 from hushtally.client.status import Status
-from hushtally.client.transport import PlainUploader, Transport
+from hushtally.client.transport import Transport
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_at
 from hushtally.shared.report import Report
-from hushtally.shared.upload import UPLOAD_PATH
 
 FLUSH_SECONDS = 5.0
 _RELATIVE_FOLDER = (
@@ -82,7 +81,7 @@ class Client:
             flush_every is None or (is_seconds(flush_every) and flush_every > 0),
             f"flush_every must be a number of seconds, above 0 and at most {MAX_SECONDS:,}.",
         )
-        url = UPLOAD_PATH if transport and endpoint is None else arguments.upload_url(endpoint)
+        uploader = arguments.checked_uploader(declared, endpoint, transport)
         folder = arguments.checked_folder(app, state_dir)
         public = arguments.checked_segments(declared, segments or {})
 
@@ -101,7 +100,7 @@ class Client:
             Consent(state, consent),
             paused,
         )
-        self._background = Background(self._device, PlainUploader(url, transport), self._problems)
+        self._background = Background(self._device, uploader, self._problems)
         self._closed = False
         self._is_async = False
         self._opening = None

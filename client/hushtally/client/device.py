@@ -51,6 +51,7 @@ class Device:
         live = (metric for metric in metrics if not metric.retired)
         self._by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
         self._budget = budget
+        self._can_seal = any(metric.sealing for metric in metrics)
         self._segments = segments
         self._clock = clock
         self._paused = paused
@@ -149,7 +150,9 @@ class Device:
         if not self._has_work():
             return []
         claim = self._caught_up(
-            lambda database: outbox.claim(database, now, seconds) if seconds else None,
+            lambda database: (
+                outbox.claim(database, now, seconds, self._can_seal) if seconds else None
+            ),
             min(seconds, LOCK_WAIT_SECONDS),
         )
         if not claim:

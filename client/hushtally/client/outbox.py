@@ -24,6 +24,9 @@ LASTING_FAILURES = 3
 # Ids are random, so this order says nothing of what was recorded, or when.
 _OLDEST_FIRST = "ORDER BY expires, id"
 _WAIT_IS_OVER = f"(not_before <= :now OR not_before > :now + {MAX_WAIT_SECONDS})"
+_BODY = "coalesce(upload, body)"
+# All that an earlier version, which would send it in the clear, sees of a report to be sealed.
+_NO_REPORTS = b'{"format":1,"reports":[]}'
 
 
 class Upload(NamedTuple):
@@ -32,6 +35,7 @@ class Upload(NamedTuple):
     body: bytes
     route: str
     """The same for every try, so that a proxy sends each to the collector that knows the id."""
+    has_crowd: bool = False
 
 
 class Claim(NamedTuple):
@@ -49,12 +53,18 @@ class Dropped(NamedTuple):
     overflow: int
 
 
-def add(database: Database, report: Report, expires: date) -> None:
+def add(
+    database: Database, report: Report, expires: date, is_sealed: bool, has_crowd: bool
+) -> None:
     """Each report gets an id of its own, so that it can be retried in any bundle."""
     upload_id = os.urandom(ID_BYTES).hex()
+    body = upload_body(upload_id, [report])
+    if is_sealed:
+        database.execute("INSERT INTO sealed VALUES (?, ?, ?)", (upload_id, has_crowd, body))
+        body = _NO_REPORTS
     database.execute(
         "INSERT INTO outbox (id, fingerprint, expires, body) VALUES (?, ?, ?, ?)",
-        (upload_id, report.fingerprint, str(expires), upload_body(upload_id, [report])),
+        (upload_id, report.fingerprint, str(expires), body),
     )
 
 
@@ -73,27 +83,33 @@ def empty(database: Database) -> None:
 
 
 def reports(database: Database) -> list[Report]:
-    bodies = database.execute(f"SELECT body FROM outbox {_OLDEST_FIRST}")
+    bodies = database.execute(
+        f"SELECT {_BODY} FROM outbox LEFT JOIN sealed USING (id) {_OLDEST_FIRST}"
+    )
     return [report for (body,) in bodies for report in reports_in(body)]
 
 
-def claim(database: Database, now: float, seconds: float) -> Claim | None:
+def claim(database: Database, now: float, seconds: float, can_seal: bool) -> Claim | None:
     """The uploads that are due. Other flushes leave them alone for so many seconds."""
     if not database.execute(f"SELECT 1 FROM device WHERE {_WAIT_IS_OVER}", {"now": now}).fetchone():
         return None
     due = database.execute(
-        f"""SELECT id, fingerprint, body, route FROM outbox LEFT JOIN routes USING (id)
-        WHERE {_WAIT_IS_OVER} {_OLDEST_FIRST}""",
-        {"now": now},
+        f"""SELECT id, fingerprint, {_BODY}, has_crowd, route
+        FROM outbox LEFT JOIN routes USING (id) LEFT JOIN sealed USING (id)
+        WHERE {_WAIT_IS_OVER} AND (:can_seal OR upload IS NULL) {_OLDEST_FIRST}""",
+        {"now": now, "can_seal": can_seal},
     ).fetchall()
     if not due:
         return None
     database.execute("UPDATE device SET not_before = ?", (_after(now, seconds),))
     # New uploads join the route of a retry, so that they can share its bundle.
     shared = next((route for *_, route in due if route), due[0][0])
-    new = [(upload_id, shared) for upload_id, _, _, route in due if not route]
+    new = [(upload_id, shared) for upload_id, *_, route in due if not route]
     database.executemany("INSERT INTO routes VALUES (?, ?)", new)
-    uploads = [Upload(key, version, body, route or shared) for key, version, body, route in due]
+    uploads = [
+        Upload(key, version, body, route or shared, bool(has_crowd))
+        for key, version, body, has_crowd, route in due
+    ]
     return Claim(uploads, _recall(database, "memory") or {})
 
 

@@ -181,7 +181,8 @@ def close_due_periods(
         _close(database, each)
         expires = expiry(date.fromisoformat(each.ends))
         if today < expires:
-            outbox.add(database, _report(database, each, fallbacks), expires)
+            report, has_crowd = _report(database, each, fallbacks), fallbacks.cohort is None
+            outbox.add(database, report, expires, any(m.sealing for m in metrics), has_crowd)
         else:
             expired += 1
     return expired

@@ -55,6 +55,10 @@ _ADDITIONS = {
     "routes": "TABLE routes (id TEXT PRIMARY KEY, route TEXT NOT NULL) WITHOUT ROWID",
     "erase_route": """TRIGGER erase_route AFTER DELETE ON outbox BEGIN
         DELETE FROM routes WHERE id = old.id; END""",
+    "sealed": """TABLE sealed (id TEXT PRIMARY KEY, has_crowd INTEGER NOT NULL,
+        upload BLOB NOT NULL)""",
+    "erase_sealed": """TRIGGER erase_sealed AFTER DELETE ON outbox BEGIN
+        DELETE FROM sealed WHERE id = old.id; END""",
     "backlog": "TABLE backlog (since TEXT NOT NULL)",
 }
 

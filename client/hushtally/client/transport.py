@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from hushtally.client.delivery import HEADERS, REQUEST_TIMEOUT_SECONDS, Delivery, UploadStatus
+from hushtally.shared.sealing import KeyConfig
+from hushtally.shared.segments import Segment
 from hushtally.shared.upload import ID_HEADER
 
 
@@ -18,10 +20,23 @@ class Request(NamedTuple):
     """Seconds."""
 
 
-class Response(NamedTuple):
+class _StatusAndWait(NamedTuple):
     status: int
     retry_after: float | None = None
     """Seconds, from the Retry-After header."""
+
+
+class Response(_StatusAndWait):
+    """It unpacks as (status, retry_after). Only sealed reports need the answer's `body`."""
+
+    body: bytes | None = None
+
+    def __new__(
+        cls, status: int, retry_after: float | None = None, body: bytes | None = None
+    ) -> Self:
+        response = super().__new__(cls, status, retry_after)
+        response.body = body
+        return response
 
 
 Transport = Callable[[Request], Response]
@@ -58,6 +73,21 @@ class PlainUploader(NamedTuple):
                 held_back.add(upload.fingerprint)
 
 
+class SealedUploader(NamedTuple):
+    """It seals all that it sends, also what was queued before metrics.toml had a key."""
+
+    key: KeyConfig
+    segments: Mapping[str, Segment]
+    gateway_url: str
+    shuffler_url: str
+    transport: Transport | None
+
+    def send(self, delivery: Delivery) -> None:
+        from hushtally.client.sealed_uploads import SealedSender  # As slow to import as HTTP.
+
+        SealedSender(self, delivery).send()
+
+
 def post(request: Request) -> Response:
     """The built-in HTTP as a transport, for one that wraps it."""
     from hushtally.client.http_connection import Connection, Endpoint
@@ -65,4 +95,4 @@ def post(request: Request) -> Response:
     with Connection(Endpoint(request.url), time.monotonic() + request.timeout) as connection:
         connection.send([(request.headers, request.body)])
         answer = connection.receive()
-    return Response(answer.status, answer.retry_after)
+    return Response(answer.status, answer.retry_after, answer.body)

@@ -24,8 +24,8 @@ from hushtally.aggregator.shuffler.labels import LabelChecker, parse_reports
 from hushtally.aggregator.shuffler.monitoring import ShufflerMonitor
 from hushtally.aggregator.shuffler.pools import Pools
 from hushtally.aggregator.shuffler.senders import SenderLimit
-from hushtally.shared.oblivious import GATEWAY_PATH, REQUEST_TYPE
-from hushtally.shared.oblivious.shuffling import SHUFFLE_FORMAT, SHUFFLE_PATH
+from hushtally.shared.oblivious import GATEWAY_PATH, REQUEST_TYPE, SHUFFLE_PATH
+from hushtally.shared.oblivious.shuffling import SHUFFLE_FORMAT
 from hushtally.shared.upload import REFUSED
 
 _HELD = HTTPStatus.NO_CONTENT.value
@@ -66,7 +66,7 @@ class ShufflerService(Service):
         self._holding = Holding(pools, settings.forwarder, settings.release_every, self.monitor)
 
     def post_routes(self) -> Mapping[str, PostHandler]:
-        return {SHUFFLE_PATH: self._accept, GATEWAY_PATH: self._relay}
+        return {SHUFFLE_PATH: self._accept, GATEWAY_PATH: self._relay, "/": self._relay}
 
     def health(self) -> str:
         if not self._holding.commits.can_write:

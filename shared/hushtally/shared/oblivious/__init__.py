@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from hushtally.shared.errors import InputError
 
 GATEWAY_PATH = "/.well-known/ohttp-gateway"
+SHUFFLE_PATH = "/v1/shuffle"
 REQUEST_TYPE = "message/ohttp-req"
 RESPONSE_TYPE = "message/ohttp-res"
 KEYS_TYPE = "application/ohttp-keys"

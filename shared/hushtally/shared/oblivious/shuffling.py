@@ -6,7 +6,6 @@ from hushtally.shared.oblivious.binary_http import BinaryRequest
 from hushtally.shared.report import Report
 
 SHUFFLE_FORMAT = 1
-SHUFFLE_PATH = "/v1/shuffle"
 BATCH_PATH = "/v1/batches"
 DROPPED_PATH = "/v1/dropped"
 
