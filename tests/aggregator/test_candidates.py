@@ -124,7 +124,7 @@ def test_run_warns_and_then_reads_the_declared_column_for_every_version(tmp_path
     job = Job(tmp_path)
     job.add(5000, metric="homepage", os="ios")
     job.candidates.write_bytes(RANKING)
-    hushtally(*job.arguments())
+    assert "'1,light'" in hushtally(*job.arguments()).stderr
     assert MISMATCH in str(job.run()["notices"])
     (tmp_path / "old.toml").write_text(METRICS)
     current = METRICS.replace("bits = 16", "bits = 32") + "candidates_column = 2"

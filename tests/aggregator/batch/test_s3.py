@@ -11,6 +11,8 @@ from support.commands import hushtally
 from support.job import DAY, Job, kinds
 from support.s3 import ACCESS_KEY, HOST, REGION, SECRET_KEY, s3_server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():

@@ -16,6 +16,7 @@ from hushtally.aggregator.batch.summary import Summary
 from hushtally.aggregator.commands import job_options, options
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.listing import spool_hint
+from hushtally.aggregator.result_warnings import WarningCode
 from hushtally.aggregator.tallying.gather import open_workers
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
@@ -155,6 +156,10 @@ def _report(summary: Summary, asked: RunOptions) -> None:
     )
     if not summary.files_read and (hint := spool_hint([asked.store])):
         click.echo(hint, err=True)
+    # The shares then mean nothing, so this must not wait in the summary. One for each metric.
+    mismatches = (each for each in summary.notices if each.kind == WarningCode.CANDIDATES_MISMATCH)
+    for notice in {each.metric: each for each in mismatches}.values():
+        click.echo(f"Warning: {notice.message}", err=True)
     if summary.notices:
         kinds = Counter(notice.kind for notice in summary.notices)
         listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
