@@ -12,6 +12,7 @@ _COMMANDS = {
     "keygen": "hushtally.aggregator.commands.keygen",
     "shuffle": "hushtally.aggregator.commands.shuffle",
     "run": "hushtally.aggregator.commands.run",
+    "prune": "hushtally.aggregator.commands.prune",
     "central": "hushtally.aggregator.central.commands",
 }
 _ELSEWHERE = dict.fromkeys(("demo", "encode", "plan", "audit", "bench"), "hushtally-sim")
