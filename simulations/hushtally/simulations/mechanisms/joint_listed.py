@@ -44,6 +44,10 @@ class JointListedSimulator(Simulator[JointListed]):
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         return self._table.std_error(shares, devices, periods)
 
+    def device_variance(self, shares: TrueShares) -> float:
+        """Every cell of the table is a row, also those that are not among the shares."""
+        return super().device_variance(shares) * shares.count / self.mechanism.table.domain.size
+
     def evidence(self, cohort: int, bits: int) -> float:
         return self._table.evidence(cohort, bits)
 
