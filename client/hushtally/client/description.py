@@ -6,7 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hushtally.client.answers import answer_in_words
 from hushtally.client.ledger import PrivacySpent
-from hushtally.shared.central_guarantee import CENTRAL_TRUST, period_guarantee
+from hushtally.shared.central_guarantee import (
+    CENTRAL_TRUST,
+    LOCAL_TRUST,
+    period_guarantee,
+    yearly_guarantee,
+)
 from hushtally.shared.metric import Metric
 from hushtally.shared.report import Report
 from hushtally.shared.yearly_cost import yearly_cost
@@ -91,8 +96,11 @@ def _spending_in_words(metrics: Sequence[Metric], spent: PrivacySpent | None) ->
     yield f"Over all answers, this device spends at most epsilon {most:,g} in a calendar year."
     if spent:
         yield f"It has spent {spent.epsilon:,g} so far."
-    if any(metric.crowd and not metric.retired for metric in metrics):
-        yield CENTRAL_TRUST
+    if central := yearly_guarantee(metrics):
+        yield (
+            f"After shuffling, a year's central epsilon is at most {central.epsilon:,.10g}, with "
+            f"delta {central.delta:g}. {LOCAL_TRUST} {CENTRAL_TRUST}"
+        )
 
 
 def _reports_in_words(reports: Sequence[Report], live: Mapping[str, Metric]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from hushtally.shared.arithmetic import exact
@@ -19,6 +20,28 @@ CENTRAL_TRUST = (
 class CentralGuarantee(NamedTuple):
     epsilon: float
     delta: float
+
+
+class ShuffledGuarantees(NamedTuple):
+    """What results state of a shuffled metric. The yearly figures cover its whole file."""
+
+    crowd: int
+    central_epsilon: float
+    central_delta: float
+    yearly_epsilon: float
+    """Local."""
+    yearly_central_epsilon: float
+    yearly_central_delta: float
+
+
+def shuffled_guarantees(metric: Metric) -> ShuffledGuarantees | None:
+    # A retired version's reports were sent while it was live.
+    others = [each for each in metric._file if each.name != metric.name]
+    file = [*others, replace(metric, retired=False)]
+    period = period_guarantee(metric)
+    if not (metric.crowd and period and (year := yearly_guarantee(file))):
+        return None
+    return ShuffledGuarantees(metric.crowd, *period, float(yearly_cost(file).epsilon), *year)
 
 
 def period_guarantee(metric: Metric) -> CentralGuarantee | None:

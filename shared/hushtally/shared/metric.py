@@ -45,6 +45,8 @@ class Metric:
     unit: str = ""
     _frame: SamplingFrame | None = field(default=None, repr=False, compare=False)
     """Carried like the budget, so that a selection of metrics is drawn as the whole file is."""
+    _file: tuple["Metric", ...] = field(default=(), repr=False, compare=False)
+    """With a crowd: all the metrics of its file, over which the central epsilon is composed."""
 
     @property
     def epsilon(self) -> float:

@@ -30,13 +30,17 @@ class Shuffle(NamedTuple):
 
 def central_epsilon(reports: Mapping[Shuffle, int], delta: float) -> float:
     """The bound on a device that takes part in each shuffle so many times, rounded up."""
-    counts = {shuffle: count for shuffle, count in reports.items() if count}
-    local = float(sum(exact(shuffle.local_epsilon) * count for shuffle, count in counts.items()))
+    return _central_epsilon(tuple(sorted(each for each in reports.items() if each[1])), delta)
+
+
+@lru_cache(maxsize=512)
+def _central_epsilon(counts: tuple[tuple[Shuffle, int], ...], delta: float) -> float:
+    local = float(sum(exact(shuffle.local_epsilon) * count for shuffle, count in counts))
     if not counts or not delta:
         return local
     # A power of ten, so that a search over similar files finds its distributions in the cache.
-    tolerance = delta * _SHARE_OF_DELTA_OFF_GRID / 10 ** len(str(sum(counts.values())))
-    total = compose_all(_repeated(*each, tolerance) for each in sorted(counts.items()))
+    tolerance = delta * _SHARE_OF_DELTA_OFF_GRID / 10 ** len(str(sum(count for _, count in counts)))
+    total = compose_all(_repeated(*each, tolerance) for each in counts)
     epsilon = total.epsilon(delta * (1 - _SHARE_OF_DELTA_FOR_ROUNDING))
     return min(local, float(_STATED.create_decimal(epsilon)))
 

@@ -18,6 +18,7 @@ from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.fit import Fit, ShareFit
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.domain import NONE, text_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
@@ -58,6 +59,7 @@ def decode(
     if candidates is not None and not estimator.needs_candidates:
         message = f"The candidates were not used: a {metric.kind} metric needs none."
         warnings += (ResultWarning(WarningCode.CANDIDATES_UNUSED, message),)
+    shuffled = shuffled_guarantees(metric)
     return Estimates(
         fit=replace(fit, warnings=(*warnings, *fit.warnings)),
         metric=metric.name,
@@ -66,6 +68,7 @@ def decode(
         epsilon=metric.epsilon,
         lifetime_epsilon=metric.lifetime_epsilon,
         delta=metric.delta,
+        **(shuffled._asdict() if shuffled else {}),
     )
 
 

@@ -15,6 +15,7 @@ from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, small_groups_note
+from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_holding
@@ -95,7 +96,9 @@ class MetricResults:
             for key, m in self._versions.items()
         ]
         split = (self._segments, self._options.min_group) if self._segments else None
-        return digest(version("hushtally"), CACHE_LAYOUT, versions, split, self._options.alpha)
+        central = list(map(shuffled_guarantees, self._versions.values()))
+        alpha = self._options.alpha
+        return digest(version("hushtally"), CACHE_LAYOUT, versions, central, split, alpha)
 
     def _candidates_digest(self, metric: Metric) -> object:
         if not estimator_for(metric.mechanism).needs_candidates:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from hushtally.aggregator.model.result import Result, label_schema
+from hushtally.shared.central_guarantee import ShuffledGuarantees
 
 _NUMBERS = (
     *("epsilon", "lifetime_epsilon", "delta"),
@@ -19,6 +20,8 @@ _OVERVIEW = pa.schema(
         "warning_codes": pa.string(),
         "sample_rate": pa.float64(),
         **dict.fromkeys(("devices", "devices_low", "devices_high"), pa.int64()),
+        **dict.fromkeys(ShuffledGuarantees._fields, pa.float64()),
+        "crowd": pa.int64(),
     }
 )
 _CHANGES = pa.schema({"value": pa.string(), "change": pa.float64(), "std_error": pa.float64()})

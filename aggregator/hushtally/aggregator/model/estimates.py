@@ -12,11 +12,13 @@ from hushtally.aggregator.io.frames import Tabular
 from hushtally.aggregator.model.combination import Combination, Values, combine
 from hushtally.aggregator.model.fit import Fit, ShareFit
 from hushtally.aggregator.model.tables import MAIN, EstimateTable, tables_of
+from hushtally.shared.central_guarantee import ShuffledGuarantees
 
 _SUMMARY = (
     *("reports", "metric", "fingerprint", "periods", "epsilon", "lifetime_epsilon", "delta"),
     *("detection_floor", "unexplained", "unexplained_error", "warnings", "warning_codes"),
     *("sample_rate", "devices", "devices_low", "devices_high"),
+    *ShuffledGuarantees._fields,
 )
 
 
@@ -35,6 +37,15 @@ class Estimates(Tabular):
     epsilon: float = math.inf
     lifetime_epsilon: float = math.inf
     delta: float = 0.0
+    crowd: int | None = None
+    """This and the rest are None unless the metric is shuffled."""
+    central_epsilon: float | None = None
+    """Of one period. Unlike `epsilon`, it needs an independent shuffler and honest crowds."""
+    central_delta: float | None = None
+    yearly_epsilon: float | None = None
+    """Local, for all the metrics of its file in a calendar year."""
+    yearly_central_epsilon: float | None = None
+    yearly_central_delta: float | None = None
 
     @property
     def reports(self) -> int:

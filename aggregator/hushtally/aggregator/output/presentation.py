@@ -11,6 +11,7 @@ from hushtally.aggregator.io.output import printable, suffix_of, terminal_text, 
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Result, with_labels
 from hushtally.aggregator.model.tables import MAIN
+from hushtally.shared.central_guarantee import CENTRAL_TRUST, LOCAL_TRUST
 
 _SHARE_COLUMNS = ("share", "unbiased_share", "std_error", "low", "high")
 
@@ -31,6 +32,8 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
             f"{estimates.sample_rate * 100:.3g}%. Errors include sampling error"
         )
     yield _guarantee_line(estimates)
+    if estimates.crowd:
+        yield from _shuffled_lines(estimates)
     if estimates.detection_floor is not None:
         yield f"Smallest detectable share: {estimates.detection_floor:.3%}"
     if estimates.unexplained is not None and estimates.unexplained_error:
@@ -46,6 +49,19 @@ def _guarantee_line(estimates: Estimates) -> str:
     if math.isinf(estimates.lifetime_epsilon):
         lifetime = "no permanent noise, so each report adds to it"
     return f"Epsilon {estimates.epsilon:g}{delta} for one report; {lifetime}"
+
+
+def _shuffled_lines(estimates: Estimates) -> Iterator[str]:
+    yield (
+        f"Shuffled among {estimates.crowd:,} reports: central epsilon "
+        f"{estimates.central_epsilon:g} and delta {estimates.central_delta:g} for one period"
+    )
+    yield (
+        f"A year of all metrics: local epsilon {estimates.yearly_epsilon:,.10g}; central epsilon "
+        f"{estimates.yearly_central_epsilon:,.10g} and delta {estimates.yearly_central_delta:g}"
+    )
+    yield LOCAL_TRUST
+    yield CENTRAL_TRUST
 
 
 def terminal_summary(results: Sequence[Result]) -> str:

@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, Context, Decimal
 
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import Result
+from hushtally.shared.central_guarantee import CENTRAL_TRUST, LOCAL_TRUST, ShuffledGuarantees
 from hushtally.shared.metric import Metric
 
 _ROUNDED_UP = Context(prec=3, rounding=ROUND_CEILING)
@@ -14,7 +15,9 @@ _WEAK_EPSILON = 10
 
 def privacy_badge(estimates: Estimates) -> str:
     delta = f", δ {_bound(estimates.delta)}" if estimates.delta else ""
-    return f"ε {_bound(estimates.epsilon)}{delta} per report"
+    central = estimates.central_epsilon
+    shuffled = "" if central is None else f", central ε {_bound(central)} if shuffled honestly"
+    return f"ε {_bound(estimates.epsilon)}{delta} per report{shuffled}"
 
 
 def privacy_words(result: Result) -> dict[str, str]:
@@ -33,6 +36,7 @@ def privacy_words(result: Result) -> dict[str, str]:
     return {
         "One report": _one_report(estimates),
         **many_reports,
+        **({"After shuffling": _after_shuffling(estimates)} if estimates.crowd else {}),
         "Not hidden": " ".join(_not_hidden(metric, memoizes=memoizes)),
     }
 
@@ -41,8 +45,8 @@ def _one_report(estimates: Estimates) -> str:
     claim = f"Whatever one report says, it is {_odds(estimates.epsilon)}"
     if estimates.delta:
         claim = (
-            f"Any conclusion drawn from one report is {_odds(estimates.epsilon)}, plus a chance "
-            f"of at most {_bound(estimates.delta)} (delta)"
+            f"Any conclusion drawn from one report is {_odds(estimates.epsilon)}, plus a "
+            f"probability of at most {_bound(estimates.delta)} (delta)"
         )
     return (
         f"Each device adds random noise before it sends anything. {claim}. A smaller epsilon "
@@ -88,6 +92,18 @@ def _whole_history(estimates: Estimates) -> str:
     )
 
 
+def _after_shuffling(estimates: Estimates) -> str:
+    epsilon, delta, yearly_local, yearly, yearly_delta = (
+        _bound(getattr(estimates, name)) for name in ShuffledGuarantees._fields[1:]
+    )
+    return (
+        f"A shuffler mixes each report among at least {estimates.crowd:,}. One period then has a "
+        f"central epsilon of {epsilon}, with delta {delta}. A calendar year of all the app's "
+        f"metrics has a local epsilon of {yearly_local}, and a central epsilon of {yearly}, with "
+        f"delta {yearly_delta}. {LOCAL_TRUST} {CENTRAL_TRUST}"
+    )
+
+
 def _not_hidden(metric: Metric | None, *, memoizes: bool) -> Iterator[str]:
     yield (
         "That the app ran in a period, and facts about groups, such as those on this page. "
@@ -97,7 +113,7 @@ def _not_hidden(metric: Metric | None, *, memoizes: bool) -> Iterator[str]:
         yield "This metric is sent at once, which shows that a value was recorded, and when."
     if metric and metric.sample_rate < 1:
         yield "Who was sampled. Sampling means fewer reports, but each has the same epsilon."
-    marks = ["cohort"] if not metric or metric.mechanism.cohorts > 1 else []
+    marks = ["cohort"] if not metric or (metric.mechanism.cohorts > 1 and not metric.crowd) else []
     if metric and metric.segments:
         names = ", ".join(segment.name for segment in metric.segments)
         yield f"Segments are sent without noise ({names})."
