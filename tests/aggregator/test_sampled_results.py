@@ -9,12 +9,12 @@ from scipy import stats
 
 from hushtally.aggregator import compare, decode
 from hushtally.aggregator.inference.population import population_size
-from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.tallies import draw_sampled_tally
 from support.browser import chromium, opened
 from support.commands import hushtally, hushtally_sim
 from support.devices import event
+from support.metrics import define_metric
 
 TRIALS = 150
 COUNTS = np.array([24_000, 12_000, 3_960, 40])

@@ -15,7 +15,7 @@ from scipy.stats import chisquare
 from hushtally.aggregator.shuffler import pools as pools_module
 from hushtally.aggregator.shuffler.labels import PoolLabel, SealedReport
 from hushtally.aggregator.shuffler.pools import Pools
-from hushtally.aggregator.shuffler.release import Arrivals, batch_sizes
+from hushtally.aggregator.shuffler.release import PoolTraffic, batch_sizes
 
 START = date(2030, 1, 1)
 
@@ -57,7 +57,7 @@ def test_reports_that_trickle_in_get_through(crowds, crowd, releases_a_day, dail
     generator, total, fractions = np.random.default_rng(1), int(crowds * crowd), []
     weights = daily_decay ** (np.arange(30 * releases_a_day) / releases_a_day)
     for counts in generator.multinomial(total, weights / weights.sum(), size=20).tolist():
-        arrivals, held = Arrivals(), 0
+        arrivals, held = PoolTraffic(), 0
         for count in counts:
             arrivals, held = arrivals.after_interval(count), held + count
             held -= sum(batch_sizes(held, crowd, keep_reserve=not arrivals.have_stopped))

@@ -22,7 +22,7 @@ _BATCH_TIMEOUT = urllib3.Timeout(connect=30, read=3600)
 _MAX_ANSWER_BYTES = 1 << 20
 
 
-class UnreachableError(HushtallyError):
+class CollectorUnreachableError(HushtallyError):
     """No answer came from the collector."""
 
 
@@ -66,7 +66,7 @@ class Forwarder:
         try:
             headers = {"Content-Type": REQUEST_TYPE}
             answer, body = self._post(GATEWAY_PATH, headers, sealed, _RELAY_TIMEOUT)
-        except UnreachableError:
+        except CollectorUnreachableError:
             raise RefusalError(Reason.UNAVAILABLE, "The collector cannot be reached.") from None
         kept = {
             n: answer.headers[n] for n in ("Content-Type", "Retry-After") if n in answer.headers
@@ -109,7 +109,7 @@ class Forwarder:
                 return answer, answer.read(_MAX_ANSWER_BYTES)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = error.__cause__ or error
-            raise UnreachableError(f"{self.url} cannot be reached: {cause}.") from None
+            raise CollectorUnreachableError(f"{self.url} cannot be reached: {cause}.") from None
 
 
 def _checked_url(url: str) -> str:

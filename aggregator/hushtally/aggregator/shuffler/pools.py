@@ -19,7 +19,7 @@ from hushtally.aggregator.collector.seen_ids import SeenIds
 from hushtally.aggregator.collector.spool import ID_DAYS
 from hushtally.aggregator.service.database import SpoolDatabase
 from hushtally.aggregator.shuffler.labels import PoolLabel, SealedReport
-from hushtally.aggregator.shuffler.release import Arrivals, batch_sizes
+from hushtally.aggregator.shuffler.release import PoolTraffic, batch_sizes
 from hushtally.shared.upload import ID_BYTES
 
 POOLS_FORMAT = 1
@@ -30,11 +30,11 @@ BUCKET_BYTES = 1 << 24
 
 _LABEL = ", ".join(PoolLabel._fields)
 _LABEL_VALUES = ", ".join("?" * len(PoolLabel._fields))
-_ARRIVALS = ", ".join(Arrivals._fields)
+_ARRIVALS = ", ".join(PoolTraffic._fields)
 _SCHEMA = f"""
     CREATE TABLE seen (period TEXT, id BLOB, PRIMARY KEY (period, id)) WITHOUT ROWID;
     CREATE TABLE pools (name TEXT PRIMARY KEY, {_LABEL}, shuffled DEFAULT 0, counted DEFAULT 0,
-        {", ".join(f"{name} DEFAULT 0" for name in Arrivals._fields)},
+        {", ".join(f"{name} DEFAULT 0" for name in PoolTraffic._fields)},
         UNIQUE ({_LABEL})) WITHOUT ROWID;
     CREATE TABLE batches (id TEXT PRIMARY KEY, reports, {_LABEL}) WITHOUT ROWID;
     CREATE TABLE pieces (owner TEXT NOT NULL, sealed BLOB NOT NULL);
@@ -107,8 +107,8 @@ class Pools:
                 f"SELECT counted, {_ARRIVALS}, {_LABEL} FROM pools WHERE name = ?", (pool,)
             )
             counted, *values = row.fetchone()
-            split = len(Arrivals._fields)
-            arrivals, label = Arrivals(*values[:split]), PoolLabel(*values[split:])
+            split = len(PoolTraffic._fields)
+            arrivals, label = PoolTraffic(*values[:split]), PoolLabel(*values[split:])
             if held > counted or was_listening:
                 arrivals = arrivals.after_interval(held > counted)
             is_over = str(today) >= label.expires

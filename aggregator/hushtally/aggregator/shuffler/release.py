@@ -10,7 +10,7 @@ _GAP_FACTOR = 4
 _SPAN_FRACTION = 0.5
 
 
-class Arrivals(NamedTuple):
+class PoolTraffic(NamedTuple):
     """A pool's traffic so far. Lengths of time are counted in release intervals."""
 
     span: int = 0
@@ -19,11 +19,11 @@ class Arrivals(NamedTuple):
     idle: int = 0
     """Since the last report."""
 
-    def after_interval(self, arrived: bool) -> "Arrivals":
+    def after_interval(self, arrived: bool) -> "PoolTraffic":
         if not arrived:
             return self._replace(idle=self.idle + 1)
         gap = self.idle if self.span else 0
-        return Arrivals(self.span + gap + 1, max(self.longest_gap, gap))
+        return PoolTraffic(self.span + gap + 1, max(self.longest_gap, gap))
 
     @property
     def have_stopped(self) -> bool:

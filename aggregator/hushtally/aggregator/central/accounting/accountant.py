@@ -21,7 +21,7 @@ METHODS: dict[str, Callable[[Sequence[Steps], float], float]] = {
 _NOISE_TOLERANCE = 2e-5
 
 
-class UnreachableError(InputError):
+class UnattainableTargetError(InputError):
     """No noise is enough for the target, as far as the method can show."""
 
 
@@ -65,7 +65,7 @@ def noise_for(
     # The tight method is the slow one, so a quick one finds it a place to start.
     multiplier = search(method, search("renyi", 1.0) if method == "tight" else 1.0)
     if math.isinf(multiplier):
-        raise UnreachableError(
+        raise UnattainableTargetError(
             f"no amount of noise reaches epsilon {epsilon:g} by the {method} method"
         )
     return steps_with(multiplier)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hushtally.aggregator.central.accounting.accountant import (
     METHODS,
-    UnreachableError,
+    UnattainableTargetError,
     account,
     noise_for,
 )
@@ -133,7 +133,7 @@ def _least_noise(like: Steps, epsilon: float, delta: float, method: str) -> floa
             sampling_rate=like.sampling_rate,
             method=method,
         )
-    except UnreachableError as error:
+    except UnattainableTargetError as error:
         click.echo(f"Warning: {error}.", err=True)
         return None
     return _rounded_up(steps.noise_multiplier)

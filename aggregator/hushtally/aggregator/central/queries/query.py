@@ -18,7 +18,7 @@ from hushtally.aggregator.central.queries.groups import (
     limits_for,
     within_limits,
 )
-from hushtally.aggregator.central.queries.statistic import Answer, Statistic
+from hushtally.aggregator.central.queries.statistic import NoisyAnswer, Statistic
 from hushtally.aggregator.central.release import Release
 from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 from hushtally.aggregator.central.tables.reading import Source, read_cells
@@ -106,7 +106,7 @@ def _headings(groups: Groups, statistic: Statistic) -> Sequence[str]:
     if answers > MAX_ANSWERS:
         raise InputError(f"the query has {answers:,} answers, and the limit is {MAX_ANSWERS:,}")
     bin_heading = ["bin"] if statistic.bins else []
-    return distinct("the columns of the answer", [*groups.keys, *bin_heading, *Answer._fields])
+    return distinct("the columns of the answer", [*groups.keys, *bin_heading, *NoisyAnswer._fields])
 
 
 def _answers(

@@ -12,7 +12,7 @@ from hushtally.aggregator.central.privacy import Privacy, round_up
 from hushtally.aggregator.central.queries.exponential import choose
 from hushtally.aggregator.central.queries.grid import Grid
 from hushtally.aggregator.central.queries.groups import Limits
-from hushtally.aggregator.central.queries.statistic import Answer, Measure
+from hushtally.aggregator.central.queries.statistic import Measure, NoisyAnswer
 from hushtally.aggregator.central.tables.cells import Columns
 
 _GRID_DIGITS = 5
@@ -54,11 +54,11 @@ class _RankSearch:
         penalties = rank_penalties(codes, self._grid.width + 1, self._quantile, shift)
         return choose(penalties, self._rate * share / self._quantile.denominator)
 
-    def _answer(self, estimate: int, low: int, high: int) -> Answer:
+    def _answer(self, estimate: int, low: int, high: int) -> NoisyAnswer:
         # Half a step each way allows for the rounding of values to the grid.
         offsets = (estimate, min(low, estimate) - _HALF, max(high, estimate) + _HALF)
         values = np.clip([self._grid.value(offset) for offset in offsets], *self._measure.bounds)
-        return Answer(float(values[0]), float(values[1]), float(values[2]), None)
+        return NoisyAnswer(float(values[0]), float(values[1]), float(values[2]), None)
 
 
 class Quantile(_RankSearch):
@@ -67,7 +67,7 @@ class Quantile(_RankSearch):
     ) -> None:
         super().__init__(allowance, limits, measure, quantile, (_HALF, _END_SHARE, _END_SHARE))
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         margin = self._margin(_END_SHARE, MISS_PROBABILITY / 2)
         low, high = (self._choose(codes, _END_SHARE, shift) for shift in (-margin, margin))
         yield self._answer(self._choose(codes, _HALF), low, high)
@@ -84,7 +84,7 @@ class Max(_RankSearch):
             "it, and the interval runs to the declared bound.",
         )
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         estimate = self._choose(codes, Fraction(1), -self._under)
         yield self._answer(estimate, estimate, self._grid.width)
 

@@ -14,19 +14,19 @@ from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 _DIGITS_OF_ERROR = 4
 
 
-class Answer(NamedTuple):
+class NoisyAnswer(NamedTuple):
     estimate: float
     low: float
     high: float
     std_error: float | None
 
-    def rounded(self) -> "Answer":
+    def rounded(self) -> "NoisyAnswer":
         """Without the digits that lie far below the noise."""
         if not self.std_error:
             return self
         places = max(0, _DIGITS_OF_ERROR - 1 - math.floor(math.log10(self.std_error)))
         values = (self.estimate, self.low, self.high, self.std_error)
-        return Answer(*(round(value, places) for value in values))
+        return NoisyAnswer(*(round(value, places) for value in values))
 
 
 class Statistic(Protocol):
@@ -40,7 +40,7 @@ class Statistic(Protocol):
     def encode(self, cells: Columns) -> Integers:
         """A bounded integer for each row, or NO_KEY for a row to leave out."""
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         """One group's noisy answers."""
 
 

@@ -11,7 +11,7 @@ from hushtally.aggregator.central.noise import Sensitivity, calibrate
 from hushtally.aggregator.central.privacy import Privacy
 from hushtally.aggregator.central.queries.grid import Grid
 from hushtally.aggregator.central.queries.groups import Limits
-from hushtally.aggregator.central.queries.statistic import Answer, Measure, missing_rule
+from hushtally.aggregator.central.queries.statistic import Measure, NoisyAnswer, missing_rule
 from hushtally.aggregator.central.tables.cells import NO_KEY, Columns
 from hushtally.shared.domain import OTHER
 
@@ -26,9 +26,9 @@ class _NoisyTotals:
         self._noise, self.cost = calibrate(allowance, sensitivity)
         self.notes = (f"The noise is {self._noise.name}.", *rules)
 
-    def _noisy(self, total: int) -> Answer:
+    def _noisy(self, total: int) -> NoisyAnswer:
         estimate, reach = total + self._noise.draw(), self._noise.half_width
-        return Answer(estimate, estimate - reach, estimate + reach, self._noise.std)
+        return NoisyAnswer(estimate, estimate - reach, estimate + reach, self._noise.std)
 
 
 class Count(_NoisyTotals):
@@ -38,7 +38,7 @@ class Count(_NoisyTotals):
     def encode(self, cells: Columns) -> Integers:
         return np.zeros(cells.rows, np.int64)
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         yield self._noisy(len(codes))
 
 
@@ -52,11 +52,11 @@ class Sum(_NoisyTotals):
     def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         steps = self._noisy(int(codes.sum()) + len(codes) * self._grid.first)
         step = float(self._grid.step)
         ends = (steps.estimate, steps.low, steps.high, self._noise.std)
-        yield Answer(*(value * step for value in ends)).rounded()
+        yield NoisyAnswer(*(value * step for value in ends)).rounded()
 
 
 class Mean(_NoisyTotals):
@@ -76,20 +76,20 @@ class Mean(_NoisyTotals):
     def encode(self, cells: Columns) -> Integers:
         return self._measure.offsets(cells, self._grid)
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         total = int(codes.sum())
         above = total + self._noise.draw()
         both = above + len(codes) * self._grid.width - total + self._noise.draw()
         bottom, top = self._measure.bounds
         if both <= 0 or both**2 <= 2 * self._noise.half_width**2:
-            yield Answer((bottom + top) / 2, bottom, top, None)
+            yield NoisyAnswer((bottom + top) / 2, bottom, top, None)
             return
         share = min(max(above / both, 0), 1)
         shares = (share, *_fieller_interval(above, both, self._noise.half_width))
         values = [self._grid.value(each * self._grid.width) for each in shares]
         error = (top - bottom) * self._noise.std * math.hypot(share, 1 - share) / both
         estimate, low, high = np.clip(values, bottom, top).tolist()
-        yield Answer(estimate, low, high, error).rounded()
+        yield NoisyAnswer(estimate, low, high, error).rounded()
 
 
 def _fieller_interval(above: int, both: int, reach: int) -> tuple[float, float]:
@@ -104,7 +104,7 @@ class _Histogram(_NoisyTotals):
         self._column = column
         super().__init__(allowance, Sensitivity(limits.groups, limits.rows, spread=True), rule)
 
-    def answer(self, codes: Integers) -> Iterator[Answer]:
+    def answer(self, codes: Integers) -> Iterator[NoisyAnswer]:
         return map(self._noisy, np.bincount(codes, minlength=len(self.bins)).tolist())
 
 
