@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.aggregator.reports.writing import FileKey
@@ -33,6 +33,9 @@ class Version:
             self._segments.setdefault(segment.name, set()).add(segment)
         self._today = date.min
         self._open_periods: dict[str, FileKey] = {}
+        # Both build tables, which the first device should not wait for.
+        self.metric.mechanism.is_plausible(0)
+        self.open_periods(datetime.now(UTC).date())
 
     def open_periods(self, today: date) -> Mapping[str, FileKey]:
         """For each period that is taken today, the key of its files."""

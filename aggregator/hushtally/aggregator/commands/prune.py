@@ -6,11 +6,12 @@ import click
 
 from hushtally.aggregator.batch.prune import PruneOptions, prune
 from hushtally.aggregator.commands import job_options, options
+from hushtally.aggregator.commands.environment import EnvironmentCommand
 from hushtally.aggregator.io.locations import locate
 from hushtally.shared.errors import HushtallyError
 
 
-@click.command()
+@click.command(cls=EnvironmentCommand)
 @options.metrics
 @job_options.store
 @click.option("--out", metavar="DIR", required=True, help="The --out of `hushtally run`.")

@@ -14,6 +14,7 @@ from hushtally.aggregator.batch.publish import DASHBOARD
 from hushtally.aggregator.batch.state.replaced import KEPT_DAYS
 from hushtally.aggregator.batch.summary import Summary
 from hushtally.aggregator.commands import job_options, options
+from hushtally.aggregator.commands.environment import EnvironmentCommand
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.result_warnings import WarningCode
@@ -22,7 +23,7 @@ from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
 
 
-@click.command()
+@click.command(cls=EnvironmentCommand)
 @options.metrics
 @job_options.store
 @click.option("--out", metavar="DIR", required=True, help="For results and the job's own state.")
