@@ -24,6 +24,7 @@ c = { kind = "number", epsilon = 1, low = 0, high = 1 }
 d = { kind = "number", epsilon = 1, low = 0, high = 1, mechanism = "laplace" }
 e = { kind = "histogram", epsilon = 1, edges = [0, 1, 2] }
 f = { kind = "vector", epsilon = 1, dimensions = 2, max_norm = 1, delta = 1e-6 }
+i = { kind = "set", epsilon = 1 }
 g = { kind = "discovery", epsilon = 1 }
 h = { kind = "joint", epsilon = 1, first = { kind = "boolean" }, second = { kind = "boolean" } }
 """
@@ -91,7 +92,7 @@ def test_a_zipapp_with_a_package_resource_reports(source, tmp_path):
     use([sys.executable, "-I", "-S", tmp_path / "tool.pyz"], source, tmp_path)
 
 
-@pytest.mark.parametrize("part", ["client"])
+@pytest.mark.parametrize("part", ["client", "shared"])
 def test_the_device_imports_nothing_by_a_computed_name(part):
     for file in (ROOT / part).rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):

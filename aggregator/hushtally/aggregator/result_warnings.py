@@ -21,6 +21,7 @@ class WarningCode(StrEnum):
     NOTHING_FOUND = auto()
     QUANTILE_OUT_OF_RANGE = auto()
     RAPPOR_HASHING = auto()
+    SETS_CUT = auto()
     SMALL_FILTER = auto()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from hushtally.shared.domain import NONE, OTHER
+from hushtally.shared.domain import NONE, OTHER, Listed
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
 from hushtally.shared.mechanisms.direct import Direct
@@ -12,6 +12,7 @@ from hushtally.shared.mechanisms.gaussian import Gaussian
 from hushtally.shared.mechanisms.joint_listed import JointListed
 from hushtally.shared.mechanisms.laplace import Laplace
 from hushtally.shared.mechanisms.square_wave import SquareWave
+from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.mechanisms.unary import Unary
 from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Numbers
@@ -43,9 +44,21 @@ def _answer(mechanism: Mechanism, cohort: int, bits: int, unit: str) -> str:
             vector = (coordinate * scale for coordinate in mechanism.unpack(bits)[:-1])
             entries = zip(mechanism.domain.dimensions, vector, strict=True)
             return _joined([f"{name} = {entry:.3g}" for name, entry in entries], ", ")
+        case Subset():
+            return _subset(mechanism, bits)
         case BitVector():
             return f"a noisy hash of the text, with {bits.bit_count()} of {mechanism.bits} bits set"
     return "one noisy bit of a hash of the text"
+
+
+def _subset(mechanism: Subset, bits: int) -> str:
+    most = mechanism.max_items
+    if size_bit := bits >> mechanism.universe:
+        sizes = (f"up to {most}", f"{most + 1} to {2 * most}", f"over {2 * most}")
+        return f"{sizes[size_bit.bit_length() - 1]} items, without saying which"
+    if isinstance(listed := mechanism.domain.item, Listed):
+        return _one_of(_named_by(bits, listed.labels))
+    return f"a noisy hash of one item, with {bits.bit_count()} of {mechanism.universe} bits set"
 
 
 def _cell(mechanism: Dither | SquareWave, cohort: int, cell: int, unit: str) -> str:

@@ -13,7 +13,10 @@ from hushtally.shared.metric import Metric
 
 _UNCHANGING_TYPES = frozenset((str, bytes, bool, int, float))
 _DRAWS = 1 << 64
-ARITHMETIC: dict[str, Callable[[float, float], float]] = {"sum": add, "max": max, "min": min}
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {"sum": add, "max": max, "min": min}
+UNION = "union"
+COMBINING = frozenset((*_ARITHMETIC, UNION))
+"""The values of `keep` to which every record contributes."""
 
 
 class PendingValue:
@@ -30,7 +33,7 @@ class PendingValue:
     def add(self, recorded: object) -> None:
         self.weight += 1
         keep = self.metric.keep
-        if keep in ARITHMETIC:
+        if keep in COMBINING:
             self.combine(self._snapshot(recorded))
         elif keep != "sample":
             self.value = self._snapshot(recorded)
@@ -39,7 +42,7 @@ class PendingValue:
             self._next_pick = _next_pick(self.weight)
 
     def absorb(self, later: "PendingValue") -> None:
-        if self.metric.keep in ARITHMETIC:
+        if self.metric.keep in COMBINING:
             self.combine(later.value)
         elif later.replaces(self.weight):
             self.value = later.value
@@ -57,7 +60,10 @@ class PendingValue:
 
     def _snapshot(self, recorded: object) -> object:
         """Something that the app cannot change later. Normalising is the slowest way to one."""
-        if self.metric.keep in ARITHMETIC:
+        if self.metric.keep == UNION:
+            items = self.metric.mechanism.domain.normalize(recorded)
+            return set(items) if isinstance(items, tuple) else None
+        if self.metric.keep in _ARITHMETIC:
             return _number(recorded)
         if type(recorded) in _UNCHANGING_TYPES:
             return recorded
@@ -133,9 +139,12 @@ class RecordBuffer:
 
 
 def combined(keep: str, first: object, second: object) -> object:
-    """The sum, maximum or minimum of two numbers, of which either may be None."""
+    """Of two numbers or two sets, of which either may be None. The first set is changed."""
+    if isinstance(first, set) and isinstance(second, set):
+        first |= second
+        return first
     if isinstance(first, float) and isinstance(second, float):
-        return ARITHMETIC[keep](first, second)
+        return _ARITHMETIC[keep](first, second)
     return second if first is None else first
 
 

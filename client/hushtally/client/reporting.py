@@ -5,15 +5,14 @@ was recorded decides only the report's bits.
 """
 
 import json
-import struct
 from collections.abc import Container, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
 
-from hushtally.client import ledger, outbox
+from hushtally.client import ledger, outbox, running
 from hushtally.client.encoder import Encoder
-from hushtally.client.record_buffer import ARITHMETIC, PendingValue, combined
+from hushtally.client.record_buffer import COMBINING, PendingValue
 from hushtally.client.sampling import is_sampled
 from hushtally.client.state import Database
 from hushtally.shared.budget import Budget, Cost
@@ -32,7 +31,6 @@ CLOSED = "closed"
 IN_PANEL = "in panel"
 """Drawn for good, in the row of the period ONCE."""
 _COHORT_BYTES = 4
-_NUMBER = struct.Struct(">d")
 
 
 class _Response(NamedTuple):
@@ -124,8 +122,8 @@ def keep(database: Database, pending: PendingValue, secret: bytes) -> None:
     query = "SELECT bits, response_id, weight FROM kept WHERE fingerprint = ? AND period = ?"
     saved = database.execute(query, key).fetchone()
     saved_weight = saved[2] if saved else 0
-    if metric.keep in ARITHMETIC:
-        response = _respond(metric, encoder, _add_to_running(database, pending, ends))
+    if metric.keep in COMBINING:
+        response = _respond(metric, encoder, running.add(database, pending, ends, secret))
     elif not saved or pending.replaces(saved_weight):
         response = _respond(metric, encoder, pending.value)
     elif metric.keep == "sample":
@@ -219,20 +217,6 @@ def drop_expired_values(database: Database, today: date) -> None:
 def withdraw(database: Database) -> None:
     database.execute("UPDATE periods SET status = ? WHERE status = ?", (WITHDRAWN, OPEN))
     database.execute("DELETE FROM kept WHERE true")  # Without WHERE, SQLite writes even if empty.
-
-
-def _add_to_running(database: Database, pending: PendingValue, ends: date) -> object:
-    """The period's sum, maximum or minimum over all runs."""
-    key = (pending.metric.fingerprint, pending.period, pending.metric.keep)
-    query = "SELECT total FROM running WHERE fingerprint = ? AND period = ? AND keep = ?"
-    row = database.execute(query, key).fetchone()
-    total = combined(pending.metric.keep, _NUMBER.unpack(row[0])[0] if row else None, pending.value)
-    if total is not None:
-        database.execute(
-            "REPLACE INTO running (fingerprint, period, keep, ends, total) VALUES (?, ?, ?, ?, ?)",
-            (*key, str(ends), _NUMBER.pack(total)),
-        )
-    return total
 
 
 def _fallbacks(metric: Metric, secret: bytes) -> _Fallbacks:

@@ -155,10 +155,13 @@ def _read_unit(settings: Settings) -> str:
 
 
 def _read_timing(settings: Settings, kind: str) -> tuple[str, str]:
-    keep = settings.choice("keep", ("first", "last", "sample", "any", *_NUMERIC_KEEPS), "first")
+    keeps = ("first", "last", "sample", "any", "union", *_NUMERIC_KEEPS)
+    keep = settings.choice("keep", keeps, "union" if kind == "set" else "first")
     send = settings.choice("send", ("after_period", "after_run", "now"), "after_period")
     if keep == "any" and kind != "boolean":
         raise settings.error("keep", 'can be "any" only for a boolean.')
+    if keep == "union" and kind != "set":
+        raise settings.error("keep", 'can be "union" only for a set.')
     if keep in _NUMERIC_KEEPS and kind not in ("number", "histogram"):
         raise settings.error("keep", f'can be "{keep}" only for a number or a histogram.')
     if send == "now" and keep != "first":

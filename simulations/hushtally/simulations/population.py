@@ -12,6 +12,7 @@ from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.io.numbers import readings
 from hushtally.shared.domain import NONE, Domain, Value
 from hushtally.shared.errors import InputError
+from hushtally.shared.item_sets import ItemSets
 from hushtally.shared.messages import shown
 from hushtally.shared.numeric_domains import Buckets, Numbers, Vectors
 from hushtally.shared.pairs import Pairs
@@ -24,7 +25,7 @@ _PLAIN_NUMBER = re.compile(r"\s*[+-]?\d*(\.\d*)?([eE][+-]?\d+)?\s*")
 class Population:
     columns: tuple[str, ...]
     cells: Sequence[tuple[str, ...]]
-    """Each distinct value as it was written: one cell for each column."""
+    """Each distinct value as it was written: one cell for each column, or each item of a set."""
     weights: Floats
     are_counts: bool
     """Whether the weights count devices. If not, only their proportions matter."""
@@ -78,6 +79,8 @@ def _recorded_value(domain: Domain, cells: Sequence[str]) -> object:
     match domain:
         case Vectors():
             return list(map(_number, cells))
+        case ItemSets():
+            return cells
         case Pairs():
             return [cell if cell.strip() else None for cell in cells]
         case Buckets() if cells[0] in domain.index:

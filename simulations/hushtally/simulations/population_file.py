@@ -58,6 +58,12 @@ def read_population(path: Path, columns: Sequence[str] = (), cells: int = 1) -> 
     return Population(tuple(columns), list(weights), numbers, are_counts)
 
 
+def read_columns(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    head, lines = peek(read_lines(path))
+    header = require_header(path, head, columns)
+    return _without_markdown(path, select_columns(path, lines, header, columns), header)
+
+
 class _Limit:
     """On what is kept in memory, however well the file was compressed."""
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.shared.domain import Domain, Listed, Value
+from hushtally.shared.domain import NONE, OTHER, Domain, Listed, Value
 from hushtally.shared.errors import InputError
+from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Buckets, Numbers
-from hushtally.simulations.mechanisms import simulator_class
+from hushtally.simulations.mechanisms import made_up_texts, simulator_class
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.population import Population
+from hushtally.simulations.set_populations import holders, made_up_sets
 
 DEFAULT_CANDIDATES = 100
 MAX_DEVICES = 10**10
@@ -34,9 +36,13 @@ class ValueDistribution(NamedTuple):
     """Normalised and distinct."""
     shares: Floats
     listed: int
-    """How many of the values, from the first, are candidates."""
+    """How many candidates there are. Unless there are `items`, they are the first values."""
+    items: dict[str, float] | None = None
+    """If the values are sets: the candidates, with their shares after the cut to `max_items`."""
 
     def candidates(self) -> tuple[list[Value], TrueShares]:
+        if self.items is not None:
+            return list(self.items), TrueShares(np.array(list(self.items.values())))
         return self.values[: self.listed], TrueShares(self.shares[: self.listed])
 
 
@@ -58,9 +64,32 @@ class PopulationSpec:
         return counted and min(counted, MAX_DEVICES)
 
     def holdings(self, metric: Metric) -> ValueDistribution:
+        if isinstance(metric.mechanism, Subset):
+            return self._sets(metric.mechanism)
         if self.population is None:
             return self._shaped(metric)
         return self._counted(metric, self.population)
+
+    def _sets(self, mechanism: Subset) -> ValueDistribution:
+        known = list(map(str, self._known(mechanism.domain.item)))
+        if self.population:
+            sets, shares = self.population.values(mechanism.domain), self.population.shares
+        else:
+            known = known or made_up_texts(
+                self.candidates or max(DEFAULT_CANDIDATES, self.present or 0)
+            )
+            items = [item for item in known if item not in (OTHER, NONE)]
+            if self.present and self.present > len(items):
+                raise InputError(f"--present cannot be more than the {len(items):,} candidates.")
+            ranks = np.arange(self.present or len(items), dtype=np.float64)
+            sets, shares = made_up_sets(items[: len(ranks)], SHAPES[self.shape](ranks))
+        held = holders(sets, shares, mechanism.max_items)
+        if not known:
+            known = list(dict.fromkeys([*held, *made_up_texts(self.candidates or 0)]))
+            known = known[: self.candidates]
+        return ValueDistribution(
+            sets, shares, len(known), {item: held.get(item, 0) for item in known}
+        )
 
     def _shaped(self, metric: Metric) -> ValueDistribution:
         domain = metric.mechanism.domain

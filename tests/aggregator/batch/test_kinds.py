@@ -36,6 +36,7 @@ CASES = {
     "cms": Case(STRING + 'mechanism = "cms"\nhashes = 8', "dark", "light", "dark"),
     "hcms": Case(STRING + 'mechanism = "hcms"\nhashes = 8', "dark", "light", "dark"),
     "discovery": Case('kind = "discovery"\nmax_length = 4', "dark", "тон", "dark"),
+    "set": Case('kind = "set"\nvalues = ["a", "b", "c"]\nmax_items = 2', ["a", "b"], "c", "a"),
     "dither": Case(NUMBER, 9, 1, None, "none"),
     "laplace": Case(NUMBER + 'mechanism = "laplace"', 9, 1, None, "none"),
     "histogram": Case('kind = "histogram"\nedges = [0, 1, 2, 3]', 2.5, 0.5, ">= 2", "quantiles"),

@@ -50,6 +50,7 @@ CASES = {
     "joint_hashed": Case(
         'kind = "joint", first = { kind = "string" }, second = { kind = "boolean" }', PAIRS
     ),
+    "subset": Case('kind = "set", max_items = 2, memoize = true', WORDS),
     "dither": Case(f'kind = "number", {_RANGE}', NUMBERS, False, False),
     "laplace": Case(f'kind = "number", mechanism = "laplace", {_RANGE}', NUMBERS, False),
     "square_wave": Case(f'kind = "histogram", buckets = 8, {_RANGE}', NUMBERS, True, False),
@@ -71,7 +72,10 @@ def declared(case, use):
         "capped": "priority = 0" if is_vector else "max_values = 4",
         "budgeted": "memoize = false",
     }[use]
-    text = f"[metrics]\n{case}-{use} = {{ {CASES[case].keys}, epsilon = {EPSILON}, {more} }}\n"
+    keys = CASES[case].keys
+    if use == "budgeted":
+        keys = keys.removesuffix(", memoize = true")
+    text = f"[metrics]\n{case}-{use} = {{ {keys}, epsilon = {EPSILON}, {more} }}\n"
     if use == "budgeted":
         # Two reports fit: a vector's by their delta, and the others' by their epsilon.
         epsilon = 100 if is_vector else 2 * EPSILON
@@ -172,5 +176,5 @@ def test_the_cases_cover_every_kind_and_mechanism(tmp_path):
         metrics += load_metrics(tmp_path / case).values()
     assert {metric.kind for metric in metrics} == set(KINDS)
     assert {metric.mechanism.name for metric in metrics} == {
-        path.stem for path in VECTORS.iterdir()
+        path.stem for path in VECTORS.glob("*.json")
     }

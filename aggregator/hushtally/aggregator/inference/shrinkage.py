@@ -61,7 +61,7 @@ def shrink(
         detection_floor=floor,
         unexplained=0.0,
         unexplained_error=0.0,
-        warnings=_warn_if_coarse(floor),
+        warnings=warn_if_coarse(floor),
     )
     return shares if complete else with_unexplained(shares, float(np.sqrt(variance.sum())))
 
@@ -89,7 +89,7 @@ def _score_interval(unbiased: Floats, if_absent: Floats, slope: float) -> tuple[
     return unbiased + lean - reach, unbiased + lean + reach
 
 
-def _warn_if_coarse(floor: float) -> tuple[ResultWarning, ...]:
+def warn_if_coarse(floor: float) -> tuple[ResultWarning, ...]:
     if floor < _COARSE_FLOOR:
         return ()
     message = f"Too few reports to say much: a share below {floor:.0%} cannot be told from zero."

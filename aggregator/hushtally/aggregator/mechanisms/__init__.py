@@ -5,6 +5,7 @@ Every module here is named after a mechanism. What they are built from is in `co
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from importlib import import_module
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,8 +60,13 @@ class Estimator(ABC, Generic[M]):
     def fit(self, tally: Tally, options: DecodeOptions) -> Fit: ...
 
 
+def implementation(mechanism: Mechanism, package: str) -> Any:
+    """The `IMPLEMENTATION` of the package's module that is named after the mechanism."""
+    return import_module(f"{package}.{mechanism.name}").IMPLEMENTATION
+
+
 def estimator_for(mechanism: Mechanism) -> Estimator[Any]:
-    estimator: Estimator[Any] = mechanism.implementation(__name__)(mechanism)
+    estimator: Estimator[Any] = implementation(mechanism, __name__)(mechanism)
     return estimator
 
 

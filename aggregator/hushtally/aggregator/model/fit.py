@@ -153,6 +153,13 @@ class ShareFit(Fit):
             return Covariance.independent(self.share * (1 - self.share) / self.devices)
         return Covariance.from_moments(self.share, self.share) * (1 / self.devices)
 
+    def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
+        """A set's `noise` takes items to be held independently. Here that is not assumed."""
+        covariance = super().covariance(weights, population=population)
+        if self.max_items == 1 or population or weights.any(axis=0).sum() < 2:
+            return covariance
+        return covariance + self.sample_rate * self.sampling.of(weights)
+
     def _sampling_of(self, weights: Floats) -> Floats:
         """Which labels a device holds together is unseen, so for sets this is an upper bound."""
         if self.max_items == 1:

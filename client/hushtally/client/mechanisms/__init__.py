@@ -73,4 +73,8 @@ def _randomizer_class(name: str) -> type[Randomizer[Any, Any]]:
             from hushtally.client.mechanisms.square_wave import SquareWaveRandomizer
 
             return SquareWaveRandomizer
+        case "subset":
+            from hushtally.client.mechanisms.subset import SubsetRandomizer
+
+            return SubsetRandomizer
     raise KeyError(name)

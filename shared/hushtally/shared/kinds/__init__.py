@@ -14,6 +14,7 @@ KINDS = (
     "vector",
     "discovery",
     "joint",
+    "set",
 )
 
 
@@ -61,4 +62,8 @@ def kind_named(name: str) -> Kind:
             from hushtally.shared.kinds import joint
 
             return joint
+        case "set":
+            from hushtally.shared.kinds import item_set
+
+            return item_set
     raise KeyError(name)

@@ -6,8 +6,7 @@ randomizer), the aggregator (its estimator) and the simulations (its simulator).
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hushtally.shared.domain import Domain
 from hushtally.shared.guarantee import Guarantee
@@ -39,7 +38,3 @@ class Mechanism(ABC):
     @abstractmethod
     def is_plausible(self, bits: int) -> bool:
         """Whether an honest device could well send these bits, read as a little-endian number."""
-
-    def implementation(self, package: str) -> Any:
-        """The `IMPLEMENTATION` of this mechanism's module in another part's `mechanisms`."""
-        return import_module(f"{package}.{self.name}").IMPLEMENTATION

@@ -11,15 +11,17 @@ from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import output_location, write_table
 from hushtally.aggregator.model.catalog import MetricCatalog
+from hushtally.shared.domain import NONE, Domain
 from hushtally.shared.errors import InputError
+from hushtally.shared.item_sets import ItemSets
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import parse_day, period_at, period_holding
 from hushtally.simulations.bulk import encode_to_store, file_key
 from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.population import Population
-from hushtally.simulations.population_file import read_population
 from hushtally.simulations.sampling import draw_sample
+from hushtally.simulations.set_populations import holders, population_for
 
 _MOST_DEVICES = 2_000_000_000
 
@@ -61,8 +63,9 @@ def command(
 ) -> None:
     """Write the reports that a population of devices would send.
 
-    POPULATION has `value,count` rows, or one row a device. Each device answers at the metric's
-    sample_rate. These reports are for trials only: their noise is not from a secure generator.
+    POPULATION has `value,count` rows, or one row a device. A set's has a `device,value` row for
+    each item. Each device answers at the metric's sample_rate. These reports are for trials only:
+    their noise is not from a secure generator.
 
     \b
     Example:
@@ -80,7 +83,7 @@ def command(
     labels = _segment_values(metric, segments)
 
     domain = metric.mechanism.domain
-    population = read_population(population_file, columns, domain.cells)
+    population = population_for(domain, population_file, columns)
     population.warn_of_misfits(domain)
     rng = np.random.default_rng(seed)
     counts = population.draw(devices, rng)
@@ -104,7 +107,7 @@ def command(
     )
     if truth_target:
         try:
-            write_table(_truth_table(population, counts), truth_target)
+            write_table(_truth_table(domain, population, counts), truth_target)
         except OSError:
             file.filesystem.delete_file(file.path)  # Or a second try would be refused.
             raise
@@ -124,7 +127,11 @@ def _segment_values(metric: Metric, assignments: Sequence[str]) -> dict[str, str
     return values
 
 
-def _truth_table(population: Population, counts: Integers) -> pa.Table:
+def _truth_table(domain: Domain, population: Population, counts: Integers) -> pa.Table:
+    if isinstance(domain, ItemSets):
+        sets = (cells if any(cells) else NONE for cells in population.cells)
+        held = holders(sets, counts.astype(np.float64))
+        return pa.table({"value": list(held), "count": list(map(round, held.values()))})
     names = population.columns if len(population.columns) > 1 else ("value",)
     table = pa.table([*map(list, zip(*population.cells, strict=True)), counts], [*names, "count"])
     return table.take(np.argsort(-counts, kind="stable"))

@@ -15,6 +15,7 @@ from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import NONE, Texts, normalize_text
 from hushtally.shared.errors import InputError
+from hushtally.shared.item_sets import ItemSets
 from hushtally.shared.kinds import KINDS
 from hushtally.shared.messages import shown
 from hushtally.shared.metric import Metric
@@ -22,13 +23,13 @@ from hushtally.shared.metrics_file import load_metrics
 from hushtally.simulations.definition import Definition, parse_value, read_definition, toml_value
 from hushtally.simulations.mechanisms import Keys
 from hushtally.simulations.population import Population
-from hushtally.simulations.population_file import read_population
 from hushtally.simulations.population_spec import (
     DEFAULT_CANDIDATES,
     MAX_DEVICES,
     SHAPES,
     PopulationSpec,
 )
+from hushtally.simulations.set_populations import population_for
 
 MAX_PERIODS = 1000
 
@@ -155,7 +156,9 @@ def audience_options(command: Command) -> Command:
         ),
         click.option("--shape", type=click.Choice(SHAPES), help="Their shares.  [default: zipf]"),
         click.option(
-            "--population", metavar="FILE", help="`value,count` rows, in place of a shape."
+            "--population",
+            metavar="FILE",
+            help="`value,count` rows, or a set's `device,value`, in place of a shape.",
         ),
         click.option(
             "--column",
@@ -195,7 +198,8 @@ def audience_from(
     """The devices that `audience_options` describe, and the metric with their values in it."""
     file, candidates = options["population"], options["candidates"]
     names: tuple[str, ...] = ()
-    is_string = isinstance(definition.metric().mechanism.domain, Texts)
+    domain = definition.metric().mechanism.domain
+    is_string = isinstance(domain.item if isinstance(domain, ItemSets) else domain, Texts)
     if options["metrics_file"] and not declared:
         declared = load_metrics(options["metrics_file"])[definition.name]
     columns = list(options["columns"])
@@ -226,8 +230,7 @@ def audience_from(
     if unknown := [key for key in definition.made_up if key != "values"]:
         flags = " ".join(f"--set {key}=..." for key in unknown)
         raise InputError(f"With a population, this kind needs keys that fit it: add {flags}")
-    cells = definition.metric().mechanism.domain.cells
-    population = read_population(file, options["columns"], cells)
+    population = population_for(domain, file, options["columns"])
     if definition.made_up:
         common = _most_common(population, candidates or _MOST_VALUES_FROM_FILE)
         definition = definition.changed({"values": common})

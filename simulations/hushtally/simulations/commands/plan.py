@@ -14,6 +14,7 @@ from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import simulator_class
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.goal import Goal, Target, make_plan
+from hushtally.simulations.planning.max_items import best_limit
 from hushtally.simulations.planning.render import costs_text, plan_document, plan_text
 from hushtally.simulations.planning.search import Option, Search
 from hushtally.simulations.population_spec import PopulationSpec
@@ -65,6 +66,10 @@ def command(as_json: bool, **given: Any) -> None:
         definition, population = options.audience_from(given, options.definition_from(given))
         search = Search(definition, population, given["max_bytes"])
         plan = make_plan(search, _goal(given, definition, population))
+        if plan.item_limits and population.population and "max_items" not in definition.keys:
+            definition = definition.changed({"max_items": best_limit(plan.item_limits).max_items})
+            search = Search(definition, population, given["max_bytes"])
+            plan = make_plan(search, _goal(given, definition, population))
         metrics = _with_choice(file, given["metrics_file"], plan.choice)
         text = json_text(plan_document(plan, metrics)) if as_json else plan_text(plan, metrics)
     click.echo(text.rstrip())

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
+from hushtally.aggregator.mechanisms import DEFAULT_ALPHA, implementation
 from hushtally.shared.domain import NONE, Listed, Value
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.metric import Metric
@@ -146,7 +146,7 @@ def made_up_texts(count: int) -> list[str]:
 
 
 def simulator_class(mechanism: Mechanism) -> type[Simulator[Any]]:
-    return cast(type[Simulator[Any]], mechanism.implementation(__name__))
+    return cast(type[Simulator[Any]], implementation(mechanism, __name__))
 
 
 def simulator_for(metric: Metric, values: Sequence[Value]) -> Simulator[Any]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hushtally.shared.errors import MetricsError
 from hushtally.simulations.mechanisms import Keys
+from hushtally.simulations.planning.max_items import ItemLimit, item_limits
 from hushtally.simulations.planning.search import Option, Scale, Search, best_of, runners_up
 from hushtally.simulations.population_spec import MAX_DEVICES
 
@@ -68,6 +69,8 @@ class Plan:
     reached: bool
     remedies: list[tuple[Scale, Option]]
     """If the goal is not reached: ways to meet the target."""
+    item_limits: list[ItemLimit]
+    """For a set."""
 
 
 def make_plan(search: Search, goal: Goal) -> Plan:
@@ -94,6 +97,7 @@ def make_plan(search: Search, goal: Goal) -> Plan:
         target=target,
         reached=reached,
         remedies=[] if reached or not target else _remedies(search, goal, scale, target),
+        item_limits=item_limits(choice.definition, search.population, scale.devices, scale.periods),
     )
 
 

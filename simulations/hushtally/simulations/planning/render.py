@@ -17,10 +17,12 @@ from hushtally.shared.yearly_cost import metric_cost, most_charges
 from hushtally.simulations.definition import toml_value
 from hushtally.simulations.mechanisms import POWER
 from hushtally.simulations.planning.goal import HIGHEST_EPSILON, Plan
+from hushtally.simulations.planning.max_items import COMMON_ITEMS, best_limit
 from hushtally.simulations.planning.privacy import belief_after, shuffled
 from hushtally.simulations.planning.search import DEFAULTS_NEAR_ENOUGH, NEAR_ENOUGH, Option, Scale
 from hushtally.simulations.population_spec import MAX_DEVICES
 from hushtally.simulations.sampling import expected_reports
+from hushtally.simulations.set_populations import MEAN_MADE_UP_SIZE
 
 _WEAK_EPSILON = 5
 _SLIGHT_SUSPICION = 0.01
@@ -33,6 +35,7 @@ def plan_text(plan: Plan, metrics: Sequence[Metric]) -> str:
         [
             section(*_answer(plan)),
             _options_table(plan),
+            *([_item_limits_table(plan)] if plan.item_limits else []),
             f"For metrics.toml:\n\n{_block(plan.choice)}",
             section("What the epsilons mean:", *_beliefs(plan.choice.metric)),
             costs_text(metrics),
@@ -77,6 +80,9 @@ def plan_document(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Any]:
         "toml": plan.choice.definition.toml() + "\n" if plan.reached else None,
         "runners_up": [_option_document(plan.scale, each) for each in plan.runners_up],
         "remedies": [_option_document(*remedy) for remedy in plan.remedies],
+        "max_items": [
+            each._asdict() | {"total_error": each.total_error} for each in plan.item_limits
+        ],
         "curator_error": plan.choice.curator_error,
         "shuffled": after_shuffling and after_shuffling._asdict(),
         **costs_document(metrics),
@@ -108,7 +114,9 @@ def _answer(plan: Plan) -> Iterator[str]:
             f"Among {plan.candidates:,} values, one that common is detected {POWER:.0%} of the "
             f"time or more. Each unbiased share has a standard error of about {error}."
         )
-        if plan.found:
+        if plan.found and plan.item_limits:
+            yield f"In this population, {plan.found.values:,} of them are that common."
+        elif plan.found:
             yield (
                 f"In this population, {plan.found.values:,} of them are that common, and "
                 f"{percent(plan.found.share)} of the devices hold one of those."
@@ -156,6 +164,25 @@ def _options_table(plan: Plan) -> str:
         f"smallest reports within {NEAR_ENOUGH - 1:.0%}."
     )
     return terminal_text(pa.table(columns)) + (f"\n{rule}" if plan.runners_up else "")
+
+
+def _item_limits_table(plan: Plan) -> str:
+    limits, best = plan.item_limits, best_limit(plan.item_limits)
+    columns = {
+        "": ["least error" if each is best else "" for each in limits],
+        "max_items": [each.max_items for each in limits],
+        "sets cut": [percent(each.sets_cut) for each in limits],
+        "std_error": [percent(each.std_error) for each in limits],
+        "lost to cuts": [percent(each.bias) for each in limits],
+        "total error": [percent(each.total_error) for each in limits],
+    }
+    notes = [f"These are for the {COMMON_ITEMS} commonest items. A cut lowers their shares."]
+    if plan.found is None:
+        notes.append(
+            f"The sets are made up, with about {MEAN_MADE_UP_SIZE} items each: give your own with "
+            "--population FILE, and max_items is chosen for them."
+        )
+    return f"{terminal_text(pa.table(columns))}\n{section(*notes)}"
 
 
 def _keys(option: Option) -> str:

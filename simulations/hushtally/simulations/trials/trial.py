@@ -42,7 +42,7 @@ class Case:
 
     @property
     def listed_simulator(self) -> Simulator[Any]:
-        return simulator_for(self.metric, self.holdings.values[: self.holdings.listed])
+        return simulator_for(self.metric, self.holdings.candidates()[0])
 
     def predicted_error(self) -> float | None:
         """What `plan` would say. Its formulas take each device to keep its value."""
@@ -103,7 +103,7 @@ def score(table: pa.Table, measure: str, true: Floats, missed: Floats) -> Scores
 
 def _draw(case: Case, rng: Generator) -> tuple[Tally, dict[str, float], float | None]:
     """A tally, the truth behind it, and the share of its reports that `max_values` capped."""
-    values, shares, _ = case.holdings
+    values, shares = case.holdings.values, case.holdings.shares
     if not case.has_changes:
         simulator = simulator_for(case.metric, values)
         counts = rng.multinomial(case.devices, shares)

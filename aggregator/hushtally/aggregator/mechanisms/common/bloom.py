@@ -11,7 +11,7 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
-from hushtally.aggregator.mechanisms.common.rates import bit_rates
+from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.errors import InputError
 
@@ -50,7 +50,17 @@ def regress_counts(
     options: DecodeOptions,
     repeats: float = 1,
 ) -> Shares:
-    rates = bit_rates(noise, repeats)
+    return regress_rates(cohort_reports, ones, bit_rates(noise, repeats), filters, options, repeats)
+
+
+def regress_rates(
+    cohort_reports: Integers,
+    ones: Integers,
+    rates: Rates,
+    filters: Filters,
+    options: DecodeOptions,
+    repeats: float,
+) -> Shares:
     counts = BitCounts(
         reports=cohort_reports,
         ones=ones,

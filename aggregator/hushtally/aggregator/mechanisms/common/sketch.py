@@ -9,7 +9,7 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DEFAULT_METHOD, DecodeOptions
-from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
+from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_rates
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
@@ -31,15 +31,25 @@ _STEP_ENTRIES = 1 << 15
 def sketch_fit(tally: Tally, ones: Integers, noise: BitNoise, options: DecodeOptions) -> ShareFit:
     """`ones` counts as if each report were a row of bits under this noise."""
     values = (*options.candidates, NONE)
+    rates = bit_rates(noise, repeats(tally))
+    shares = sketch_shares(tally.cohort_reports, ones, rates, values, options, repeats(tally))
+    return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
+
+
+def sketch_shares(
+    row_reports: Integers,
+    ones: Integers,
+    rates: Rates,
+    values: Sequence[str],
+    options: DecodeOptions,
+    repeats: float,
+) -> Shares:
     rows, row_bits = ones.shape
     if ones.size <= _MOST_REGRESSED_CELLS and rows * len(values) <= _MOST_REGRESSED_POSITIONS:
         filters = filters_in(range(rows), values, row_bits)
-        shares = regress_counts(tally.cohort_reports, ones, noise, filters, options, repeats(tally))
-    else:
-        _check_work(rows, len(values), options.method)
-        rates = bit_rates(noise, repeats(tally))
-        shares = count_mean(tally.cohort_reports, ones, rates, values, options)
-    return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
+        return regress_rates(row_reports, ones, rates, filters, options, repeats)
+    _check_work(rows, len(values), options.method)
+    return count_mean(row_reports, ones, rates, values, options)
 
 
 def _check_work(rows: int, candidates: int, method: str) -> None:
