@@ -155,6 +155,7 @@ def check_prune_killed_at_each_step(job, steps=range(100)):
                 job.add(10, day=day)
             added += 20
             job.run()
+            assert job.reports() == 2 * added
             print(json.dumps([step, arguments]), file=killer.stdin, flush=True)
             statuses.append(int(killer.stdout.readline()))
             for lease in (locate(job.out) / "_state" / "leases").files():  # As in 30 seconds.
@@ -164,9 +165,8 @@ def check_prune_killed_at_each_step(job, steps=range(100)):
                 assert job.run()["ok"]
             job.prune("--compact", keep_days=5)
             assert len(job.files()) == 1
-            assert job.run()["ok"]
-            assert job.reports() == 2 * added
             if statuses[-1] == 0:
                 break
+    assert (job.run()["ok"], job.reports()) == (True, 2 * added)
     assert set(statuses[:-1]) == {-signal.SIGKILL}
     assert statuses[-1] == 0

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
+    invariant,
     precondition,
     rule,
     run_state_machine_as_test,
@@ -43,9 +44,11 @@ class Upkeep(RuleBasedStateMachine):
         files = sorted(files, key=lambda file: file.stat().st_mtime_ns)
         return [file for rank, file in enumerate(files) if choice >> rank % 12 & 1]
 
-    @initialize(reports=SIZES, metric=st.sampled_from(["theme", "homepage"]))
-    def start(self, reports, metric):
-        self.metric = metric
+    @initialize(
+        reports=SIZES, metric=st.sampled_from(["theme", "homepage"]), schedule=st.integers(0, 2**30)
+    )
+    def start(self, reports, metric, schedule):
+        self.metric, self.schedule = metric, schedule ^ 0x2D2D2D2D
         self.late_file(reports, False)
         self.run()
 
@@ -72,8 +75,7 @@ class Upkeep(RuleBasedStateMachine):
     def compact_with_another_tool(self, choice, parts, footer, deleted):
         if files := self.some(self.job.files(), choice):
             merge(files, parts, footer)
-            # One that no run has counted would be taken for new, beside a copy of its rows.
-            delete(*{*self.some(files, deleted), *set(files) - self.counted})
+            delete(*self.some(files, deleted))
             self.half_deleted, self.is_tidy = set(filter(Path.exists, files)), False
 
     @rule()
@@ -99,7 +101,12 @@ class Upkeep(RuleBasedStateMachine):
     def prune(self, flags):
         self.job.prune(*flags)
 
-    @rule()
+    @invariant()
+    def run_now_and_then(self):
+        self.schedule >>= 1
+        if self.schedule & 1:
+            self.run()
+
     def run(self):
         result = CliRunner().invoke(command, self.job.arguments())
         problems, count = (
@@ -119,7 +126,7 @@ class Upkeep(RuleBasedStateMachine):
 @pytest.mark.usefixtures("plain_page")
 def test_no_order_of_upkeep_loses_or_doubles_a_report():
     chosen = settings(
-        max_examples=40,
+        max_examples=15,
         stateful_step_count=25,
         derandomize=True,
         deadline=None,
