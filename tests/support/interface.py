@@ -23,6 +23,8 @@ PROGRAMS = {"hushtally": aggregator.command, "hushtally-sim": simulations.comman
 
 # Users get these from functions, and never build them.
 _RESULTS = {
+    "Analysis",
+    "Result",
     "Combination",
     "Comparison",
     "Estimates",
@@ -37,6 +39,8 @@ _RESULTS = {
 }
 # Reachable, but Hushtally's own: the docs do not name them.
 _INTERNAL = {
+    "Result.changes",
+    "Result.labelled",
     "Estimates.fit",
     "Estimates.tables",
     "Metric.budget",

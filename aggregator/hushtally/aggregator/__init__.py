@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hushtally.aggregator.analysis.analyze import Analysis, analyze
     from hushtally.aggregator.analysis.comparison import compare
     from hushtally.aggregator.analysis.decode import decode
     from hushtally.aggregator.model.combination import Combination
     from hushtally.aggregator.model.comparison import Comparison
     from hushtally.aggregator.model.estimates import Estimates
+    from hushtally.aggregator.model.result import Result
     from hushtally.aggregator.model.tally import Tally
     from hushtally.aggregator.reports.writing import write_reports
     from hushtally.aggregator.tallying.gather import tally
@@ -17,12 +19,15 @@ if TYPE_CHECKING:
     from hushtally.shared.metrics_file import load_metrics
 
 __all__ = [
+    "Analysis",
     "Combination",
     "Comparison",
     "Estimates",
     "HushtallyError",
     "InputError",
+    "Result",
     "Tally",
+    "analyze",
     "compare",
     "decode",
     "load_metrics",
@@ -33,12 +38,15 @@ __all__ = [
 
 # Names load on first use, so that a command can say which extra is missing before NumPy fails.
 _HOMES = {
+    "Analysis": "aggregator.analysis.analyze",
     "Combination": "aggregator.model.combination",
     "Comparison": "aggregator.model.comparison",
     "Estimates": "aggregator.model.estimates",
     "HushtallyError": "shared.errors",
     "InputError": "shared.errors",
+    "Result": "aggregator.model.result",
     "Tally": "aggregator.model.tally",
+    "analyze": "aggregator.analysis.analyze",
     "compare": "aggregator.analysis.comparison",
     "decode": "aggregator.analysis.decode",
     "load_metrics": "shared.metrics_file",

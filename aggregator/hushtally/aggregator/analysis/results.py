@@ -64,18 +64,3 @@ class Decoder:
         if key not in self._lists:
             self._lists[key] = candidates_for(source, self.candidates, self.column)
         return self._lists[key]
-
-
-def regrouped(tallies: Tallies, segments: Iterable[str]) -> Tallies:
-    """Kept apart by just these segments. With none, this gives each version's total."""
-    kept = set(segments)
-    if all(name in kept for group in tallies for name, _ in group.segments):
-        return tallies
-    if not kept:
-        versions = {group.fingerprint for group in tallies}
-        return Tallies({Group(each): tallies.total(each) for each in versions})
-    merged = Tallies()
-    for group, part in tallies.slices():
-        labels = tuple(each for each in group.segments if each[0] in kept)
-        merged.add(group._replace(segments=labels), part)
-    return merged

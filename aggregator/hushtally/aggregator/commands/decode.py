@@ -1,7 +1,6 @@
 """`hushtally decode`."""
 
 import logging
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +34,6 @@ from hushtally.aggregator.tallying.groups import small_groups_note
 from hushtally.shared.errors import InputError
 
 _PAGE_SUFFIX = ".html"
-_TERMINAL_ROWS = 40
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +62,8 @@ class _Arguments:
 @click.argument("reports", nargs=-1)
 @options.metrics
 @options.metric
-@click.option(
-    "--candidates", metavar="FILE", help="One value a line, or a CSV. It may be compressed."
-)
-@click.option(
-    "--column", metavar="NAME_OR_NUMBER", help="The column of the candidates file, counted from 1."
-)
+@options.candidates
+@options.column
 @click.option("--out", metavar="FILE", help="Save as .csv, .json, .parquet or .html.")
 @options.by
 @options.min_group
@@ -113,8 +107,7 @@ def command(out: str | None, **given: Any) -> None:
         _save(results, target)
         click.echo(terminal_summary(results), err=True)
     else:
-        most_rows = _TERMINAL_ROWS if sys.stdout.isatty() else None
-        click.echo(terminal_report(results, most_rows))
+        click.echo(terminal_report(results, options.terminal_rows()))
 
 
 def _save(results: Sequence[Result], target: Location) -> None:

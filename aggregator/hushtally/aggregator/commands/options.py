@@ -1,14 +1,15 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Sequence
 
 import click
 
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
-from hushtally.aggregator.model.catalog import MetricCatalog, Versions
-from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, Grouping, segments_of
-from hushtally.shared.errors import InputError
-from hushtally.shared.messages import shown, suggest
+from hushtally.aggregator.model.catalog import MetricCatalog
+from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, Grouping, checked_segments
+
+_TERMINAL_ROWS = 40
 
 metrics = click.option(
     "--metrics",
@@ -18,6 +19,16 @@ metrics = click.option(
     help="metrics.toml. Repeat it for earlier versions that are still in the field.",
 )
 metric = click.option("--metric", "metric_name", metavar="NAME", help="The metric to read.")
+candidates = click.option(
+    "--candidates", metavar="FILE", help="One value a line, or a CSV. It may be compressed."
+)
+column = click.option(
+    "--column", metavar="NAME_OR_NUMBER", help="The column of the candidates file, counted from 1."
+)
+since = click.option(
+    "--since", metavar="DATE", help="Leave out periods that start before this day."
+)
+until = click.option("--until", metavar="DATE", help="Leave out periods that start after this day.")
 by = click.option(
     "--by", metavar="SEGMENT", multiple=True, help="Keep this segment's values apart. Repeatable."
 )
@@ -42,8 +53,13 @@ alpha = click.option(
     type=float,
     default=DEFAULT_ALPHA,
     show_default=True,
-    help="The false discovery rate of `detected`.",
+    help="The false discovery rate of `detected`, and of significant changes.",
 )
+
+
+def terminal_rows() -> int | None:
+    """A pipe gets every row."""
+    return _TERMINAL_ROWS if sys.stdout.isatty() else None
 
 
 def grouping_from(
@@ -53,13 +69,3 @@ def grouping_from(
         raise click.UsageError("Name the metric with --metrics FILE and --metric NAME.")
     versions = MetricCatalog.load(metrics_files).versions(metric_name)
     return Grouping(versions, checked_segments(segments, [versions], f"{metric_name} has no"))
-
-
-def checked_segments(
-    segments: Sequence[str], metrics: Iterable[Versions], nobody_has: str
-) -> tuple[str, ...]:
-    declared = sorted({name for versions in metrics for name in segments_of(versions)})
-    for name in segments:
-        if name not in declared:
-            raise InputError(f"{nobody_has} segment {shown(name)}. {suggest(name, declared)}")
-    return tuple(dict.fromkeys(segments))

@@ -8,6 +8,7 @@ _COMMANDS = {
     "check": "hushtally.aggregator.commands.check",
     "tally": "hushtally.aggregator.commands.tally",
     "decode": "hushtally.aggregator.commands.decode",
+    "compare": "hushtally.aggregator.commands.compare",
     "serve": "hushtally.aggregator.commands.serve",
     "keygen": "hushtally.aggregator.commands.keygen",
     "shuffle": "hushtally.aggregator.commands.shuffle",

@@ -19,6 +19,7 @@ from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.result_warnings import WarningCode
 from hushtally.aggregator.tallying.gather import open_workers
+from hushtally.aggregator.tallying.groups import checked_segments
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
 
@@ -27,8 +28,8 @@ from hushtally.shared.periods import parse_day
 @options.metrics
 @job_options.store
 @click.option("--out", metavar="DIR", required=True, help="For results and the job's own state.")
-@click.option("--since", metavar="DATE", help="Leave out periods that start before this day.")
-@click.option("--until", metavar="DATE", help="Leave out periods that start after this day.")
+@options.since
+@options.until
 @click.option(
     "--roll-up",
     "roll_ups",
@@ -128,7 +129,7 @@ def _run_options(
         since=since,
         until=until,
         roll_ups=tuple(dict.fromkeys(roll_ups)),
-        by=options.checked_segments(by, metrics.values(), "No metric has the"),
+        by=checked_segments(by, metrics.values(), "No metric has the"),
         remedies=remedies,
         add_all="all" in add,
         restore=dict(map(_restore_point, restore)),

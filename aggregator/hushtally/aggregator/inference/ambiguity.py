@@ -63,7 +63,7 @@ def pool(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares
     share = total(shares.share) / size
     # Any one member may hold the whole of its group's share.
     variance = total(shares.noise.variances) / size**2 + (size - 1) * share**2
-    warnings = shares.warnings
+    noise, warnings = shares.noise.take(column_of), shares.warnings
     if ambiguous.any():
         message = (
             f"{ambiguous.sum():,} candidates cannot be told from another, and are marked "
@@ -74,7 +74,9 @@ def pool(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares
         shares,
         share=share,
         unbiased_share=total(shares.unbiased_share) / size,
-        noise=Covariance.independent(variance),
+        noise=Covariance(
+            variance, noise.left * ~ambiguous[:, None], noise.right * ~ambiguous[:, None]
+        ),
         low=np.where(ambiguous, 0, shares.low[column_of]),
         high=np.minimum(total(shares.high), 1),
         detected=shares.detected[column_of] & ~ambiguous,

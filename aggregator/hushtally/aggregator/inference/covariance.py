@@ -1,5 +1,6 @@
 """The covariance of many estimates, without a matrix of them all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +60,12 @@ class Covariance:
 
     def take(self, rows: Integers) -> "Covariance":
         return Covariance(self.variances[rows], self.left[rows], self.right[rows])
+
+    def summed(self, add_up: Callable[[Floats], Floats]) -> "Covariance":
+        """Of sums that have no estimate in common. `add_up` makes them of any array's rows."""
+        left, right = add_up(self.left), add_up(self.right)
+        variances = add_up(self._own) + np.einsum("ij,ij->i", left, right)
+        return Covariance(np.maximum(variances, 0), left, right)
 
     def __add__(self, other: "Covariance") -> "Covariance":
         """Of the sum of two independent vectors."""

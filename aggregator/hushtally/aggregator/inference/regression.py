@@ -9,6 +9,7 @@ from hushtally.aggregator.arrays import Filters
 from hushtally.aggregator.inference.ambiguity import collinear_columns, identical_columns, pool
 from hushtally.aggregator.inference.bit_counts import BitCounts
 from hushtally.aggregator.inference.cells import Cells, centre
+from hushtally.aggregator.inference.correlation import with_overlaps
 from hushtally.aggregator.inference.design import Design
 from hushtally.aggregator.inference.iteration import solve
 from hushtally.aggregator.inference.nnls import with_nnls_shares
@@ -105,7 +106,8 @@ def _estimate(
     if positions <= _MIMICKED_POSITIONS and design.candidates > cells.observed.size / 2:
         warnings.append(_MIMICRY)
     error = shares.unexplained_error * _blur_of_total(design, cells)
-    return replace(with_unexplained(shares, error), warnings=tuple(warnings))
+    noise = with_overlaps(shares.noise, believed, design, cells) if converged else shares.noise
+    return replace(with_unexplained(shares, error), noise=noise, warnings=tuple(warnings))
 
 
 def _is_thin(counts: BitCounts) -> bool:

@@ -11,7 +11,7 @@ from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.reports.compaction import without_merged
 from hushtally.aggregator.reports.listing import StoredFile, list_files, spool_hint
-from hushtally.aggregator.tallying.counting import ScanResult, Task, Workers, count_files
+from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, Workers, count_files
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.aggregator.tallying.threads import Threads
 from hushtally.shared.errors import InputError
@@ -55,18 +55,28 @@ def gather(
         open_workers(jobs, cluster) as workers,
         progress_bar("Tallying", sum(file.size for file in files), "bytes", show=progress) as bar,
     ):
-        count = count_files(files, task, workers, bar.update)
+        tallies = gather_files(files, task, workers, bar.update)
+    if not tallies:
+        raise no_reports(grouping.metric_name, places)
+    return tallies
+
+
+def gather_files(
+    files: Sequence[StoredFile], task: Task, workers: Workers, advance: Advance
+) -> Tallies:
+    count = count_files(files, task, workers, advance)
     _refuse_mixed_folders(files, count)
     for message in sorted(count.faults.values()):
         log.warning("Skipped %s", message)
     if count.faults:
         log.warning("Skipped %d damaged file(s) of %d.", len(count.faults), len(files))
-    if not count.tallies:
-        searched = list(map(locate, places))
-        where = ", ".join(map(str, searched))
-        message = f"No reports of {grouping.metric_name} were found in {where}."
-        raise InputError(f"{message} {spool_hint(searched)}".rstrip())
     return count.tallies
+
+
+def no_reports(metric: str, places: Sequence[Path | Location], when: str = "") -> InputError:
+    searched = list(map(locate, places))
+    message = f"No reports of {metric} were found in {', '.join(map(str, searched))}{when}."
+    return InputError(f"{message} {spool_hint(searched)}".rstrip())
 
 
 def open_workers(jobs: int | None, cluster: str | None) -> AbstractContextManager[Workers]:

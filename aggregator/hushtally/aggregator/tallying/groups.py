@@ -9,6 +9,8 @@ from hushtally.aggregator.model.catalog import Versions, current_version
 from hushtally.aggregator.model.tally import Tally, merge_into
 from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
 from hushtally.aggregator.tallying.sparse import SparseTally, slices_of, sparse_tally
+from hushtally.shared.errors import InputError
+from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 
 DEFAULT_MIN_GROUP = 1000
@@ -140,6 +142,17 @@ class Tallies(Mapping[Group, Tally]):
 def segments_of(versions: Versions) -> set[str]:
     """The names of the segments that any version declares."""
     return {segment.name for metric in versions.values() for segment in metric.segments}
+
+
+def checked_segments(
+    segments: Iterable[str], metrics: Iterable[Versions], nobody_has: str
+) -> tuple[str, ...]:
+    declared = sorted({name for versions in metrics for name in segments_of(versions)})
+    names = tuple(dict.fromkeys(segments))
+    for name in names:
+        if name not in declared:
+            raise InputError(f"{nobody_has} segment {shown(name)}. {suggest(name, declared)}")
+    return names
 
 
 def small_groups_note(tallies: Tallies, groups: Iterable[Group], least: int) -> str | None:

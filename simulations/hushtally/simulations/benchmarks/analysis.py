@@ -1,0 +1,45 @@
+"""Whether `combine` and `compare` hold their stated rates, for every mechanism."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
+from hushtally.simulations.benchmarks.harness import Bench, Figure
+from hushtally.simulations.trials.comparisons import GAP_ERRORS, SETUPS, Experiment, false_alarms
+
+_EPSILONS = (1, 2, 4, 8)
+_TRIALS = 120
+# A mean decodes in a fiftieth of the time.
+_TRIALS_OF_MEANS = 600
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    rng = np.random.default_rng(0)
+    for name, setup in SETUPS.items():
+        trials = _TRIALS_OF_MEANS if setup.keys["kind"] in ("number", "vector") else _TRIALS
+        epsilons, trials = (_EPSILONS[-1:], 4) if bench.quick else (_EPSILONS, trials)
+        intervals, alarms, powers = [], [], []
+        for epsilon in epsilons:
+            experiment = Experiment(setup, epsilon, rng)
+            samples = experiment.draw(trials)
+            intervals.append(list(experiment.intervals(samples)))
+            alarms.append(false_alarms(samples))
+            powers.append(experiment.power(samples, trials // 2))
+        # [combination]: each is averaged over the epsilons.
+        coverage, width = np.mean(intervals, axis=0).T
+        detail = f"{trials} samples of {setup.devices:,} devices at each epsilon"
+        yield Figure(f"{name}: intervals that hold", coverage.mean(), detail, at_least=0.93)
+        widest = 1.5 if setup.is_hashed else 1.2
+        yield Figure(f"{name}: width over that required", width.max(), "the widest", at_most=widest)
+        # Two standard errors of the trials themselves.
+        margin = 2 * math.sqrt(DEFAULT_ALPHA * (1 - DEFAULT_ALPHA) / (trials * len(epsilons)))
+        most = round(DEFAULT_ALPHA + margin, 3)
+        yield Figure(f"{name}: false alarms", float(np.mean(alarms)), _each(alarms), at_most=most)
+        title = f"{name}: gaps of {GAP_ERRORS} standard errors found"
+        yield Figure(title, float(np.mean(powers)), _each(powers), at_least=0.9)
+
+
+def _each(rates: list[float]) -> str:
+    return "by epsilon: " + ", ".join(f"{rate:.3f}" for rate in rates)
