@@ -18,6 +18,7 @@ _MAX_CONNECTIONS = 16
 _WINDOW_BYTES = 96 << 10
 _SLOW_WINDOW_BYTES = 24 << 10
 _WINDOW_REQUESTS = 128
+_NOT_SLOW_REPORTS = 24
 
 
 class Post(NamedTuple):
@@ -30,7 +31,7 @@ class Post(NamedTuple):
 
 
 def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
-    """If no request is answered in time, the link counts as slow until a flush gets all out."""
+    """If no request is answered in time, the link counts as slow until a flush gets enough out."""
     endpoint, is_slow = Endpoint(url), bool(delivery.memory.get("slow"))
     wanted = max(_CONNECTIONS, min(_MAX_CONNECTIONS, len(posts) // _CONNECTIONS))
     count = 1 if is_slow else min(len(posts), wanted)
@@ -46,7 +47,7 @@ def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
     first.run()
     for thread in threads:
         thread.join(max(0.0, delivery.give_up - time.monotonic()))
-    if first.is_finished:
+    if first.is_finished or len(delivery.outcomes) >= _NOT_SLOW_REPORTS:
         delivery.memory.pop("slow", None)
 
 
