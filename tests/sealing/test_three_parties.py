@@ -7,9 +7,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from scipy.stats import spearmanr
 
 from support.collector import wait_until
+from support.commands import hushtally_sim
 from support.devices import PATIENCE_SECONDS, App
 from support.sealing import (
     CROWD,
@@ -19,6 +21,8 @@ from support.sealing import (
     series,
     stored_numbers,
 )
+
+pytestmark = pytest.mark.slow
 
 DEVICES = 90
 
@@ -107,3 +111,10 @@ def test_each_report_is_stored_once_and_leaves_only_in_a_shuffled_crowd(tmp_path
     assert b"127.0.0.1" not in disk(collector.store, tmp_path / "collector", shuffler.spool)
     assert b"theme" not in disk(shuffler.spool)
     assert b"Traceback" not in logged
+
+
+def test_the_demo_runs_all_three_parties(tmp_path):
+    printed = hushtally_sim("demo", "--shuffled", "--devices", 100, "--out", tmp_path).stdout
+    assert "in batches of at least 50" in printed
+    assert "intervals hold the truth" in printed
+    assert (tmp_path / "run-1/results/index.html").exists()

@@ -5,7 +5,6 @@ import http.client
 import json
 import re
 import secrets
-import socket
 import threading
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -57,11 +56,6 @@ intake.datetime = Moved
 
 def today():
     return datetime.now(UTC).date()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Deployment:
@@ -177,7 +171,7 @@ def stored_numbers(collector, metric="serial"):
 
 
 @contextmanager
-def recording_server(answer):
+def recording_server(answer, tls=None):
     """`answer(exchange)` gives a status, a body and headers, or None to hang up."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -207,6 +201,8 @@ def recording_server(answer):
             """A peer that was killed is no fault."""
 
     with Server(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -72,8 +72,8 @@ class GatewayKey:
     """A private key, with the configuration that clients are given."""
 
     def __init__(self, key_id: int, private_key: bytes) -> None:
-        self._private_key = SUITE.kem.deserialize_private_key(private_key)
-        self.config = KeyConfig(key_id, self._private_key.raw.public_key().public_bytes_raw())
+        self.private_key = SUITE.kem.deserialize_private_key(private_key)
+        self.config = KeyConfig(key_id, self.private_key.raw.public_key().public_bytes_raw())
         self._header = self.config.header
 
     def open_request(self, sealed: bytes) -> tuple[bytes, ResponseContext]:
@@ -82,7 +82,7 @@ class GatewayKey:
         encapsulated = sealed[HEADER_BYTES:_CIPHERTEXT_START]
         try:
             context = SUITE.create_recipient_context(
-                encapsulated, self._private_key, REQUEST_LABEL + self._header
+                encapsulated, self.private_key, REQUEST_LABEL + self._header
             )
             return context.open(sealed[_CIPHERTEXT_START:]), ResponseContext(encapsulated, context)
         except (OpenError, ValueError):

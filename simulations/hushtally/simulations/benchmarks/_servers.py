@@ -1,14 +1,37 @@
-"""Servers for benchmarks: a process that announces its address, and a link with latency."""
+"""Servers for benchmarks: their processes, load on them, and a link with latency."""
 
 import asyncio
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
 from typing import NamedTuple
 
-from hushtally.shared.errors import HushtallyError
+from prometheus_client.parser import text_string_to_metric_families
 
+from hushtally.shared.errors import HushtallyError
+from hushtally.shared.upload import UPLOAD_PATH
+
+CONNECTIONS = 64
+EMPTY_ROUTE = f"""
+import sys
+import uvicorn
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+from hushtally.aggregator.service.server import listen
+
+async def empty(request):
+    return Response()
+
+listener = listen("127.0.0.1", 0)
+app = Starlette(routes=[Route("{UPLOAD_PATH}", empty, methods=["POST"])])
+print(f"Listening on http://127.0.0.1:{{listener.getsockname()[1]}}", file=sys.stderr)
+quiet = dict(log_level="error", access_log=False, proxy_headers=False, server_header=False)
+uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
+"""
 _CONNECT_TRIPS = 2
 """One for TCP and one for TLS."""
 
@@ -30,6 +53,32 @@ def running(command: Sequence[str]) -> Iterator[RunningServer]:
         finally:
             process.terminate()
             process.communicate()
+
+
+def run_wrk(scratch: Path, script: str, url: str, seconds: int) -> tuple[int, float]:
+    """The number of requests that were answered, and their rate."""
+    (path := scratch / "load.lua").write_text(script)
+    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s", "-s", str(path)]
+    output = subprocess.check_output(["wrk", *options, url], text=True)
+    if "Non-2xx" in output or "Socket errors" in output:
+        raise HushtallyError(f"Some requests failed:\n{output}")
+    requests = int(output.partition(" requests in")[0].split()[-1])
+    return requests, _number_after("Requests/sec:", output)
+
+
+def prometheus_values(url: str) -> dict[str, float]:
+    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+        connection.request("GET", "/metrics")
+        families = text_string_to_metric_families(connection.getresponse().read().decode())
+    return {sample.name: sample.value for family in families for sample in family.samples}
+
+
+def peak_megabytes(server: RunningServer) -> float:
+    return _number_after("VmHWM:", Path(f"/proc/{server.pid}/status").read_text()) * 1024 / 1e6
+
+
+def _number_after(label: str, text: str) -> float:
+    return float(text.partition(label)[2].split()[0])
 
 
 @contextmanager

@@ -2,43 +2,29 @@
 
 import secrets
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from hushtally.aggregator import tally
 from hushtally.aggregator.reports.writing import rows_per_group
 from hushtally.client import Encoder, load_metrics
-from hushtally.shared.errors import HushtallyError
 from hushtally.shared.metric import Metric
 from hushtally.shared.upload import UPLOAD_PATH, bundle_body, upload_body
-from hushtally.simulations.benchmarks._servers import RunningServer, running
+from hushtally.simulations.benchmarks._servers import (
+    CONNECTIONS,
+    EMPTY_ROUTE,
+    RunningServer,
+    peak_megabytes,
+    run_wrk,
+    running,
+)
 from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
 
-_CONNECTIONS = 64
 _BATCH = 100
 _BUNDLE = 30
 _METRICS = "".join(f'[metrics.m{n}]\nkind = "string"\nepsilon = 2\n' for n in range(_BUNDLE))
-_EMPTY_ROUTE = f"""
-import sys
-import uvicorn
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
-from hushtally.aggregator.service.server import listen
-
-async def empty(request):
-    return Response()
-
-listener = listen("127.0.0.1", 0)
-app = Starlette(routes=[Route("{UPLOAD_PATH}", empty, methods=["POST"])])
-print(f"Listening on http://127.0.0.1:{{listener.getsockname()[1]}}", file=sys.stderr)
-quiet = dict(log_level="error", access_log=False, proxy_headers=False, server_header=False)
-uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
-"""
 # Every upload has a new id, spread as a client's are.
 _WRK_SCRIPT = """
 math.randomseed({seed})
@@ -63,7 +49,7 @@ class _Run(NamedTuple):
 
 class _Load:
     def __init__(self, bench: Bench, metrics: Sequence[Metric]) -> None:
-        self._script = bench.scratch / "load.lua"
+        self._scratch = bench.scratch
         self._metrics = metrics
 
     def apply(self, server: RunningServer, seconds: int, batch: int = 1, bundle: int = 1) -> _Run:
@@ -75,15 +61,9 @@ class _Load:
             for metric in self._metrics[:bundle]
         ]
         parts = ",".join(f"[==[{part}]==]" for part in bundle_body(bodies).decode().split("ID"))
-        self._script.write_text(_WRK_SCRIPT.format(seed=secrets.randbits(31), parts=parts))
-        options = ["-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", "--timeout=30s"]
-        command = ["wrk", *options, "-s", str(self._script), server.url + UPLOAD_PATH]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        if "Non-2xx" in output or "Socket errors" in output:
-            raise HushtallyError(f"Some requests failed:\n{output}")
-        requests = int(output.partition(" requests in")[0].split()[-1])
-        reports = batch * bundle
-        return _Run(requests * reports, _number_after("Requests/sec:", output) * reports)
+        script = _WRK_SCRIPT.format(seed=secrets.randbits(31), parts=parts)
+        requests, rate = run_wrk(self._scratch, script, server.url + UPLOAD_PATH, seconds)
+        return _Run(requests * batch * bundle, rate * batch * bundle)
 
     def batches(self, server: RunningServer, reports: int, seconds: int) -> _Run:
         """Runs of so many seconds, until that many reports are acknowledged."""
@@ -104,15 +84,15 @@ def run(bench: Bench) -> Iterator[Figure]:
     # Enough to fill and write two files, so that the early peak includes draining.
     warm_up = 1 if bench.quick else 9 * rows_per_group(metrics[0].mechanism.width) // 4
     serve = hushtally("serve", "--metrics", metrics_file, "--store", store, "--port", 0)
-    with running([sys.executable, "-c", _EMPTY_ROUTE]) as empty, running(serve) as collector:
+    with running([sys.executable, "-c", EMPTY_ROUTE]) as empty, running(serve) as collector:
         empties, singles = [], []
         for _ in range(rounds):
             empties.append(load.apply(empty, seconds))
             singles.append(load.apply(collector, seconds))
         first = load.batches(collector, warm_up, seconds)
-        early_peak = _peak_megabytes(collector)
+        early_peak = peak_megabytes(collector)
         rest = load.batches(collector, 2 * warm_up, seconds)
-        late_peak = _peak_megabytes(collector)
+        late_peak = peak_megabytes(collector)
         bundles = []
         for _ in range(rounds):
             bundles.append(load.apply(collector, seconds, bundle=_BUNDLE))
@@ -121,7 +101,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure(
         "Single reports, over an empty Starlette route",
         single_rate / empty_rate,
-        f"{single_rate:,.0f} against {empty_rate:,.0f} a second, {_CONNECTIONS} connections",
+        f"{single_rate:,.0f} against {empty_rate:,.0f} a second, {CONNECTIONS} connections",
         at_least=0.5,
     )
     bundle_rate = max(rate for _, rate in bundles)
@@ -141,11 +121,3 @@ def run(bench: Bench) -> Iterator[Figure]:
     stored = sum(tally(store, metric).reports for metric in metrics)
     detail = f"{stored:,} stored; wrk does not count the requests that it abandons"
     yield Figure("Reports stored, over those acknowledged", stored / total, detail, at_least=1)
-
-
-def _peak_megabytes(server: RunningServer) -> float:
-    return _number_after("VmHWM:", Path(f"/proc/{server.pid}/status").read_text()) * 1024 / 1e6
-
-
-def _number_after(label: str, text: str) -> float:
-    return float(text.partition(label)[2].split()[0])

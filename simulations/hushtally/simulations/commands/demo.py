@@ -6,17 +6,20 @@ import click
 
 from hushtally.simulations.commands.options import CountType
 from hushtally.simulations.demo.pipeline import run_demo
+from hushtally.simulations.demo.shuffled import run_shuffled_demo
 
 _FEWEST_DEVICES, _MOST_DEVICES = 100, 10**7
+_DEVICES, _SHUFFLED = 1_000_000, 2000
 
 
 @click.command()
 @click.option(
     "--devices",
     type=CountType(_FEWEST_DEVICES, _MOST_DEVICES),
-    default=1_000_000,
-    show_default=True,
-    help="How many report on the last day.",
+    help=f"How many report on the last day.  [default: {_DEVICES}, or {_SHUFFLED} if shuffled]",
+)
+@click.option(
+    "--shuffled", is_flag=True, help="Run devices, a shuffler and a collector on loopback."
 )
 @click.option(
     "--seed", type=click.IntRange(min=0), default=1, show_default=True, help="Of values and noise."
@@ -28,14 +31,19 @@ _FEWEST_DEVICES, _MOST_DEVICES = 100, 10**7
     show_default=True,
     help="Each run adds a folder here, with its results and dashboard.",
 )
-def command(devices: int, seed: int, out: Path) -> None:
+def command(devices: int | None, shuffled: bool, seed: int, out: Path) -> None:
     """Take a made-up population through the whole pipeline.
 
     Prints the truth beside the estimates, and then names a dashboard page to open.
 
     \b
-    Example:
+    Examples:
       hushtally-sim demo --devices 200000
+      hushtally-sim demo --shuffled
     """
-    for line in run_demo(out, devices, seed):
+    if shuffled:
+        lines = run_shuffled_demo(out, devices or _SHUFFLED, seed)
+    else:
+        lines = run_demo(out, devices or _DEVICES, seed)
+    for line in lines:
         click.echo(line)

@@ -29,7 +29,7 @@ _SHOWN_ROWS = 15
 
 def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
     """Yields lines to print, as they become known."""
-    folder = _new_folder(out)
+    folder = new_folder(out)
     metrics_file = folder / "metrics.toml"
     metrics_file.write_bytes((files("hushtally.simulations.demo") / "metrics.toml").read_bytes())
     (folder / "hosts.txt").write_text("\n".join(HOSTS) + "\n", encoding="utf-8")
@@ -47,7 +47,7 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
         newest = Path(store, f"metric={_FEATURED}", f"period={newest_period(featured, today)}")
         estimates = decode(tally(newest, featured, progress=True), progress=True)
         yield from summary_lines(estimates)
-        yield from _beside_truth(estimates, truth)
+        yield from beside_truth(estimates, truth)
 
         yield f"\nNow {len(metrics)} more metrics, and the batch job over a week of reports..."
         for metric in metrics.values():
@@ -57,7 +57,7 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
     yield f"Open the dashboard: {folder / DASHBOARD}"
 
 
-def _new_folder(out: Path) -> Path:
+def new_folder(out: Path) -> Path:
     """Each run has a folder of its own, so that no file is ever replaced or deleted."""
     out.mkdir(parents=True, exist_ok=True)
     numbers = count(1)
@@ -68,7 +68,7 @@ def _new_folder(out: Path) -> Path:
             return folder
 
 
-def _beside_truth(estimates: Estimates, truth: Counter[Value]) -> Iterator[str]:
+def beside_truth(estimates: Estimates, truth: Counter[Value]) -> Iterator[str]:
     table = estimates.to_arrow().select(["value", "share", "low", "high", "detected"])
     table = table.rename_columns({"share": "estimate"})
     true_shares = np.array([truth[value] for value in table["value"].to_pylist()]) / truth.total()
