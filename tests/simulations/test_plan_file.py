@@ -207,6 +207,18 @@ def test_an_expected_population_sets_the_sampling_error(folder, tmp_path):
     assert row["std_error"] == pytest.approx(math.sqrt(0.02 * 0.98 * 0.99 / 1500), rel=1e-3)
 
 
+def test_max_items_is_chosen_for_expected_sets_unless_it_is_given(folder, tmp_path):
+    rows = (f"{device},p{(device + item) % 5}\n" for device in range(20) for item in range(3))
+    (tmp_path / "sets.csv").write_text("device,value\n" + "".join(rows))
+    toml = f'[metrics.s]\nkind = "set"\nepsilon = 1\n{MONTHLY}'
+    options = f"--budget 16 --expect s={tmp_path / 'sets.csv'}"
+    folder.plan(toml, options)
+    assert folder.metrics["s"].mechanism.max_items == 3
+    text = " ".join(folder.run(f"{toml}max_items = 1", options).stdout.split())
+    assert "max_items = 1 cuts 100% of the expected sets" in text
+    assert "max_items = 3 would lower" in text
+
+
 def test_each_remedy_reaches_the_target(folder):
     toml = "".join(event(f"m{number}", 1, MONTHLY) for number in range(9)) + event("daily")
     remedies = folder.plan(toml, "--budget 16")["daily"]["remedies"]

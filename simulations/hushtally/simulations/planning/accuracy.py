@@ -14,6 +14,7 @@ from hushtally.shared.metric import Metric
 from hushtally.shared.numeric_domains import Numbers, Vectors
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys, simulator_for
+from hushtally.simulations.planning.max_items import ItemLimit, item_limits
 from hushtally.simulations.planning.search import Scale, Search, best_of
 from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.sampling import PredictedError, expected_reports, predicted_error
@@ -87,6 +88,15 @@ class ErrorModel:
             options = self._search.of(definition).options(Scale(devices, None, 1))
             self._settings[key] = best_of(options).setting
         return self._settings[key]
+
+    @property
+    def has_population(self) -> bool:
+        """Whether the user gave one, in place of a made-up shape."""
+        return self._search.population.population is not None
+
+    def item_limits(self, definition: Definition, devices: int) -> list[ItemLimit]:
+        """Empty unless it is a set."""
+        return item_limits(definition, self._search.population, devices, 1)
 
     def curve(self, highest: float, lifetime_ratio: float | None, reports: int) -> NoiseCurve:
         """Up to an epsilon, and near a number of reports. With no ratio, all noise is fresh."""

@@ -12,10 +12,12 @@ from hushtally.aggregator.checks.lints import Lint, lint, lint_update
 from hushtally.aggregator.checks.render import cost_section, lint_sections, section
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.shared.central_guarantee import period_guarantee
+from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.metric import Metric
 from hushtally.shared.yearly_cost import average_cost
 from hushtally.simulations.planning.crowds import CROWD_SHARE, smallest_group
 from hushtally.simulations.planning.document import MetricsDocument
+from hushtally.simulations.planning.max_items import best_limit
 from hushtally.simulations.planning.reach import (
     DEFAULT_DETECT,
     DEFAULT_MEAN_ERROR,
@@ -70,6 +72,8 @@ class FileReport:
             section(f"For {self.goal.devices:,} active devices, in one period:", *self._legend()),
             cost_section(self.metrics),
         ]
+        if sets := [_sets_cut(row) for row in self.rows if row.item_limits]:
+            parts.append(section("Sets:", *sets))
         if missed := [self._out_of_reach(row) for row in self.rows if not row.reached]:
             parts.append(section(f"Out of reach of {self._target()}:", *missed))
         if changes := list(self._changes()):
@@ -106,6 +110,7 @@ class FileReport:
             "yearly_cost": average_cost(metric),
             "reached": row.reached,
             "remedies": row.remedies,
+            "max_items": [each._asdict() for each in row.item_limits],
         }
 
     def _table(self) -> str:
@@ -176,6 +181,23 @@ class FileReport:
             f"{refused if self.update_lints else ''} --fix keeps a metric as it is, and "
             "`hushtally check` with both files lists the costs."
         )
+
+
+def _sets_cut(row: MetricOutlook) -> str:
+    mechanism, best = row.metric.mechanism, best_limit(row.item_limits)
+    assert isinstance(mechanism, Subset)
+    own = next(each for each in row.item_limits if each.max_items == mechanism.max_items)
+    sets = "the expected sets" if row.has_population else "made-up sets (see --expect)"
+    advice = "No other limit gives less total error."
+    if best is not own:
+        advice = (
+            f"max_items = {best.max_items} would lower their total error from "
+            f"{percent(own.total_error)} to {percent(best.total_error)}."
+        )
+    return (
+        f"{row.metric.name}: max_items = {own.max_items} cuts {percent(own.sets_cut)} of {sets}, "
+        f"and takes about {percent(own.bias)} from the commonest items' shares. {advice}"
+    )
 
 
 def _error(row: MetricOutlook) -> str:

@@ -10,6 +10,7 @@ from hushtally.shared.yearly_cost import MOST_IN_A_YEAR, average_cost
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.planning.accuracy import Accuracy, ErrorModel
 from hushtally.simulations.planning.crowds import smallest_group
+from hushtally.simulations.planning.max_items import ItemLimit
 from hushtally.simulations.planning.rounding import round_up
 from hushtally.simulations.planning.whole_file import FileGoal
 from hushtally.simulations.population_spec import MAX_DEVICES
@@ -43,6 +44,8 @@ class MetricOutlook(NamedTuple):
     reached: bool
     remedies: dict[str, float | str]
     """Any one would do: devices, weight, budget, sample_rate or period."""
+    item_limits: list[ItemLimit]
+    has_population: bool
 
 
 def outlook(
@@ -59,8 +62,16 @@ def outlook(
     devices = max(devices, filling)
     reached = devices == goal.devices
     remedies = {} if reached else dict(_remedies(metric, goal, devices))
-    fills_crowd = filling <= goal.devices
-    return MetricOutlook(metric, definition.mechanism, accuracy, fills_crowd, reached, remedies)
+    return MetricOutlook(
+        metric,
+        definition.mechanism,
+        accuracy,
+        filling <= goal.devices,
+        reached,
+        remedies,
+        model.item_limits(definition, goal.devices),
+        model.has_population,
+    )
 
 
 def _least_devices(shortfall_at: Callable[[int], float], devices: int) -> int:

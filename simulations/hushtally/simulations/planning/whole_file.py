@@ -26,6 +26,7 @@ from hushtally.simulations.planning.crowds import (
     smallest_group,
 )
 from hushtally.simulations.planning.document import MetricsDocument
+from hushtally.simulations.planning.max_items import best_limit
 from hushtally.simulations.planning.rounding import round_down, round_up
 from hushtally.simulations.population_spec import PopulationSpec
 
@@ -166,9 +167,11 @@ class FilePlanner:
     def _with_settings(self, document: MetricsDocument) -> MetricsDocument:
         keys = {}
         for metric in self._free:
-            definition = document.definition(metric.name)
-            plain = definition.without(*_PLAIN_KEYS)
-            setting = self.models[metric.name].best_setting(plain, self.goal.devices)
+            definition, model = document.definition(metric.name), self.models[metric.name]
+            if metric.kind == "set" and model.has_population and "max_items" not in definition.keys:
+                best = best_limit(model.item_limits(definition, self.goal.devices))
+                definition = definition.changed({"max_items": best.max_items})
+            setting = model.best_setting(definition.without(*_PLAIN_KEYS), self.goal.devices)
             keys[metric.name] = definition.changed(setting).keys
         return document.with_metrics(keys)
 
