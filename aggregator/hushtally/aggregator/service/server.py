@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -23,6 +24,7 @@ from hushtally.shared.errors import HushtallyError, InputError
 STOP_SECONDS = 10
 """How long a stop waits for requests under way."""
 _TICKS_A_SECOND = 10
+_OPEN_FILES = 8192
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 log = logging.getLogger(__name__)
@@ -61,12 +63,24 @@ def run_service(service: Service, listener: Listener, announcement: str) -> None
         signal.signal(number, server.handle_exit)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, server.handle_hangup)
+    _allow_more_open_files()
     # Waiting requests would set off a search for cycles many times a second.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log.info("Listening on %s", listener.url)
     log.info("%s", announcement)
     server.run([listener.socket])
+
+
+def _allow_more_open_files() -> None:
+    """Under the usual limit of 1,024, connections alone could leave none for the store."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 < allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 class _Server(uvicorn.Server):
