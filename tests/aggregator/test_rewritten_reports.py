@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.aggregator import write_reports
-from hushtally.aggregator.reports.reading import checked_columns
+from hushtally.aggregator.reports.validation import checked_columns
 from hushtally.aggregator.tallying.gather import gather
 from hushtally.aggregator.tallying.groups import Grouping
 from support.encoding import real_reports

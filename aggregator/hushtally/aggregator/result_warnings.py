@@ -23,6 +23,8 @@ class WarningCode(StrEnum):
     RAPPOR_HASHING = auto()
     SETS_CUT = auto()
     SMALL_FILTER = auto()
+    SMALL_GROUPS = auto()
+    VERSIONS_DIFFER = auto()
 
 
 class ResultWarning(NamedTuple):

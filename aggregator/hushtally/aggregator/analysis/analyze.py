@@ -162,7 +162,7 @@ def analyze(
     warnings = [warning for result in results for warning in result.estimates.fit.warnings]
     if groups > len(results):
         message = f"{groups - len(results):,} group(s) have under {min_group:,} reports (min_group)"
-        warnings.insert(0, ResultWarning(WarningCode.NOT_SPLIT, f"{message}, and are left out."))
+        warnings.insert(0, ResultWarning(WarningCode.SMALL_GROUPS, f"{message}, and are left out."))
     return Analysis(results, names, alpha, tuple(dict.fromkeys(warnings)))
 
 

@@ -14,8 +14,7 @@ from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
-from hushtally.aggregator.mechanisms.common.rates import bit_rates
-from hushtally.aggregator.mechanisms.direct import with_fixed_total
+from hushtally.aggregator.mechanisms.common.rates import bit_rates, with_fixed_total
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import SampleSize

@@ -46,7 +46,7 @@ def pool(parts: Sequence[Estimates], alpha: float, like: Sequence[Estimates] = (
         each.fit.edges != fit.edges or len(each.fit.labels) != len(fit.labels) for each in parts
     ):
         message = "The versions differ in their values or ranges, so only what they share is kept."
-        warnings.append(ResultWarning(WarningCode.NOT_COMPARED, message))
+        warnings.append(ResultWarning(WarningCode.VERSIONS_DIFFER, message))
     return Estimates(
         fit=replace(fit, sample_rate=reports / represented, warnings=(*dict.fromkeys(warnings),)),
         metric=parts[0].metric,

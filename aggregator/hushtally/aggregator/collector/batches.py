@@ -20,6 +20,7 @@ from hushtally.aggregator.collector.intake import Intake, utc_today
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.losses import Losses, note_losses
+from hushtally.aggregator.reports.validation import fault_of
 from hushtally.aggregator.service.connections import LAST_PROGRESS
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.metric import Metric
@@ -166,14 +167,9 @@ def _record(sealed: bytes, key: GatewayKey, frame: tuple[bytes, bytes], metric: 
         plaintext, _ = key.open_request(sealed)
     except MessageError:
         return b""
-    record, mechanism = plaintext[len(before) : -len(after)], metric.mechanism
-    bits = int.from_bytes(record[COHORT_BYTES:], "little")
-    is_valid = (
-        plaintext == before + record + after
-        and int.from_bytes(record[:COHORT_BYTES], "little") < mechanism.cohorts
-        and not bits >> mechanism.bits
-        and mechanism.is_plausible(bits)
-    )
+    record = plaintext[len(before) : -len(after)]
+    cohort, bits = int.from_bytes(record[:COHORT_BYTES], "little"), record[COHORT_BYTES:]
+    is_valid = plaintext == before + record + after and not fault_of(metric.mechanism, cohort, bits)
     return record if is_valid else b""
 
 

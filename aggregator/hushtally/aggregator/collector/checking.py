@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from hushtally.aggregator.collector.catalog import Catalog, SegmentValues
+from hushtally.aggregator.reports.validation import ReportFault, fault_of
 from hushtally.aggregator.reports.writing import FileKey
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 from hushtally.shared.mechanisms import Mechanism
@@ -126,7 +127,7 @@ class UploadChecker:
                 if report.segments:
                     labels += tuple(report.segments.items())
                 found = self._destinations.get(labels) or self._find(labels, upload, len(records))
-                records.append((found, _record(report, found, len(records))))
+                records.append((found, _record(report, found.mechanism, len(records))))
                 if period > latest_period:
                     latest_period = period
         except RefusalError as refusal:
@@ -197,22 +198,21 @@ def _checked_id(upload: _SentUpload[Any, Any]) -> bytes:
     return upload_id
 
 
-def _record(report: _SentReport, destination: Destination, index: int) -> bytes:
-    mechanism = destination.mechanism
-    if not 0 <= report.cohort < mechanism.cohorts:
-        raise _malformed(f'Report {index}: "cohort" must be from 0 to {mechanism.cohorts - 1}.')
+def _record(report: _SentReport, mechanism: Mechanism, index: int) -> bytes:
     try:
         bits = bytes.fromhex(report.bits)
     except ValueError:
         bits = b""
-    number = int.from_bytes(bits, "little")
-    if len(bits) != destination.width or number >> mechanism.bits:
+    fault = fault_of(mechanism, report.cohort, bits)
+    if fault is None:
+        return report.cohort.to_bytes(COHORT_BYTES, "little") + bits
+    if fault is ReportFault.COHORT:
+        raise _malformed(f'Report {index}: "cohort" must be from 0 to {mechanism.cohorts - 1}.')
+    if fault is ReportFault.SIZE:
         size = f"{mechanism.bits} bits as {2 * mechanism.width} hexadecimal digits"
         raise _malformed(f'Report {index}: "bits" must be {size}.')
-    if not mechanism.is_plausible(number):
-        message = f"Report {index}: no honest device is likely to send these bits."
-        raise RefusalError(Reason.IMPLAUSIBLE, message)
-    return report.cohort.to_bytes(COHORT_BYTES, "little") + bits
+    message = f"Report {index}: no honest device is likely to send these bits."
+    raise RefusalError(Reason.IMPLAUSIBLE, message)
 
 
 def _unknown_format() -> RefusalError:

@@ -12,9 +12,10 @@ from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.rates import (
     Rates,
     bit_rates,
+    direct_rates,
     listed_shares,
+    with_fixed_total,
 )
-from hushtally.aggregator.mechanisms.direct import direct_rates, with_fixed_total
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.mechanisms.direct import Direct

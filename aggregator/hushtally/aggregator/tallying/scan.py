@@ -13,10 +13,10 @@ from hushtally.aggregator.reports.mismatch import mismatch
 from hushtally.aggregator.reports.origin import Origin, origin_of
 from hushtally.aggregator.reports.reading import (
     Labels,
-    checked_columns,
     open_parquet,
     read_runs,
 )
+from hushtally.aggregator.reports.validation import checked_columns
 from hushtally.aggregator.tallying.arrival import AGE, PERIOD, age_label
 from hushtally.aggregator.tallying.checksum import TallyChecksum, checksum_of
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms.common.numbered import rows_of
-from hushtally.aggregator.mechanisms.direct import direct_rates
+from hushtally.aggregator.mechanisms.common.rates import direct_rates
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.mechanisms.direct import Direct
 from hushtally.simulations.mechanisms import (

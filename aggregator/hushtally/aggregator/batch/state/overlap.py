@@ -11,7 +11,8 @@ import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers, Words
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.reports.reading import checked_columns, open_parquet, read_runs
+from hushtally.aggregator.reports.reading import open_parquet, read_runs
+from hushtally.aggregator.reports.validation import checked_columns
 from hushtally.aggregator.tallying.groups import Grouping
 from hushtally.aggregator.tallying.tally_file import is_tally_file
 

@@ -1,15 +1,19 @@
 """How a count of reports responds to the devices that hold a value, and how much it varies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
 from hushtally.aggregator.arrays import Integers
+from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.detection import poisson_step_of
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
+from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.domain import NONE, OTHER
+from hushtally.shared.mechanisms.direct import Direct
 
 
 class Rates(NamedTuple):
@@ -51,6 +55,21 @@ def two_stage_rates(
 def bit_rates(noise: BitNoise, repeats: float = 1) -> Rates:
     permanent, fresh = ((stage.after(Fraction(0)), stage.after(Fraction(1))) for stage in noise)
     return two_stage_rates(permanent, fresh, repeats)
+
+
+def direct_rates(mechanism: Direct, repeats: float = 1, values: int = 1) -> Rates:
+    """Of the total count of so many values."""
+
+    def stage(keep: int) -> tuple[Fraction, Fraction]:
+        drawn = (1 - chance_of(keep)) * values / mechanism.domain.size
+        return drawn, drawn + chance_of(keep)
+
+    return two_stage_rates(stage(mechanism.permanent_keep), stage(mechanism.fresh_keep), repeats)
+
+
+def with_fixed_total(shares: Shares) -> Shares:
+    """Every report names one value, so the unbiased shares add up to exactly 1."""
+    return replace(shares, noise=Covariance.with_fixed_total(shares.noise.variances))
 
 
 def listed_shares(

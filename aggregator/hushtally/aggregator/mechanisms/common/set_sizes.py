@@ -7,7 +7,7 @@ from scipy.special import betainc
 
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
-from hushtally.aggregator.mechanisms.direct import direct_rates
+from hushtally.aggregator.mechanisms.common.rates import direct_rates
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.mechanisms.subset import Subset
 
