@@ -4,6 +4,7 @@ import random
 import re
 import statistics
 import tomllib
+from datetime import UTC, datetime
 
 import pytest
 
@@ -13,7 +14,7 @@ from hushtally.shared.kinds import KINDS
 from hushtally.shared.yearly_cost import average_cost, yearly_demand
 from hushtally.simulations.definition import Definition
 from support.commands import hushtally, hushtally_sim
-from support.devices import event
+from support.devices import App, event
 from support.reference import reference
 
 MONTHLY = 'period = "month"\n'
@@ -107,6 +108,19 @@ def test_a_crowd_that_cannot_fill_is_out_of_reach(folder):
     toml = event("a", 2, "crowd = 20000\nsample_rate = 0.1")
     assert folder.describe(toml)["a"]["remedies"] == {"devices": 200_000, "sample_rate": 0.134}
     assert "cannot fill a crowd" in folder.run(toml, "").stdout
+    assert "Add --shuffled" in folder.run(toml, "--budget 16", status=1).stderr
+
+
+def test_real_clients_are_refused_nothing_and_keep_within_the_plan(folder, tmp_path):
+    folder.plan(any_file(2)[0], "--budget 16")
+    for device in range(3):
+        app = App(tmp_path / str(device), folder.out.read_text())
+        app.now = datetime(2040, 1, 1, tzinfo=UTC).timestamp()
+        with app.open() as client:
+            for days in [25] * 14 + [15]:
+                app.wait(days)
+                assert not client.status().over_budget
+            assert 0 < client.privacy_spent().epsilon <= 16
 
 
 def test_a_large_budget_samples_nothing(folder):

@@ -1,5 +1,6 @@
 """A whole app under one yearly budget: the plan beside encoded, stored and decoded reports."""
 
+import json
 import math
 import shutil
 import statistics
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hushtally.aggregator import decode, tally
+from hushtally.aggregator.checks.costs import cost_text
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.central_guarantee import yearly_guarantee
@@ -40,6 +42,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield from _local(document, bench)
     yield from _shuffled(document.with_table("segments", {}), bench)
     yield _one_category()
+    yield from _reference_values(bench)
     yield _seconds(document, bench)
 
 
@@ -75,10 +78,11 @@ def _shuffled(document: MetricsDocument, bench: Bench) -> Iterator[Figure]:
     metrics = planned.metrics()
     booleans = {name: metric for name, metric in metrics.items() if metric.kind == "boolean"}
     errors = {name: _error(planner, planned.definition(name)) for name in booleans}
+    central = yearly_guarantee(metrics.values())
     yield Figure(
         "Shuffled: largest standard error of a boolean, in points",
         100 * max(errors.values()),
-        f"yearly {yearly_guarantee(metrics.values())}",
+        f"a year's central {cost_text(central)}" if central else "",
         at_most=0.2,
     )
     for figure in _simulated(booleans, errors, bench, _ESTIMATES // 2):
@@ -104,6 +108,25 @@ def _one_category() -> Figure:
         f"16 values, a crowd of {devices:,}, local epsilon {local:g}",
         at_least=30,
     )
+
+
+def _reference_values(bench: Bench) -> Iterator[Figure]:
+    cases = json.loads(bench.data("bench/shuffle_reference.json").read_text(encoding="utf-8"))
+    for name, column in (("single", "clones"), ("composed", "central_epsilon")):
+        ratios = [
+            central_epsilon(
+                {Shuffle(case["local_epsilon"], case["crowd"]): case.get("reports", 1)},
+                case["delta"],
+            )
+            / case[column]
+            for case in cases[name]
+        ]
+        yield Figure(
+            f"Central epsilon, {name}: most % above the reference",
+            100 * (max(ratios) - 1),
+            f"{len(ratios)} cases; the least is {100 * (min(ratios) - 1):.2f}% above",
+            at_most=2,
+        )
 
 
 def _simulated(

@@ -1,5 +1,6 @@
 """`hushtally-sim plan` for a whole file."""
 
+import os
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
@@ -91,6 +92,8 @@ def plan_file(given: dict[str, Any], file: dict[str, Metric], as_json: bool) -> 
     _check_usage(given)
     out = given["out"]
     if out:
+        if os.path.isdir(out):
+            raise InputError(f"{out}: is a folder. Name a file to write.")
         refuse_to_replace(locate(out), [given["metrics_file"]])
     document, populations = _from_file(given, file) if file else _from_options(given)
     live = [name for name, metric in document.metrics().items() if not metric.retired]

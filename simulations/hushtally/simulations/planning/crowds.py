@@ -19,6 +19,7 @@ PATTERN_VALUES = 10
 
 # The rarest value of a segment is taken to hold this much of an even share.
 _RAREST_OF_EVEN = 1 / 3
+_SMALL_CROWD = 1000
 _NEAR_ENOUGH = 0.98
 _MOST_TRIES = 12
 _PRICES = (1e-20, 1e20)
@@ -73,11 +74,10 @@ def choose_shuffles(
         return {s.name: Shuffle(float(picks[s]), crowds[s.name]) for s in spenders}
 
     def thinned(ratio: float) -> Shuffles:
-        smaller = {name: round_down(crowd / ratio**2, 2) for name, crowd in crowds.items()}
-        return {
-            each.name: Shuffle(each.highest_epsilon, max(MIN_CROWD, int(smaller[each.name])))
-            for each in spenders
-        }
+        def smaller(crowd: int) -> int:
+            return max(min(crowd, _SMALL_CROWD), int(round_down(crowd / ratio**2, 2)))
+
+        return {s.name: Shuffle(s.highest_epsilon, smaller(crowds[s.name])) for s in spenders}
 
     if central_of(thinned(1)) <= budget:
         # Every epsilon is at its cap. Smaller crowds then cost no accuracy, and fill sooner.

@@ -99,7 +99,7 @@ class Search:
         fitting = [each for each in options if each.report_bytes <= (self._max_bytes or 1 << 62)]
         if not fitting:
             least = min(each.report_bytes for each in options)
-            raise InputError(f"The smallest report of this metric has {least:,} bytes.")
+            raise InputError(f"The smallest report of {self.definition.name} has {least:,} bytes.")
         return fitting
 
     def _at(self, scale: Scale) -> Definition:

@@ -76,6 +76,11 @@ class FilePlanner:
         if self.goal.shuffled:
             planned = self._with_settings(self._shuffled(budget))
             return _with_budget(planned, None)
+        if crowded := [metric.name for metric in self._free if metric.crowd]:
+            raise InputError(
+                f"{crowded[0]} has a crowd, which a sample might not fill. Add --shuffled, keep it "
+                "with --fix, or remove its crowd."
+            )
         keys = self._local(self._free, budget)
         planned = _with_budget(self._with_settings(self.document.with_metrics(keys)), budget)
         return self.document if self._is_as_good(planned) else planned
