@@ -21,8 +21,8 @@ SIZES = (0, 63, 64, 16_383, 16_384)
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    with firefox(tmp_path_factory.mktemp("profile")) as run:
-        yield lambda script, *arguments: run(SERVICES + script, *arguments)
+    with firefox(tmp_path_factory.mktemp("profile")) as browser:
+        yield lambda script, *arguments: browser.privileged(SERVICES + script, *arguments)
 
 
 def test_firefox_is_a_client_of_our_gateway(run):
