@@ -41,7 +41,7 @@ _NUMERIC_KEEPS = ("sum", "max", "min")
 def load_metrics(path: "str | os.PathLike[str] | Traversable") -> dict[str, Metric]:
     """Read a metrics.toml from a path or a package resource. Any fault raises MetricsError."""
     source = os.fspath(path) if isinstance(path, os.PathLike) else str(path)
-    metrics = read_metrics(_read_toml(path, source), source)
+    metrics = read_metrics(read_toml(path, source), source)
     warn_of_permanent_events(metrics.values(), source)
     return metrics
 
@@ -71,7 +71,7 @@ def define_metric(name: str, /, **keys: Any) -> Metric:
     return _read_metric(name, Settings({name: keys}, "metric definition"), {}, "", None, None)
 
 
-def _read_toml(path: "str | os.PathLike[str] | Traversable", source: str) -> dict[str, Any]:
+def read_toml(path: "str | os.PathLike[str] | Traversable", source: str) -> dict[str, Any]:
     import tomllib  # Apps count import time, also where telemetry is off.
 
     try:

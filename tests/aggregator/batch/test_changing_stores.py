@@ -254,14 +254,15 @@ def test_files_restored_beside_their_compaction_count_once(job, counted, tmp_pat
         assert job.reports() == 3300
 
 
-def test_a_restored_file_may_be_inside_a_compaction_that_was_counted(job, tmp_path):
-    files = [job.add(), job.add()]
+@pytest.mark.parametrize(("copy", "received"), [(shutil.copy2, None), (shutil.copy, DAY)])
+def test_a_restored_file_may_be_inside_a_counted_compaction(job, tmp_path, copy, received):
+    files = [job.add(), job.add(received=received)]
     age(*files)
     aside = shutil.copy2(files[1], tmp_path)
     merge(files, footer=False)
     delete(*files)
     job.run()
-    shutil.copy2(aside, files[1])
+    copy(aside, files[1])
     held_back(job)
 
 

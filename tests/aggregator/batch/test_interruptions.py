@@ -2,16 +2,17 @@
 
 import os
 import shutil
+import signal
 import subprocess
-import time
 from contextlib import nullcontext
 
 import pytest
 
 from hushtally.aggregator.batch import job as job_module
-from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Manifests
 from hushtally.aggregator.io.locations import Location, locate
+from support.collector import wait_until
 from support.commands import hushtally
 from support.job import age, delete
 
@@ -54,24 +55,31 @@ def test_a_run_may_die_before_any_step(job, tmp_path, monkeypatch):
 def test_a_killed_process_and_then_two_at_once(job):
     for day in range(10, 20):
         job.add(day=f"2025-03-{day}")
+    # It blocks on reading its candidates, after the tallies and before any result.
+    job.add(metric="homepage")
+    candidates = job.candidates.rename(job.candidates.with_suffix(".aside"))
+    os.mkfifo(job.candidates)
     with subprocess.Popen(job.command()) as killed:
-        while killed.poll() is None and not list(job.out.rglob("*.json.gz")):
-            time.sleep(0.005)
-        killed.kill()
+        try:
+            wait_until(lambda: list(job.out.rglob("*.json.gz")))
+        finally:
+            killed.kill()
+    assert killed.returncode == -signal.SIGKILL
+    candidates.replace(job.candidates)
     both = [subprocess.Popen(job.command()) for _ in range(2)]
     assert [process.wait() for process in both] == [0, 0]
-    assert [row["reports"] for row in job.rows("overview")] == [1000] * 10
+    assert [row["reports"] for row in job.rows("overview")] == [1000] * 11
 
 
 def test_a_run_gives_up_waiting(job):
     job.add()
-    with turn(locate(job.out) / "_state", 0):
+    with locked(locate(job.out) / "_state", 0):
         assert "Another run" in hushtally(*job.arguments("--wait", 0), status=1).stderr
     assert job.run("--wait", 0)["ok"]
 
 
 @pytest.mark.parametrize("overtaking_runs", [1, 2])
-def test_counts_hold_when_a_stalled_run_has_lost_its_turn(job, monkeypatch, overtaking_runs):
+def test_counts_hold_when_a_stalled_run_has_lost_its_lock(job, monkeypatch, overtaking_runs):
     job.add()
     job.run()
     job.add()
@@ -84,7 +92,7 @@ def test_counts_hold_when_a_stalled_run_has_lost_its_turn(job, monkeypatch, over
             job.run()
         save(*arguments)
 
-    monkeypatch.setattr(job_module, "turn", lambda *_: nullcontext())
+    monkeypatch.setattr(job_module, "locked", lambda *_: nullcontext())
     monkeypatch.setattr(Manifests, "save", stall_and_save)
     job.run()
     delete(*job.store.rglob("*.parquet"))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow.parquet as pq
 import pytest
 
-from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.io.locations import locate
 from support.job import DAY, METRICS, check_prune_killed_at_each_step, merge
 from support.reference import ROOT
@@ -127,7 +127,7 @@ def test_nothing_is_deleted_without_a_sound_tally(job):
 def test_it_takes_the_jobs_lock(job):
     job.add()
     job.run()
-    with turn(locate(job.out) / "_state", 0):
+    with locked(locate(job.out) / "_state", 0):
         assert "Another run" in job.prune("--wait", 0, keep_days=0, status=1).stderr
     assert len(job.files()) == 1
 

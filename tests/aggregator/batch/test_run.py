@@ -1,5 +1,7 @@
 import csv
+import errno
 import io
+import os
 import shutil
 from datetime import UTC, datetime
 
@@ -105,9 +107,48 @@ class TestPublishing:
         sizes = {row["epsilon"]: row["reports"] for row in job.rows("overview")}
         assert sizes == {2.0: 1000, 1.0: 2000}
         job.add(500)
-        job.run(status=1)  # Forgetting the earlier file must not cost its tally.
-        job.run("--metrics", earlier)
+        os.remove(earlier)
+        job.prune("--compact")
+        job.run()
         assert job.reports() == 3500
+        delete(job.out / "_state" / "metrics.json")
+        job.add(500)
+        assert "--metrics" in job.run(status=1)["problems"][0]["message"]
+
+    def test_a_remembered_version_without_reports_asks_nothing(self, job):
+        job.store.mkdir()
+        job.run()
+        job.metrics_file.write_text('[metrics.homepage]\nkind = "boolean"\nepsilon = 1')
+        delete(job.candidates)
+        job.add(metric="homepage")
+        assert job.run()["ok"]
+        assert job.reports("homepage") == 1000
+
+    def test_a_roll_up_that_cannot_apply_is_noticed(self, job):
+        job.metrics_file.write_text(METRICS.replace("epsilon", 'period = "week"\nepsilon', 1))
+        job.add()
+        (notice,) = job.run("--roll-up", "month", "--roll-up", "week")["notices"]
+        assert "--roll-up month leaves out theme:" in notice["message"]
+
+    def test_a_full_disk_leaves_no_summary_that_says_ok(self, job, monkeypatch):
+        def full(_):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        job.add()
+        job.run()
+        job.add()
+        monkeypatch.setattr(os, "fsync", full)
+        assert "No space" in hushtally(*job.arguments(), status=1).stderr
+        assert not (job.out / "summary.json").exists()
+
+    @pytest.mark.parametrize("host", ["", "localhost"])
+    def test_a_file_address_names_its_folder(self, job, host):
+        job.add()
+        path = job.store.as_uri().removeprefix("file://")
+        job.store = f"file://{host}{path}"
+        assert job.run()["reports_read"] == 1000
+        job.store = f"file://elsewhere{path}"
+        assert "file:///PATH" in hushtally(*job.arguments(), status=1).stderr
 
     def test_changes_are_between_neighbouring_periods(self, job):
         for day, shares in (("03", (0.6, 0.3, 0.1)), ("04", (0.3, 0.6, 0.1)), ("06", (1, 0, 0))):

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 from urllib.parse import quote
 
@@ -8,7 +9,7 @@ from hushtally.aggregator.batch.state import lock
 from hushtally.aggregator.io.locations import locate, whole_file
 from hushtally.aggregator.io.lock import BusyError
 from support.commands import hushtally
-from support.job import DAY, Job, kinds
+from support.job import DAY, Job, check_prune_killed_at_each_step, kinds
 from support.s3 import ACCESS_KEY, HOST, REGION, SECRET_KEY, s3_server
 
 pytestmark = pytest.mark.slow
@@ -64,12 +65,12 @@ def test_two_runs_at_once(job):
 
 def test_a_lease_holds_and_a_dead_runs_lease_lapses(server, monkeypatch):
     state = locate(server.new_folder())
-    with lock.turn(state, 0), pytest.raises(BusyError), lock.turn(state, 0):
+    with lock.locked(state, 0), pytest.raises(BusyError), lock.locked(state, 0):
         pass
     with whole_file(state / "leases" / "dead"):
         pass
     monkeypatch.setattr("hushtally.aggregator.io.lock.LEASE_SECONDS", 1)
-    with lock.turn(state, 120):
+    with lock.locked(state, 120):
         assert not (state / "leases" / "dead").info().is_file
     assert (state / "leases").files() == []
 
@@ -119,3 +120,18 @@ def test_a_bad_address_is_not_repeated(server, address):
     with pytest.raises(InputError) as refusal:
         locate(address)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.usefixtures("plain_page")
+def test_prune_may_be_killed(job):
+    check_prune_killed_at_each_step(job, steps=[2, 5, 8, 100])
+
+
+def test_a_cluster_gets_keys_only_on_request_and_retries_alike(server):
+    address = with_keys(server.new_folder(), server, "the-secret")
+    assert b"the-secret" in pickle.dumps(locate(f"{address}&send_keys=true"))
+    sent = pickle.dumps(locate(address))
+    assert b"the-secret" not in sent
+    received = pickle.loads(sent)
+    assert type(received.filesystem) is type(locate(address).filesystem)
+    assert received.children() == []  # With the keys of its own environment.

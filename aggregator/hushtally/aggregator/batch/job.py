@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 from pyarrow import fs
 
@@ -10,7 +11,7 @@ from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import publish
 from hushtally.aggregator.batch.results import MetricResults
 from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
-from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.replaced import ReplacedTallies
@@ -33,8 +34,9 @@ def run(options: RunOptions, workers: Workers, wait_seconds: float) -> Summary:
     summary = Summary()
     with ExitStack() as stack:
         try:
-            stack.enter_context(turn(options.state, wait_seconds))
-            _work(options, workers, summary)
+            stack.enter_context(locked(options.state, wait_seconds))
+            metrics = options.metrics.with_remembered(options.state, remember=True)
+            _work(replace(options, metrics=metrics), workers, summary)
             _write_summary(options, summary)
         except BusyError:
             raise

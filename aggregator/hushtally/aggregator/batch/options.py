@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pyarrow import fs
 
+from hushtally.aggregator.batch.state.versions import DeclaredMetrics
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.model.catalog import Versions
 from hushtally.aggregator.reports.listing import is_store
 from hushtally.aggregator.tallying.groups import segments_of
 from hushtally.shared.errors import InputError
@@ -44,7 +44,7 @@ class Remedy(Enum):
 class Deployment:
     """What `run` and `prune` both work on."""
 
-    metrics: Mapping[str, Versions]
+    metrics: DeclaredMetrics
     store: Location
     out: Location
     now: datetime

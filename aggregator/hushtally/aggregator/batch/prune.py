@@ -13,7 +13,7 @@ from datetime import date, timedelta
 
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.listing import ListedFile, list_folder, list_store
-from hushtally.aggregator.batch.state.lock import turn
+from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Entry, Manifests
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.reconcile import Reconciliation, sources_of
@@ -65,7 +65,9 @@ def prune(options: PruneOptions, wait_seconds: float, say: Callable[[str], objec
     if not options.state.children():
         raise InputError(f"--out {options.out}: has no tallies. Give the --out of `hushtally run`.")
     summary = PruneSummary()
-    with turn(options.state, wait_seconds):
+    with locked(options.state, wait_seconds):
+        metrics = options.metrics.with_remembered(options.state, remember=False)
+        options = replace(options, metrics=metrics)
         manifests, pruned = Manifests(options.state), PrunedPeriods(options)
         listing = list_store(options, summary)
         for name in sorted({each.metric for each in listing.files} - options.metrics.keys()):

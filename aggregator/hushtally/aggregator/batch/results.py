@@ -1,6 +1,7 @@
 """Decoding one metric's stored tallies, for each window of time whose inputs have changed."""
 
 import hashlib
+import os
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import groupby
@@ -12,6 +13,7 @@ from hushtally.aggregator.batch.state.manifest import Manifests
 from hushtally.aggregator.batch.summary import Issue
 from hushtally.aggregator.batch.windows import Window, windows_of
 from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, small_groups_note
@@ -104,6 +106,9 @@ class MetricResults:
         if not estimator_for(metric.mechanism).needs_candidates:
             return None
         source = self._decoder.source(metric)
+        is_earlier = source is not current_version(self._versions)
+        if is_earlier and not os.path.isfile(source.candidates or ""):
+            return None  # Only the windows that hold its reports need fail.
         if source.candidates is None:
             raise InputError('needs candidates = "FILE" in metrics.toml to be decoded.')
         return _file_digest(source.candidates), source.candidates_column

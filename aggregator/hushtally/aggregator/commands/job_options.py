@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from hushtally.aggregator.model.catalog import MetricCatalog
+from hushtally.aggregator.batch.state.versions import DeclaredMetrics
 
 DAYS = click.IntRange(0, 10_000)
 
@@ -21,7 +21,7 @@ wait = click.option(
 )
 
 
-def declared_metrics(metrics_files: Sequence[str]) -> MetricCatalog:
+def declared_metrics(metrics_files: Sequence[str]) -> DeclaredMetrics:
     if not metrics_files:
         raise click.UsageError("Name the metrics with --metrics FILE.")
-    return MetricCatalog.load(metrics_files)
+    return DeclaredMetrics.load(metrics_files)

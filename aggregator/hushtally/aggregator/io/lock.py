@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from hushtally.aggregator.io.locations import Location
 from hushtally.shared.errors import HushtallyError
@@ -21,23 +21,6 @@ class BusyError(HushtallyError):
     """Another process held a lock for longer than this one would wait."""
 
 
-class _Lock:
-    """On a disk. The system lifts it when its process dies."""
-
-    def __init__(self, folder: Location) -> None:
-        self._lock = FileLock((folder / "lock").path)
-
-    def try_to_take(self) -> bool:
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            return False
-        return True
-
-    def release(self) -> None:
-        self._lock.release()
-
-
 class _Lease:
     """On S3, where Arrow has no conditional write: post a claim, then look for others.
 
@@ -49,7 +32,16 @@ class _Lease:
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
-    def try_to_take(self) -> bool:
+    def acquire(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not self._try_to_claim():
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+            # Uneven, so that two claims do not meet again and again.
+            time.sleep(_POLL_SECONDS * random.uniform(0.2, 2))
+        self._renewer.start()
+
+    def _try_to_claim(self) -> bool:
         self._post()
         now = self._claim.info().mtime
         others = [i for i in self._claim.parent.children() if i.base_name != self._claim.name]
@@ -58,7 +50,6 @@ class _Lease:
             return False
         for lapsed in others:
             (self._claim.parent / lapsed.base_name).remove()
-        self._renewer.start()
         return True
 
     def release(self) -> None:
@@ -81,18 +72,17 @@ def exclusive(
     folder: Location, wait_seconds: float, busy: str, on_wait: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
     """`busy` is the message of the BusyError. `on_wait` is called once, if there is a wait."""
-    holder = _Lock(folder) if folder.is_local else _Lease(folder)
-    deadline = time.monotonic() + wait_seconds
-    waiting = False
-    while not holder.try_to_take():
-        if time.monotonic() >= deadline:
-            raise BusyError(busy)
-        if not waiting:
-            on_wait()
-            waiting = True
-        # Uneven, so that two claims do not meet again and again.
-        time.sleep(_POLL_SECONDS * random.uniform(0.2, 2))
+    lock = FileLock((folder / "lock").path) if folder.is_local else _Lease(folder)
+    try:
+        try:
+            lock.acquire(0)
+        except TimeoutError:
+            if wait_seconds:
+                on_wait()
+            lock.acquire(wait_seconds)
+    except TimeoutError:
+        raise BusyError(busy) from None
     try:
         yield
     finally:
-        holder.release()
+        lock.release()

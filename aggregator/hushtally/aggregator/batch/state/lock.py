@@ -1,4 +1,4 @@
-"""Runs on one output folder take turns.
+"""One `run` or `prune` at a time for each output folder.
 
 Counts are right without this (see manifest.py). It spares double work, and keeps a slow run from
 publishing over a newer one.
@@ -13,7 +13,7 @@ from hushtally.aggregator.io.lock import exclusive
 log = logging.getLogger(__name__)
 
 
-def turn(state: Location, wait_seconds: float) -> AbstractContextManager[None]:
+def locked(state: Location, wait_seconds: float) -> AbstractContextManager[None]:
     return exclusive(
         state,
         wait_seconds,

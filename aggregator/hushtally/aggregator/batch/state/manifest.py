@@ -56,6 +56,8 @@ class Manifest:
     """The segments that the last run wanted, which the tally may exceed or lack."""
     foreign_ns: int = 0
     """The time of the newest counted file that may hold files which no run has seen."""
+    foreign_day: str = ""
+    """Its day, for files whose times a restore has lost. Empty for the first release's counts."""
 
     @property
     def listing(self) -> str:
@@ -188,6 +190,7 @@ def _serialize(manifest: Manifest) -> bytes:
         "sources": [sorted(entry.sources) for entry in manifest.entries],
         "asked": manifest.asked,
         "foreign_ns": manifest.foreign_ns,
+        "foreign_day": manifest.foreign_day,
     }
     return gzip.compress(json.dumps(document).encode(), mtime=0)
 
@@ -209,6 +212,7 @@ def _parse(data: bytes, location: Location) -> Manifest:
         tuple(entries),
         tuple(document.get("asked", document["segments"])),
         document.get("foreign_ns", max(foreign, default=0)),
+        document.get("foreign_day", ""),
     )
 
 

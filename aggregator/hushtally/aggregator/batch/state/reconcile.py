@@ -5,7 +5,6 @@ add up. A file that neither accounts for is left `unproven`. Nothing here opens 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -114,10 +113,9 @@ class Reconciliation:
         if any(source.startswith(FOREIGN) for source in unknown):
             return False
         # Another tool may have merged it, unseen, into a file that has been counted since.
-        merged_ns = self._manifest.foreign_ns
-        merged_on = datetime.fromtimestamp(merged_ns // 10**9, UTC).date().isoformat()
         days = filter(None, new.origin.received)
-        return new.entry.file.modified_ns >= merged_ns and all(day >= merged_on for day in days)
+        is_later = new.entry.file.modified_ns >= self._manifest.foreign_ns
+        return is_later and all(day >= self._manifest.foreign_day for day in days)
 
     def _promote_duplicates(self) -> None:
         """Count through the files that are present, and through as few as will do."""

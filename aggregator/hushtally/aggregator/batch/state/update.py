@@ -7,6 +7,7 @@ doubled. Otherwise the tally stands, until the operator says what the files hold
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from hushtally.aggregator.batch.options import Deployment, Partition, Remedy
 from hushtally.aggregator.batch.state.listing import ListedFile
@@ -70,9 +71,10 @@ class Update:
             self._refuse_older_state(state)
         # More segments take a recount, which must not lose the reports of files that are gone.
         recount = afresh or bool(state.extended) or (widened != before.segments and not state.gone)
-        foreign = [e for e in state.added if any(s.startswith(FOREIGN) for s in e.sources)]
-        foreign_ns = max([before.foreign_ns, *(entry.file.modified_ns for entry in foreign)])
-        after = Manifest(widened if recount else before.segments, state.entries, asked, foreign_ns)
+        segments = widened if recount else before.segments
+        after = _noting_foreign(
+            replace(before, segments=segments, entries=state.entries, asked=asked), state.added
+        )
         if not (afresh or self.pruned) and (after == before or not after.entries):
             return
 
@@ -249,6 +251,15 @@ class Update:
         files = tuple(sorted(str(self._location(entry)) for entry in entries))
         message = f"{self.partition}: {len(files):,} file(s) {what}."
         self.summary.notice(Issue(kind, message, *self.partition, files))
+
+
+def _noting_foreign(manifest: Manifest, added: Sequence[Entry]) -> Manifest:
+    foreign = [entry for entry in added if any(each.startswith(FOREIGN) for each in entry.sources)]
+    if not foreign:
+        return manifest
+    newest = max(manifest.foreign_ns, *(entry.file.modified_ns for entry in foreign))
+    day = datetime.fromtimestamp(newest // 10**9, UTC).date()
+    return replace(manifest, foreign_ns=newest, foreign_day=str(day))
 
 
 def _reject_other_metrics(count: ScanResult, metric: str) -> None:
