@@ -155,7 +155,6 @@ def test_bad_reports_spoil_no_batch_and_the_smaller_crowd_is_noted(tmp_path):
     assert stored_numbers(collector) == list(range(CROWD - 2))
     (losses,) = read_losses([locate(collector.store)]).values()
     assert losses == Losses(dropped=0, invalid=5, smallest_batch=CROWD - 2)
-    assert "central epsilon does not hold" in losses.warnings(site.metrics["serial"])[-1]
 
 
 def test_retries_are_stored_once_across_keys_collectors_and_kills(tmp_path):

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from hushtally.aggregator.analysis.decode import Candidates, check_alpha
+from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.pooling import pool
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.io.frames import Tabular
@@ -31,8 +32,8 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
+from hushtally.shared.oblivious.shuffling import final_day
 from hushtally.shared.periods import PERIODS, parse_day, period_end, period_holding
-from hushtally.shared.upload import expiry
 
 Metrics = Path | Metric | Mapping[str, Metric]
 
@@ -159,6 +160,8 @@ def analyze(
             results += (_dated(result, start, roll_up) for result in decoder.results(grouped))
     if not results:
         raise no_reports(metric, places, str(days))
+    losses = StoreLosses(places, versions.values())
+    results = [losses.added_to(result, *days) for result in results]
     warnings = [warning for result in results for warning in result.estimates.fit.warnings]
     if groups > len(results):
         message = f"{groups - len(results):,} group(s) have under {min_group:,} reports (min_group)"
@@ -188,7 +191,7 @@ def _dated(result: Result, start: str, roll_up: str | None) -> Result:
     end = period_end(result.metric.period, parse_day(periods[-1]))
     if span != ALL_PERIODS:
         end = max(end, period_end(span, parse_day(start)))
-    provisional = datetime.now(UTC).date() <= expiry(end)
+    provisional = datetime.now(UTC).date() <= final_day(result.metric, end)
     return replace(result, span=span, period=start or periods[0], provisional=provisional)
 
 

@@ -9,8 +9,9 @@ from itertools import chain
 from typing import Any
 
 from hushtally.aggregator.analysis.comparison import significant_changes
+from hushtally.aggregator.analysis.losses import StoreLosses, loss_warnings
 from hushtally.aggregator.batch.cache import Cache, CacheKey
-from hushtally.aggregator.batch.options import RunOptions, digest
+from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.summary import Issue, Summary
 from hushtally.aggregator.batch.tables import empty_tables, tables_of
 from hushtally.aggregator.io.locations import Location, whole_file
@@ -26,7 +27,8 @@ DASHBOARD = "index.html"
 
 def publish(plan: RunOptions, slots: Sequence[CacheKey], cache: Cache, summary: Summary) -> None:
     problems = [remark.message for remark in summary.problems]
-    key = _publication_key(plan, slots, problems)
+    losses = StoreLosses([plan.store], (m for each in plan.metrics.values() for m in each.values()))
+    key = digest(_publication_key(plan, slots, problems), losses.by_version)
     marker = plan.state / "published.json"
     last = _read_marker(marker)
     present = {info.base_name for info in plan.out.children()}
@@ -37,12 +39,17 @@ def publish(plan: RunOptions, slots: Sequence[CacheKey], cache: Cache, summary: 
 
     # From here until the end, the folder may hold files of two runs.
     write_text(json.dumps(last | {"key": None}), marker)
-    notices: list[Issue] = []
-    files = [*_write_tables(plan, _findings(plan, slots, cache, notices)), DASHBOARD]
+    notices = list(_loss_notices(plan, losses))
+
+    def results(notices: list[Issue]) -> Iterator[Result]:
+        found = _findings(plan, slots, cache, notices)
+        return (losses.added_to(result, plan.since, plan.until) for result in found)
+
+    files = [*_write_tables(plan, results(notices)), DASHBOARD]
     from hushtally.aggregator.output.dashboard.page import write_dashboard  # Slow to import.
 
     current = [current_version(versions) for versions in plan.metrics.values()]
-    write_dashboard(_findings(plan, slots, cache, []), plan.out / DASHBOARD, problems, current)
+    write_dashboard(results([]), plan.out / DASHBOARD, problems, current)
     for name in present.intersection(last["files"]).difference(files):
         (plan.out / name).remove()
     write_text(json.dumps({"key": key, "files": files, "notices": notices}), marker)
@@ -60,6 +67,16 @@ def _publication_key(plan: RunOptions, slots: Sequence[CacheKey], problems: Sequ
     # The dashboard also shows keys that leave the fingerprint alone.
     described = [repr(metric) for versions in plan.metrics.values() for metric in versions.values()]
     return digest(slots, provisional, described, plan.by, problems)
+
+
+def _loss_notices(plan: RunOptions, losses: StoreLosses) -> Iterator[Issue]:
+    """These also cover a period that has no result, since all of it was dropped."""
+    for name, versions in plan.metrics.items():
+        for fingerprint, metric in versions.items():
+            for period, lost in losses.by_version.get(fingerprint, {}).items():
+                if plan.covers(Partition(name, period)):
+                    for code, message in loss_warnings(lost, metric.crowd or 0):
+                        yield Issue(str(code), f"{name}/{period}: {message}", name, period)
 
 
 def _read_marker(marker: Location) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _OVERVIEW = pa.schema(
         "sample_rate": pa.float64(),
         **dict.fromkeys(("devices", "devices_low", "devices_high"), pa.int64()),
         **dict.fromkeys(ShuffledGuarantees._fields, pa.float64()),
-        "crowd": pa.int64(),
+        **dict.fromkeys(("crowd", "dropped"), pa.int64()),
     }
 )
 _CHANGES = pa.schema({"value": pa.string(), "change": pa.float64(), "std_error": pa.float64()})
@@ -42,6 +42,7 @@ def tables_of(result: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table
     estimates = result.estimates
     facts = {
         "periods": len(estimates.periods),
+        "dropped": result.dropped,
         "warnings": " ".join(estimates.warnings),
         "warning_codes": " ".join(estimates.warning_codes),
     }

@@ -5,8 +5,8 @@ from datetime import date
 from typing import NamedTuple
 
 from hushtally.shared.metric import Metric
+from hushtally.shared.oblivious.shuffling import final_day
 from hushtally.shared.periods import parse_day, period_end, period_holding
-from hushtally.shared.upload import expiry
 
 
 class Window(NamedTuple):
@@ -29,7 +29,7 @@ class Window(NamedTuple):
     def is_provisional(self, metric: Metric, today: date) -> bool:
         end = period_end(self.span(metric), parse_day(self.start))
         # On the day of expiry, the last reports may still be on their way from the collector.
-        return today <= expiry(end)
+        return today <= final_day(metric, end)
 
 
 def windows_of(metric: str, periods: Iterable[str], roll_ups: Iterable[str]) -> Iterator[Window]:

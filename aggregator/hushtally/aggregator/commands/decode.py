@@ -10,6 +10,7 @@ import click
 from hushtally.aggregator.analysis import google_files
 from hushtally.aggregator.analysis.decode import check_alpha, distinct
 from hushtally.aggregator.analysis.google import decode_google
+from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.commands import options
 from hushtally.aggregator.io.candidates import read_candidates
@@ -147,7 +148,8 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
         raise InputError(f"No group has {least:,} reports. Lower --min-group, or drop --by.")
     if note := small_groups_note(tallies, tallies, least):
         log.warning("Left out %s.", printable(note))
-    return decoder.results(tallies)
+    losses = StoreLosses(arguments.reports, grouping.versions.values())
+    return map(losses.added_to, decoder.results(tallies))
 
 
 def _decode_google(arguments: _Arguments) -> Result:

@@ -45,6 +45,8 @@ class Result:
     provisional: bool = False
     """Whether reports can still arrive."""
     changes: Sequence[Change] = ()
+    dropped: int | None = None
+    """Reports that a shuffler dropped. None without a crowd, and for a group of devices."""
 
     def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
         """One of its tables, after the columns of `label_schema`."""

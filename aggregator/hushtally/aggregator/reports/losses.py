@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hushtally.aggregator.io.locations import Location, whole_file
-from hushtally.shared.metric import Metric
 
 LOSSES_FOLDER = "_shuffled"
 _NOTE = re.compile(
@@ -32,23 +31,6 @@ class Losses(NamedTuple):
             sum(part.invalid for part in listed),
             min((part.smallest_batch for part in listed if part.smallest_batch), default=0),
         )
-
-    def warnings(self, metric: Metric, scope: str = "") -> list[str]:
-        """`scope` qualifies the counts, which are not known by segment."""
-        warnings = []
-        if self.dropped:
-            warnings.append(
-                f"The shuffler dropped {self.dropped:,} report(s){scope}, which found no crowd of "
-                f"{metric.crowd:,} in time. Late devices and small segments are underrepresented."
-            )
-        if self.invalid:
-            warnings.append(f"{self.invalid:,} shuffled report(s){scope} were invalid.")
-        if 0 < self.smallest_batch < (metric.crowd or 0):
-            warnings.append(
-                f"That left a batch of {self.smallest_batch:,}, under the crowd of "
-                f"{metric.crowd:,}, so the stated central epsilon does not hold for its reports."
-            )
-        return warnings
 
 
 def note_losses(store: Location, fingerprint: str, period: str, name: str, losses: Losses) -> None:

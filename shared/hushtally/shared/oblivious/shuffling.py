@@ -1,9 +1,12 @@
 """What devices, a shuffler and the collector send each other. Specified in docs/sealing.md."""
 
+from datetime import date, timedelta
+
 from hushtally.shared.metric import Metric
 from hushtally.shared.oblivious import SEALING_OVERHEAD
 from hushtally.shared.oblivious.binary_http import BinaryRequest
 from hushtally.shared.report import Report
+from hushtally.shared.upload import expiry
 
 SHUFFLE_FORMAT = 1
 BATCH_PATH = "/v1/batches"
@@ -14,6 +17,11 @@ MAX_DAYS_HELD = 6
 """How much longer than a device's report a shuffler's batch is taken."""
 
 _COHORT_BYTES = 4
+
+
+def final_day(metric: Metric, period_end: date) -> date:
+    """The first day on which the collector takes no report of a period, by any route."""
+    return expiry(period_end) + timedelta(days=MAX_DAYS_HELD if metric.crowd else 0)
 
 
 def shuffled_request(report: Report) -> bytes:

@@ -1,0 +1,73 @@
+"""Adding to a result what was lost between the shuffler and the store."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from hushtally.aggregator.io.locations import Location, Path, locate
+from hushtally.aggregator.model.result import ALL_PERIODS, Result
+from hushtally.aggregator.reports.losses import Losses, read_losses
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.shared.metric import Metric
+from hushtally.shared.periods import period_holding
+
+
+class StoreLosses:
+    """Those of the stores that some places are in. Nothing is read unless a metric has a crowd."""
+
+    def __init__(self, places: Iterable[Path | Location], metrics: Iterable[Metric]) -> None:
+        shuffled = {metric.fingerprint for metric in metrics if metric.crowd}
+        locations = list(map(locate, places)) if shuffled else []
+        self._is_whole_store = not any("/period=" in place.path for place in locations)
+        stores = {_store_of(place) for place in locations if not place.info().is_file}
+        self.by_version: dict[str, dict[str, Losses]] = {}
+        """By fingerprint, and then by period."""
+        for (fingerprint, period), losses in read_losses(stores).items():
+            if fingerprint in shuffled:
+                self.by_version.setdefault(fingerprint, {})[period] = losses
+
+    def added_to(
+        self, result: Result, since: str | None = None, until: str | None = None
+    ) -> Result:
+        metric = result.metric
+        if not metric or not metric.crowd:
+            return result
+        losses = Losses.total(
+            losses
+            for period, losses in self.by_version.get(metric.fingerprint, {}).items()
+            if (since or period) <= period <= (until or period) and self._covers(result, period)
+        )
+        scope = " over all segments" if result.segments else ""
+        fit = result.estimates.fit.with_warnings(*loss_warnings(losses, metric.crowd, scope))
+        dropped = None if result.segments else losses.dropped
+        return replace(result, estimates=replace(result.estimates, fit=fit), dropped=dropped)
+
+    def _covers(self, result: Result, period: str) -> bool:
+        if not self._is_whole_store:
+            return period in result.estimates.periods
+        return result.span == ALL_PERIODS or period_holding(result.span, period) == result.period
+
+
+def loss_warnings(losses: Losses, crowd: int, scope: str = "") -> list[ResultWarning]:
+    """`scope` qualifies the counts, which are not known by segment."""
+    warnings = []
+    if losses.dropped:
+        message = (
+            f"The shuffler dropped {losses.dropped:,} report(s){scope}, which did not reach the "
+            f"collector in a crowd of {crowd:,} in time. Late devices and small segments are "
+            "underrepresented."
+        )
+        warnings.append(ResultWarning(WarningCode.REPORTS_DROPPED, message))
+    if losses.invalid:
+        message = f"{losses.invalid:,} shuffled report(s){scope} were invalid, and are left out."
+        warnings.append(ResultWarning(WarningCode.REPORTS_INVALID, message))
+    if 0 < losses.smallest_batch < crowd:
+        message = (
+            f"A batch had only {losses.smallest_batch:,} valid reports, under the crowd of "
+            f"{crowd:,}, so the stated central epsilon does not hold for them."
+        )
+        warnings.append(ResultWarning(WarningCode.SMALL_CROWD, message))
+    return warnings
+
+
+def _store_of(place: Location) -> Location:
+    return Location(place.filesystem, place.path.partition("/metric=")[0])
