@@ -176,9 +176,9 @@ def test_shuffling_is_shown_only_where_it_gains():
     assert "cannot fill that crowd" in crowded
 
 
-def simulated_over_predicted(definition, audience, trials, **setting):
+def simulated_over_predicted(definition, population, trials, **setting):
     axes = {name: [value] for name, value in setting.items()}
-    (row,) = run_sweep(definition, audience, axes, trials, seed=1, jobs=1).table.to_pylist()
+    (row,) = run_sweep(definition, population, axes, trials, seed=1, jobs=1).table.to_pylist()
     return row["unbiased_error"] / row["predicted_error"]
 
 
@@ -194,8 +194,10 @@ def simulated_over_predicted(definition, audience, trials, **setting):
     ],
 )
 def test_predicted_error_of_strings_is_within_a_tenth(setting):
-    definition, audience = Definition("m", {"kind": "string"}), PopulationSpec(candidates=1000)
-    assert simulated_over_predicted(definition, audience, 1, **setting) == pytest.approx(1, abs=0.1)
+    definition, population = Definition("m", {"kind": "string"}), PopulationSpec(candidates=1000)
+    assert simulated_over_predicted(definition, population, 1, **setting) == pytest.approx(
+        1, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("mechanism", ["direct", "unary"])

@@ -23,10 +23,10 @@ def run(bench: Bench) -> Iterator[Figure]:
     scales = [(1, 100_000, 1), (4, 10**7, 1), (2, 100_000, 7)]
     for definition in one_for_each_mechanism():
         # Discovery has errors only for the values that it finds, so most must be common.
-        audience = PopulationSpec(
+        population = PopulationSpec(
             candidates=_FEW if definition.keys["kind"] == "discovery" else None
         )
-        cases = [(audience, _axes(*scale)) for scale in scales]
+        cases = [(population, _axes(*scale)) for scale in scales]
         yield _figure(definition.name, definition, cases, bench)
     sizes = product((200, 5000), ((16, 1, 64), (128, 2, 16), (512, 1, 256)), (1, 4))
     cases = [
@@ -64,11 +64,11 @@ def _figure(
     )
 
 
-def _ratio(definition: Definition, audience: PopulationSpec, axes: Axes, bench: Bench) -> float:
+def _ratio(definition: Definition, population: PopulationSpec, axes: Axes, bench: Bench) -> float:
     metric = definition.metric()
     estimates = metric.mechanism.domain.cells
     if simulator_class(metric.mechanism).measure == "share":
-        estimates = audience.holdings(metric).listed
+        estimates = population.holdings(metric).listed
     trials = 1 if bench.quick else max(math.ceil(_ESTIMATES / estimates), _FEWEST_TRIALS)
-    (row,) = run_sweep(definition, audience, axes, trials, seed=0, jobs=1).table.to_pylist()
+    (row,) = run_sweep(definition, population, axes, trials, seed=0, jobs=1).table.to_pylist()
     return float(row["predicted_error"] / (row["unbiased_error"] or math.nan))

@@ -42,7 +42,7 @@ _ALL = "all"
 @click.option("--values", nargs=2, metavar="A B", help="Tell these two apart.  [default: search]")
 @click.option(
     "--false-alarm",
-    type=options.Chance(),
+    type=options.ProbabilityType(),
     default=attack.FALSE_ALARM,
     show_default=True,
     help="How often a sound metric may be called broken.",

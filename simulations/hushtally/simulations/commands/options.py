@@ -81,15 +81,15 @@ class NumberType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return number
 
 
-class Chance(click.ParamType):  # type: ignore[type-arg, unused-ignore]
-    name = "chance"
+class ProbabilityType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "probability"
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
         number = parse_number(str(value))
         if number is None or not 0 <= number <= 1:
-            self.fail(f"{shown(value)} is not a chance from 0 to 1.", param, ctx)
+            self.fail(f"{shown(value)} is not a probability from 0 to 1.", param, ctx)
         return number
 
 
@@ -142,7 +142,7 @@ def metric_options(command: Command) -> Command:
     )(command)
 
 
-def audience_options(command: Command) -> Command:
+def population_options(command: Command) -> Command:
     return together(
         click.option(
             "--candidates",
@@ -192,10 +192,10 @@ def definition_from(options: dict[str, Any], preset: Keys | None = None) -> Defi
     return definition.completed(count) if isinstance(count, int) else definition.completed()
 
 
-def audience_from(
+def population_from(
     options: dict[str, Any], definition: Definition, declared: Metric | None = None
 ) -> tuple[Definition, PopulationSpec]:
-    """The devices that `audience_options` describe, and the metric with their values in it."""
+    """The devices that `population_options` describe, and the metric with their values in it."""
     file, candidates = options["population"], options["candidates"]
     names: tuple[str, ...] = ()
     domain = definition.metric().mechanism.domain

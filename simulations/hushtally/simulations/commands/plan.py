@@ -38,7 +38,7 @@ from hushtally.simulations.population_spec import PopulationSpec
 @click.option("--max-bytes", type=click.IntRange(min=1), help="A limit on a report's noisy bits.")
 @file_options
 @options.metric_options
-@options.audience_options
+@options.population_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def command(as_json: bool, **given: Any) -> None:
     """Say what can be learned at what epsilon, and with which keys.
@@ -63,7 +63,7 @@ def command(as_json: bool, **given: Any) -> None:
         metrics = list(file.values())
         text = json_text(costs_document(metrics)) if as_json else costs_text(metrics)
     else:
-        definition, population = options.audience_from(given, options.definition_from(given))
+        definition, population = options.population_from(given, options.definition_from(given))
         search = Search(definition, population, given["max_bytes"])
         plan = make_plan(search, _goal(given, definition, population))
         if plan.item_limits and population.population and "max_items" not in definition.keys:

@@ -154,7 +154,7 @@ def _from_file(
     for name, metric in file.items():
         if (name in expected or metric.candidates) and not metric.retired:
             own = {**given, "population": expected.get(name)}
-            _, populations[name] = options.audience_from(own, document.definition(name), metric)
+            _, populations[name] = options.population_from(own, document.definition(name), metric)
     return document, populations
 
 
@@ -162,7 +162,7 @@ def _from_options(given: dict[str, Any]) -> tuple[MetricsDocument, dict[str, Pop
     """A file of the one metric that the options describe."""
     if given["expected"]:
         raise click.UsageError("--expect needs --metrics. For one metric, give --population.")
-    definition, population = options.audience_from(given, options.definition_from(given))
+    definition, population = options.population_from(given, options.definition_from(given))
     options.warn_of_examples(definition)
     if not definition.has_epsilon:
         definition = definition.changed({"epsilon": TRIAL_EPSILON})

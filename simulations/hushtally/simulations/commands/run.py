@@ -34,7 +34,7 @@ _LISTS: dict[str, Callable[[str], Any]] = {
     "hashes": parse_value,
     "cohorts": parse_value,
     "periods": options.CountType(1, options.MAX_PERIODS),
-    "change": options.Chance(),
+    "change": options.ProbabilityType(),
 }
 
 
@@ -53,7 +53,7 @@ def _list_option(name: str, text: str) -> Callable[[options.Command], options.Co
 @_list_option("change", "The probability that a device draws its value anew in each period.")
 @click.option("--sweep", metavar="KEY=LIST", multiple=True, help="Sweep any key. Repeatable.")
 @options.metric_options
-@options.audience_options
+@options.population_options
 @click.option("--preset", type=click.Choice(PRESETS), help="Redo a published experiment.")
 @click.option("--trials", type=click.IntRange(1, MAX_TRIALS), default=10, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), help="Draw the same trials again.")
@@ -86,13 +86,15 @@ def command(
     if given["preset"] and (given["population"] or given["kind"] or given["metrics_file"]):
         raise click.UsageError("--preset brings its own metric and population.")
     given |= {name: given[name] or value for name, value in preset.options.items()}
-    definition, audience = options.audience_from(given, options.definition_from(given, preset.keys))
-    axes = _axes(given, audience)
+    definition, population = options.population_from(
+        given, options.definition_from(given, preset.keys)
+    )
+    axes = _axes(given, population)
     if not definition.changed(axes).has_epsilon:
         raise click.UsageError("Give --epsilon, or a --preset, or --metrics and --metric.")
     options.warn_of_examples(definition)
     seed = secrets.randbelow(_SEEDS) if seed is None else seed
-    sweep = run_sweep(definition, audience, axes, trials, seed, jobs)
+    sweep = run_sweep(definition, population, axes, trials, seed, jobs)
     for warning in sweep.warnings():
         click.echo(f"Warning: in some trials: {warning}", err=True)
     if as_json:
@@ -103,7 +105,7 @@ def command(
         _write(sweep, target)
 
 
-def _axes(given: dict[str, Any], audience: PopulationSpec) -> dict[str, list[Any]]:
+def _axes(given: dict[str, Any], population: PopulationSpec) -> dict[str, list[Any]]:
     lists = {name: list(given[name]) for name in _LISTS if given[name]}
     for assignment in given["sweep"]:
         key, text = options.split_assignment(assignment, "--sweep")
@@ -111,7 +113,7 @@ def _axes(given: dict[str, Any], audience: PopulationSpec) -> dict[str, list[Any
     axes = {name: _parse_list(name, texts) for name, texts in lists.items()}
     if any(axes.get("change", ())) and max(axes.get("periods", [1])) == 1:
         raise click.UsageError("Values can change only over several --periods.")
-    axes.setdefault("devices", [audience.devices or _DEFAULT_DEVICES])
+    axes.setdefault("devices", [population.devices or _DEFAULT_DEVICES])
     return axes
 
 

@@ -99,7 +99,7 @@ class Simulator(ABC, Generic[M]):
         return [str(value) for value in self.values]
 
     def detectable_share(self, shares: TrueShares, devices: int, periods: int) -> float:
-        """The smallest share that is detected with the chance POWER, by formula."""
+        """The smallest share that is detected with probability POWER, by formula."""
         # The rule for false discoveries is at its strictest when only one value stands out.
         normal = NormalDist()
         errors = normal.inv_cdf(POWER) - normal.inv_cdf(DEFAULT_ALPHA / 2 / shares.count)

@@ -13,7 +13,7 @@ from hushtally.simulations.planning.allocation import Spender
 from hushtally.simulations.planning.rounding import round_down
 
 CROWD_SHARE = 0.5
-"""Of a group's active devices. Some never come back to send, and an audience can shrink."""
+"""Of a group's active devices. Some never come back to send, and their number can fall."""
 PATTERN_VALUES = 10
 """How many values a segment with a pattern is taken to have."""
 

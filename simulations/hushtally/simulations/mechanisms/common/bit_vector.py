@@ -90,10 +90,10 @@ class BitVectorSimulator(Simulator[B]):
 
 
 def random_bits(count: int, length: int, threshold: int, rng: Generator) -> ByteRows:
-    """Packed rows in which each bit is set with the chance threshold / 2**32."""
+    """Packed rows in which each bit is set with probability threshold / 2**32."""
     width = (length + 7) // 8
     words = np.zeros(-(-count * width // 8), np.uint64)
-    # From its lowest set digit up, each binary digit of the chance ORs or ANDs in a fair coin.
+    # From its lowest set digit up, each binary digit of the threshold ORs or ANDs in a fair coin.
     digits = f"{threshold:032b}".rstrip("0")[::-1]
     for first in range(0, len(words), _WORDS_PER_SLAB):
         slab = words[first : first + _WORDS_PER_SLAB]

@@ -30,12 +30,12 @@ class Filters(NamedTuple):
 
     @property
     def fill(self) -> float:
-        """The chance that a value sets a given bit."""
+        """The probability that a value sets a given bit."""
         return 1 - (1 - 1 / self.bits) ** self.hashes
 
     @property
     def contrast(self) -> float:
-        """The chance that a value which sets one bit leaves a given other bit clear."""
+        """The probability that a value which sets one bit leaves a given other bit clear."""
         return (1 - self.fill - (1 - 2 / self.bits) ** self.hashes) / self.fill
 
 
