@@ -52,7 +52,14 @@ class _Load:
         self._scratch = bench.scratch
         self._metrics = metrics
 
-    def apply(self, server: RunningServer, seconds: int, batch: int = 1, bundle: int = 1) -> _Run:
+    def apply(
+        self,
+        server: RunningServer,
+        seconds: int,
+        batch: int = 1,
+        bundle: int = 1,
+        reconnect: bool = False,
+    ) -> _Run:
         """Each request has `bundle` uploads, each of `batch` reports and of another metric."""
         bodies = [
             upload_body(
@@ -62,6 +69,8 @@ class _Load:
         ]
         parts = ",".join(f"[==[{part}]==]" for part in bundle_body(bodies).decode().split("ID"))
         script = _WRK_SCRIPT.format(seed=secrets.randbits(31), parts=parts)
+        if reconnect:
+            script += 'wrk.headers["Connection"] = "close"'
         requests, rate = run_wrk(self._scratch, script, server.url + UPLOAD_PATH, seconds)
         return _Run(requests * batch * bundle, rate * batch * bundle)
 
@@ -93,9 +102,13 @@ def run(bench: Bench) -> Iterator[Figure]:
         early_peak = peak_megabytes(collector)
         rest = load.batches(collector, 2 * warm_up, seconds)
         late_peak = peak_megabytes(collector)
-        bundles = []
-        for _ in range(rounds):
-            bundles.append(load.apply(collector, seconds, bundle=_BUNDLE))
+        pairs = {
+            reconnect: [
+                [load.apply(collector, seconds, 1, size, reconnect) for size in (1, _BUNDLE)]
+                for _ in range(rounds)
+            ]
+            for reconnect in (True, False)
+        }
 
     empty_rate, single_rate = (max(rate for _, rate in runs) for runs in (empties, singles))
     yield Figure(
@@ -104,11 +117,11 @@ def run(bench: Bench) -> Iterator[Figure]:
         f"{single_rate:,.0f} against {empty_rate:,.0f} a second, {CONNECTIONS} connections",
         at_least=0.5,
     )
-    bundle_rate = max(rate for _, rate in bundles)
-    detail = f"{bundle_rate:,.0f} reports a second, each with its own id and metric"
-    yield Figure(
-        "Bundles of 30, over single reports", bundle_rate / single_rate, detail, at_least=10
-    )
+    for reconnect, runs in pairs.items():
+        alone, bundled = (max(rate for _, rate in column) for column in zip(*runs, strict=True))
+        how = "a new connection for each request" if reconnect else "on open connections"
+        detail = f"{bundled:,.0f} against {alone:,.0f} reports a second"
+        yield Figure(f"Bundles of 30, over single reports, {how}", bundled / alone, detail, 10)
     detail = f"{rest.rate:,.0f} reports a second"
     yield Figure(
         "Batches of 100, over single reports", rest.rate / single_rate, detail, at_least=10
@@ -117,7 +130,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     total = early + rest.acknowledged
     detail = f"{early_peak:.0f} MB after {early:,} reports, {late_peak:.0f} MB after {total:,}"
     yield Figure("Peak memory, late over early", late_peak / early_peak, detail, at_most=1.25)
-    total += sum(count for count, _ in bundles)
+    total += sum(count for runs in pairs.values() for pair in runs for count, _ in pair)
     stored = sum(tally(store, metric).reports for metric in metrics)
     detail = f"{stored:,} stored; wrk does not count the requests that it abandons"
     yield Figure("Reports stored, over those acknowledged", stored / total, detail, at_least=1)
