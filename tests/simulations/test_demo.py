@@ -17,8 +17,10 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
     for file in own:
         file.parent.mkdir(exist_ok=True)
         file.write_text("mine")
-    result = hushtally_sim("demo", "--devices", 50_000, "--out", tmp_path)
-    assert "50,000 reports" in result.stdout
+    result = hushtally_sim("demo", "--out", tmp_path)
+    assert "at most epsilon 16 a year" in result.stdout
+    low, high = re.search(r"Active devices: .*interval (\S+) to (\S+)\)", result.stdout).groups()
+    assert int(low.replace(",", "")) < 1_000_000 < int(high.replace(",", ""))
     first_row = re.search(r"www\.search\.example(.*)", result.stdout)[1]
     truth, estimate, low, high = (float(cell) / 100 for cell in re.findall(r"(\S+)%", first_row))
     assert abs(estimate - truth) < high - low < 0.03
@@ -34,6 +36,8 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
 
     pictures = {
         "homepage": "Segments",
+        "extensions": "Top values",
+        "searches": "Trend",
         "crashed": "Top values",
         "startup_ms": "Distribution",
         "open_tabs": "Trend",
@@ -46,3 +50,7 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
             page.get_by_role("navigation").get_by_role("link", name=name).click()
             page.get_by_role("heading", name=name, level=1).wait_for()
             assert traces(page, pictures[name])
+
+
+def test_demo_runs_with_so_few_devices_that_some_periods_have_no_report(tmp_path):
+    assert "Open the dashboard" in hushtally_sim("demo", "--devices", 100, "--out", tmp_path).stdout

@@ -1,7 +1,7 @@
 """Real clients over a year, with a file that `plan` fitted to a budget."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -37,7 +37,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         for name, metric in load_metrics(bench.scratch / "metrics.toml").items()
     }
     rng = random.Random(1)
-    daily, rare = (1, 10) if bench.quick else (12, 600)
+    daily, rare = (1, 10) if bench.quick else (6, 500)
     schedules = {
         "daily": [_YEAR] * daily,
         "rare": [sorted(rng.sample(_YEAR, _RARE_RUNS)) for _ in range(rare)],
@@ -62,7 +62,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure("Answers that the budget refused", sum(y.refusals for y in everyone), at_most=0)
 
 
-def _live(metrics: Mapping[str, Metric], folder: Path, days: Iterable[date]) -> _DeviceYear:
+def _live(metrics: Mapping[str, Metric], folder: Path, days: Sequence[date]) -> _DeviceYear:
     answered: set[tuple[str, str]] = set()
 
     def post(request: Request) -> Response:
@@ -83,6 +83,7 @@ def _live(metrics: Mapping[str, Metric], folder: Path, days: Iterable[date]) -> 
         ) as client:
             client.record("crashed", day.day == 1)
             refusals += len(client.status().over_budget)
-            spent = getattr(client.privacy_spent(), "epsilon", spent)
+            if day == days[-1] and (charged := client.privacy_spent()):
+                spent = charged.epsilon
     expected = sum(metrics[name].sample_rate for name, _ in asked)
     return _DeviceYear(spent, refusals, len(answered), expected)

@@ -16,7 +16,7 @@ _DEVICES, _SHUFFLED = 1_000_000, 2000
 @click.option(
     "--devices",
     type=CountType(_FEWEST_DEVICES, _MOST_DEVICES),
-    help=f"How many report on the last day.  [default: {_DEVICES}, or {_SHUFFLED} if shuffled]",
+    help=f"How many are active at the end.  [default: {_DEVICES}, or {_SHUFFLED} if shuffled]",
 )
 @click.option(
     "--shuffled", is_flag=True, help="Run devices, a shuffler and a collector on loopback."
@@ -34,7 +34,8 @@ _DEVICES, _SHUFFLED = 1_000_000, 2000
 def command(devices: int | None, shuffled: bool, seed: int, out: Path) -> None:
     """Take a made-up population through the whole pipeline.
 
-    Prints the truth beside the estimates, and then names a dashboard page to open.
+    Plans an app's metrics under a yearly budget, prints the truth beside the estimates, and then
+    names a dashboard page to open.
 
     \b
     Examples:

@@ -1,4 +1,4 @@
-"""A week of reports from the made-up devices."""
+"""Some periods of reports from the made-up devices."""
 
 from collections import Counter
 from datetime import date, timedelta
@@ -11,27 +11,29 @@ from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_start
 from hushtally.simulations.bulk import encode_to_store
 from hushtally.simulations.demo.habits import HABITS, Circumstances
+from hushtally.simulations.mechanisms import simulator_for
+from hushtally.simulations.sampling import draw_sample
 
-# The part of all devices that reports on each day, as telemetry is rolled out.
-_ROLL_OUT = (0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)
+# The part of all devices that is active in each earlier period, newest first, as the app grows.
+_GROWTH = (0.9, 0.8, 0.7, 0.6, 0.55, 0.5)
 _MOBILE_SHARE = 0.6
 
 
 def newest_period(metric: Metric, today: date) -> date:
-    """Devices report a period once it is over."""
+    """The latest that is over."""
     return period_start(metric.period, period_start(metric.period, today) - timedelta(days=1))
 
 
 def send_reports(
     metric: Metric, devices: int, today: date, store: Location, rng: np.random.Generator
-) -> Counter[Value]:
-    """Returns how many devices hold each value in the newest period, which follows the release."""
-    newest = newest_period(metric, today)
-    earlier = _ROLL_OUT[:-1] if metric.period == "day" else ()
-    for days_before, part in enumerate(reversed(earlier), start=1):
-        day = newest - timedelta(days=days_before)
-        _send_period(metric, round(devices * part), day, store, rng, released=False)
-    return _send_period(metric, devices, newest, store, rng, released=True)
+) -> dict[str, float]:
+    """Returns the truth about all devices in the newest period, which follows the release."""
+    period = newest = newest_period(metric, today)
+    for part in _GROWTH if metric.period != "month" else ():
+        period = newest_period(metric, period)
+        _send_period(metric, round(devices * part), period, store, rng, released=False)
+    held = _send_period(metric, devices, newest, store, rng, released=True)
+    return simulator_for(metric, list(held)).truth(np.array(list(held.values())))
 
 
 def _send_period(
@@ -50,9 +52,8 @@ def _send_period(
         values = [metric.mechanism.domain.normalize(each) for each in recorded]
         counts = rng.multinomial(size, weights / weights.sum())
         segments = {segment.name: platform for segment in metric.segments}
-        encode_to_store(
-            metric, values, counts, store, period.isoformat(), rng, segments=segments, progress=True
-        )
+        if (sample := draw_sample(metric, counts, rng)).any():
+            encode_to_store(metric, values, sample, store, str(period), rng, segments=segments)
         for value, count in zip(values, counts.tolist(), strict=True):
             held[value] += count
     return held

@@ -1,7 +1,7 @@
 """What the made-up devices truly hold. A release slows start-up and promotes one home page."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,17 @@ from hushtally.aggregator.arrays import Floats
 _TOPICS = "search news mail video maps shop wiki sport music games bank jobs food travel photos"
 _PLACES = "www my daily world city open global home top best go get live pro net hub now all one io"
 _COMMANDS = "history bookmarks settings print translate zoom find reader поиск búsqueda mute share"
+
+_EXTENSIONS = {
+    "adblock": 0.45,
+    "passwords": 0.3,
+    "translate": 0.2,
+    "dark-mode": 0.15,
+    "coupons": 0.08,
+    "vpn": 0.06,
+    "notes": 0.03,
+    "vim-keys": 0.01,
+}
 
 HOSTS = [f"{place}.{topic}.example" for place in _PLACES.split() for topic in _TOPICS.split()]
 
@@ -34,6 +45,19 @@ def _homepage(now: Circumstances) -> Habit:
     weights[in_use.index("www.mail.example")] *= 0.5 if now.mobile else 1.2
     weights[in_use.index("www.video.example")] *= 2.5 if now.released else 1
     return in_use, weights
+
+
+def _extensions(now: Circumstances) -> Habit:
+    rates = np.array(list(_EXTENSIONS.values())) * (0.7 if now.mobile else 1.4)
+    installed = list(product([False, True], repeat=len(rates)))
+    weights = np.where(installed, rates, 1 - rates).prod(axis=1)
+    return [list(compress(_EXTENSIONS, each)) for each in installed], weights
+
+
+def _searches(now: Circumstances) -> Habit:
+    """The week's total of `record("searches", 1)`."""
+    totals = np.arange(101)
+    return totals.tolist(), np.exp(-totals / (14 if now.mobile else 25))
 
 
 def _crashed(now: Circumstances) -> Habit:
@@ -64,6 +88,8 @@ def _first_command(_: Circumstances) -> Habit:
 
 HABITS: dict[str, Callable[[Circumstances], Habit]] = {
     "homepage": _homepage,
+    "extensions": _extensions,
+    "searches": _searches,
     "crashed": _crashed,
     "startup_ms": _startup_ms,
     "open_tabs": _open_tabs,

@@ -1,8 +1,7 @@
-"""From true values through noisy reports and the batch job to a dashboard."""
+"""From a budget and true values through noisy reports and the batch job to a dashboard."""
 
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -19,42 +18,72 @@ from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.output.presentation import summary_lines
-from hushtally.shared.domain import Value
+from hushtally.shared.metric import Metric
+from hushtally.shared.yearly_cost import yearly_cost
 from hushtally.simulations.demo.devices import newest_period, send_reports
 from hushtally.simulations.demo.habits import HOSTS
+from hushtally.simulations.planning.document import MetricsDocument
+from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
 
-_FEATURED = "homepage"
-_SHOWN_ROWS = 15
+_BUDGET = 16
+_FEATURED = {"homepage": 2.0, "extensions": 1.0}
+"""The metrics that are shown beside the truth, and their weights in the plan."""
+_SHOWN_ROWS = 8
 
 
 def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
     """Yields lines to print, as they become known."""
     folder = new_folder(out)
-    metrics_file = folder / "metrics.toml"
-    metrics_file.write_bytes((files("hushtally.simulations.demo") / "metrics.toml").read_bytes())
-    (folder / "hosts.txt").write_text("\n".join(HOSTS) + "\n", encoding="utf-8")
-    metrics = dict(load_metrics(metrics_file))
+    yield f"A made-up browser has {devices:,} active devices (seed {seed}). Planning its metrics..."
+    metrics_file = _plan(folder, devices)
+    metrics = load_metrics(metrics_file)
+    yield from _plan_lines(metrics.values())
     rng, today = np.random.default_rng(seed), datetime.now(UTC).date()
 
-    # The reports are bulky, and are not kept.
+    # The reports are not kept.
     with tempfile.TemporaryDirectory(prefix="hushtally-demo-") as store:
-        featured = metrics.pop(_FEATURED)
-        yield (
-            f"{devices:,} made-up devices (seed {seed}) each send a noisy report of their home "
-            "page.\nThe estimates come from those reports alone, read back from Parquet.\n"
-        )
-        truth = send_reports(featured, devices, today, locate(store), rng)
-        newest = Path(store, f"metric={_FEATURED}", f"period={newest_period(featured, today)}")
-        estimates = decode(tally(newest, featured, progress=True), progress=True)
-        yield from summary_lines(estimates)
-        yield from beside_truth(estimates, truth)
-
-        yield f"\nNow {len(metrics)} more metrics, and the batch job over a week of reports..."
-        for metric in metrics.values():
-            send_reports(metric, devices, today, locate(store), rng)
+        for name, metric in metrics.items():
+            truth = send_reports(metric, devices, today, locate(store), rng)
+            if name not in _FEATURED:
+                continue
+            newest = Path(store, f"metric={name}", f"period={newest_period(metric, today)}")
+            yield ""
+            if newest.exists():
+                estimates = decode(tally(newest, metric))
+                yield from summary_lines(estimates)
+                yield from beside_truth(estimates, truth)
+            else:
+                yield f"{name}: none of so few devices was drawn in the newest period."
+        yield f"\nNow the batch job, over all {len(metrics)} metrics and their earlier periods..."
         places = [f"--metrics={metrics_file}", f"--store={store}", f"--out={folder}"]
         run.command.main([*places, "--by=platform"], standalone_mode=False)
     yield f"Open the dashboard: {folder / DASHBOARD}"
+
+
+def _plan(folder: Path, devices: int) -> Path:
+    """What `hushtally-sim plan --budget --out` does."""
+    file = folder / "metrics.toml"
+    (folder / "hosts.txt").write_text("\n".join(HOSTS) + "\n", encoding="utf-8")
+    text = (files("hushtally.simulations.demo") / file.name).read_text(encoding="utf-8")
+    goal = FileGoal(devices, _BUDGET, weights=_FEATURED)
+    planned = FilePlanner(MetricsDocument.parse(text, str(file)), goal, {}).plan()
+    file.write_text(planned.text(), encoding="utf-8")
+    return file
+
+
+def _plan_lines(metrics: Collection[Metric]) -> Iterator[str]:
+    rows = [
+        {"metric": each.name, "kind": each.kind, "period": each.period, "epsilon": each.epsilon}
+        | {"sample_rate": each.sample_rate}
+        for each in metrics
+    ]
+    yield ""
+    yield terminal_text(pa.Table.from_pylist(rows), ("sample_rate",))
+    yield (
+        "\nEach device answers only a few questions, drawn at random, and spends at most epsilon "
+        f"{float(yearly_cost(metrics).epsilon):g} a year.\n"
+        "The estimates come from their noisy reports alone. The truth is that of all the devices."
+    )
 
 
 def new_folder(out: Path) -> Path:
@@ -68,10 +97,10 @@ def new_folder(out: Path) -> Path:
             return folder
 
 
-def beside_truth(estimates: Estimates, truth: Counter[Value]) -> Iterator[str]:
+def beside_truth(estimates: Estimates, truth: Mapping[str, float]) -> Iterator[str]:
     table = estimates.to_arrow().select(["value", "share", "low", "high", "detected"])
     table = table.rename_columns({"share": "estimate"})
-    true_shares = np.array([truth[value] for value in table["value"].to_pylist()]) / truth.total()
+    true_shares = np.array([truth.get(value, 0.0) for value in table["value"].to_pylist()])
     table = table.add_column(1, "truth", pa.array(true_shares))
     held = (table["low"].to_numpy() <= true_shares) & (true_shares <= table["high"].to_numpy())
     yield ""
