@@ -20,7 +20,6 @@ from hushtally.client import Encoder
 from hushtally.client.arguments import checked_uploader
 from hushtally.client.delivery import Delivery, deliver
 from hushtally.client.outbox import Claim, Upload
-from hushtally.shared.domain import Value
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.oblivious import require_extra
 from hushtally.shared.upload import ID_BYTES, upload_body
@@ -64,7 +63,8 @@ def run_shuffled_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
 
     estimates = decode(tally(store, load_metrics(metrics_file)["shell"]))
     yield from summary_lines(estimates)
-    yield from beside_truth(estimates, Counter[Value](values.tolist()))
+    truth = {value: count / devices for value, count in Counter(values.tolist()).items()}
+    yield from beside_truth(estimates, truth)
     places = [f"--metrics={metrics_file}", f"--store={store}", f"--out={folder / 'results'}"]
     run.command.main(places, standalone_mode=False)
     yield f"Open the dashboard: {folder / 'results' / DASHBOARD}"
