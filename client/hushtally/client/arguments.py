@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from hushtally.client.delivery import Uploader
 from hushtally.client.folders import app_folder
 from hushtally.client.transport import PlainUploader, SealedUploader, Transport
-from hushtally.shared.budget import Budget
-from hushtally.shared.costs import cost_of_report
+from hushtally.shared.costs import check_budget
 from hushtally.shared.domain import OTHER, normalize_text
 from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.messages import shown, suggest
@@ -40,22 +39,8 @@ def checked_metrics(metrics: object) -> list[Metric]:
     budgets = {metric.budget for metric in declared}
     require(len(budgets) == 1, "These metrics come from files that differ in their [budget].")
     if budget := budgets.pop():
-        _check_budget(declared, budget)
+        check_budget(declared, budget)
     return declared
-
-
-def _check_budget(metrics: Sequence[Metric], budget: Budget) -> None:
-    for metric in metrics:
-        cost = cost_of_report(metric)
-        if not metric.retired and not cost.fits(budget):
-            remedy = "Raise the budget"
-            if metric.memoize:
-                remedy += ", lower the metric's max_values, or set memoize = false"
-            raise MetricsError(
-                f"{metric.name} could never be sent: its first report costs epsilon "
-                f"{float(cost.epsilon):g} and delta {float(cost.delta):g}, and [budget] allows "
-                f"{budget.epsilon:g} and {budget.delta:g}. {remedy}."
-            )
 
 
 def checked_folder(app: object, state_dir: object) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from hushtally.shared.arithmetic import exact
-from hushtally.shared.budget import Cost
+from hushtally.shared.budget import Budget, Cost
+from hushtally.shared.errors import MetricsError
 from hushtally.shared.metric import Metric
 from hushtally.shared.sampling import (
     ONCE,
@@ -27,6 +28,20 @@ def cost_of_report(metric: Metric, paid_values: int = 0) -> Cost:
         return Cost(exact(metric.epsilon), exact(metric.delta))
     per_value = Cost(exact(metric.lifetime_epsilon), exact(metric.delta))
     return per_value.times(max(0, value_limit(metric) - paid_values))
+
+
+def check_budget(metrics: Iterable[Metric], budget: Budget) -> None:
+    for metric in metrics:
+        cost = cost_of_report(metric)
+        if not metric.retired and not cost.fits(budget):
+            remedy = "Raise the budget"
+            if metric.memoize:
+                remedy += ", lower the metric's max_values, or set memoize = false"
+            raise MetricsError(
+                f"{metric.name} could never be sent: its first report costs epsilon "
+                f"{float(cost.epsilon):g} and delta {float(cost.delta):g}, and [budget] allows "
+                f"{budget.epsilon:g} and {budget.delta:g}. {remedy}."
+            )
 
 
 def frame_entry(metric: Metric) -> FrameEntry:

@@ -6,6 +6,7 @@ from hushtally.aggregator.commands.group import CommandGroup
 
 _COMMANDS = {
     "check": "hushtally.aggregator.commands.check",
+    "export": "hushtally.aggregator.commands.export",
     "tally": "hushtally.aggregator.commands.tally",
     "decode": "hushtally.aggregator.commands.decode",
     "compare": "hushtally.aggregator.commands.compare",

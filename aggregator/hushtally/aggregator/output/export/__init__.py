@@ -1,0 +1,1 @@
+"""metrics.toml, compiled for clients in other languages."""
