@@ -96,11 +96,7 @@ class Fit(ABC):
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
         """Of weighted sums, one a row of `weights`: from `error`, or from `population_error`."""
         unsampled = 1 if population else self.sampling_weight
-        sampling = unsampled * self._sampling_of(weights) if unsampled else 0
-        return self.noise.of(weights) + sampling
-
-    def _sampling_of(self, weights: Floats) -> Floats:
-        return self.sampling.of(weights)
+        return self.noise.of(weights) + (unsampled * self.sampling.of(weights) if unsampled else 0)
 
     def take(self, rows: Integers) -> Self:
         """A copy with just these labels."""
@@ -154,19 +150,13 @@ class ShareFit(Fit):
         return Covariance.from_moments(self.share, self.share) * (1 / self.devices)
 
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
-        """A set's `noise` takes items to be held independently. Here that is not assumed."""
-        covariance = super().covariance(weights, population=population)
-        if self.max_items == 1 or population or weights.any(axis=0).sum() < 2:
-            return covariance
-        return covariance + self.sample_rate * self.sampling.of(weights)
+        """Which items of a set are held together is unseen, since a report is of one item.
 
-    def _sampling_of(self, weights: Floats) -> Floats:
-        """Which labels a device holds together is unseen, so for sets this is an upper bound."""
-        if self.max_items == 1:
-            return self.sampling.of(weights)
-        used = weights.any(axis=0)
-        at_once = self.max_items / max(1 - self.share[used].max(initial=0), np.finfo(float).eps)
-        return self.sampling.of(weights) * min(int(used.sum()), float(at_once))
+        That lowers the noise of a sum by as much as it raises its sampling error. So the two
+        together are known, and they bound the noise.
+        """
+        is_bound = self.max_items > 1 and weights.any(axis=0).sum() > 1
+        return super().covariance(weights, population=population or bool(is_bound))
 
     def quantiles(self, covariance: Covariance) -> Quantiles:
         """Of a histogram, whose last label is NONE."""

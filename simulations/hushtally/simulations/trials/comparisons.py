@@ -10,8 +10,11 @@ from numpy.random import Generator
 from hushtally.aggregator import Estimates, compare, decode
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
-from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.mechanisms import add_reports, empty_tally, estimator_for
+from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.domain import NONE
+from hushtally.shared.mechanisms.hcms import HadamardSketch
+from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.tallies import draw_tally
@@ -22,6 +25,7 @@ _SHARES = np.array([0.32, 0.28, 0.16, 0.14, 0.1])
 _TEXTS = ["ab", "cd", "ef", "gh", None]
 _NUMBERS = [20, 90, 45, 60, None]
 _PAIRS = [("a", "x"), ("b", "y"), ("a", "y"), ("b", "x"), None]
+_SETS = [{"ab"}, {"cd"}, {"ab", "ef"}, {"cd", "gh"}, None]
 _CATEGORY = {"kind": "category", "values": _TEXTS[:-1]}
 _NUMBER = {"kind": "number", "low": 0, "high": 100}
 _JOINT = {"kind": "joint", "second": {"kind": "category", "values": ["x", "y"]}}
@@ -53,6 +57,7 @@ SETUPS = {
     "joint_hashed": Setup(
         _JOINT | {"first": {"kind": "string"}, "cohorts": 64}, _PAIRS, 100_000, is_hashed=True
     ),
+    "subset": Setup(_CATEGORY | {"kind": "set", "max_items": 2}, _SETS, 50_000),
     "square_wave": Setup(_NUMBER | {"kind": "histogram", "buckets": 8}, _NUMBERS),
     "dither": Setup(_NUMBER, _NUMBERS),
     "laplace": Setup(_NUMBER | {"mechanism": "laplace"}, _NUMBERS),
@@ -72,10 +77,10 @@ class Sample(NamedTuple):
 class Experiment:
     """Samples of devices from one population, each decoded."""
 
-    def __init__(self, setup: Setup, epsilon: float, rng: Generator, periods: int = 1) -> None:
+    def __init__(self, setup: Setup, epsilon: float, rng: Generator) -> None:
         metric = define_metric("m", epsilon=epsilon, **setup.keys)
         values = [metric.mechanism.domain.normalize(each) for each in setup.recorded]
-        self._setup, self._rng, self._periods = setup, rng, periods
+        self._setup, self._rng = setup, rng
         self._simulator = simulator_for(metric, values)
         self._is_mean = self._simulator.measure == "mean"
         self._labels = list(self._truth(_SHARES))
@@ -83,11 +88,8 @@ class Experiment:
         self._candidates = self._simulator.candidates() if needs_candidates else None
 
     def draw(self, trials: int, shares: Floats = _SHARES) -> list[Sample]:
-        samples = []
-        for counts in self._rng.multinomial(self._setup.devices, shares, trials):
-            tally = draw_tally(self._simulator, counts, self._rng, self._periods)
-            samples.append(Sample(decode(tally, self._candidates), counts))
-        return samples
+        drawn = self._rng.multinomial(self._setup.devices, shares, trials)
+        return [Sample(decode(self._tally(counts), self._candidates), counts) for counts in drawn]
 
     def intervals(self, samples: Sequence[Sample]) -> Iterator[tuple[float, float]]:
         """For each combination: its coverage, and its width over what its errors require."""
@@ -112,6 +114,16 @@ class Experiment:
         return float(
             np.mean([_row(a, b, label)["significant"] for a, b in _pairs(samples, shifted)])
         )
+
+    def _tally(self, counts: Integers) -> Tally:
+        simulator, rng = self._simulator, self._rng
+        if not isinstance(simulator.mechanism, HadamardSketch | Subset):
+            return draw_tally(simulator, counts, rng)
+        # Their drawn sums are approximate in just what is measured here.
+        tally, held = empty_tally(simulator.metric), np.repeat(np.arange(len(counts)), counts)
+        cohorts = simulator.draw_cohorts(len(held), rng)
+        add_reports(tally, "2026-01-01", cohorts, simulator.encode(held, cohorts, rng))
+        return tally
 
     def _truth(self, amounts: Floats | Integers) -> dict[str, float]:
         return self._simulator.truth(np.rint(amounts / amounts.sum() * 1e12).astype(np.int64))
