@@ -88,7 +88,7 @@ def test_many_candidates_are_planned_for():
     ids=lambda definition: definition.name,
 )
 def test_made_up_values_are_distinct(definition):
-    values = PopulationSpec(candidates=1000).holdings(definition.metric()).values
+    values = PopulationSpec(candidates=1000).distribution(definition.metric()).values
     assert len(set(values)) == len(values) >= 2
 
 

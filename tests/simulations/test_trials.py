@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
+from hushtally.aggregator.model.fit import Quantity
 from hushtally.client import Encoder
 from hushtally.shared.domain import NONE
 from hushtally.simulations.definition import one_for_each_mechanism
@@ -101,7 +102,7 @@ def test_scores_count_false_detections_and_values_with_no_row():
             "detected": [True, True, False],
         }
     )
-    scores = score(table, "share", np.array([0.5, 0.0, 0.1]), missed=np.array([0.4]))
+    scores = score(table, Quantity.SHARE, np.array([0.5, 0.0, 0.1]), missed=np.array([0.4]))
     assert scores["error"] == pytest.approx(np.sqrt((0.09 + 0.01 + 0.16) / 4))
     assert (scores["precision"], scores["recall"], scores["coverage"]) == (1 / 2, 1 / 3, 2 / 3)
 
@@ -146,8 +147,8 @@ def test_the_cap_is_the_real_clients(tmp_path):
 @given(st.integers(1, 50), st.integers(2, 6), st.floats(0, 1), st.integers(2, 5))
 def test_every_device_period_is_sent_once(devices, periods, change, max_values):
     metric = define_metric("m", kind="string", epsilon=1, max_values=max_values)
-    holdings = ValueDistribution(list("abcd"), np.full(4, 0.25), 4)
-    drawn = draw_histories(metric, holdings, devices, periods, change, np.random.default_rng(0))
+    distribution = ValueDistribution(list("abcd"), np.full(4, 0.25), 4)
+    drawn = draw_histories(metric, distribution, devices, periods, change, np.random.default_rng(0))
     sent = sum(repeats * counts for repeats, counts in drawn.sent_by_repeats.items())
     assert sent.sum() == drawn.held.sum() == devices * periods
     assert sent[drawn.values.index(NONE)] == round(drawn.capped * devices * periods)
@@ -155,8 +156,8 @@ def test_every_device_period_is_sent_once(devices, periods, change, max_values):
 
 def test_a_number_that_wavers_keeps_its_permanent_response():
     metric = define_metric("m", kind="number", low=0, high=1000, epsilon=1)
-    holdings = ValueDistribution([300.0, 300.001], np.full(2, 0.5), 2)
-    drawn = draw_histories(metric, holdings, 5000, 5, 1, np.random.default_rng(0))
+    distribution = ValueDistribution([300.0, 300.001], np.full(2, 0.5), 2)
+    drawn = draw_histories(metric, distribution, 5000, 5, 1, np.random.default_rng(0))
     (counts,) = drawn.sent_by_repeats.values()
     mean = simulator_for(metric, drawn.values).truth(counts)["m"]
     assert mean == pytest.approx(300, abs=25)

@@ -63,7 +63,7 @@ class PopulationSpec:
         counted = self.population.devices if self.population else None
         return counted and min(counted, MAX_DEVICES)
 
-    def holdings(self, metric: Metric) -> ValueDistribution:
+    def distribution(self, metric: Metric) -> ValueDistribution:
         if isinstance(metric.mechanism, Subset):
             return self._sets(metric.mechanism)
         if self.population is None:

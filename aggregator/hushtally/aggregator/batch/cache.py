@@ -30,7 +30,7 @@ CACHE_LAYOUT = [each.name for kind in (Estimates, ShareFit, MeanFit) for each in
 
 
 class CacheKey(NamedTuple):
-    stretch: Window
+    window: Window
     key: str
     """A digest of all that the result depends on."""
 
@@ -94,7 +94,7 @@ class Cache:
                 Location(self._root.filesystem, path).remove()
 
     def _location(self, key: CacheKey) -> Location:
-        metric, roll_up, start, _ = key.stretch
+        metric, roll_up, start, _ = key.window
         return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{key.key}.cache"
 
 

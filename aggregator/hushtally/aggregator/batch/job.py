@@ -61,7 +61,7 @@ def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
     try:
         publish(options, keys, cache, summary)
     except DamagedFileError:
-        for name in {key.stretch.metric for key in cache.drop_damaged(keys)}:
+        for name in {key.window.metric for key in cache.drop_damaged(keys)}:
             _decode(options, name, manifests, cache, summary)
         publish(options, keys, cache, summary)
     cache.drop_replaced(keys)
@@ -162,7 +162,7 @@ def _decode(
     """The keys of one metric that hold a result."""
     results = MetricResults(options, name, manifests)
     try:
-        keys = results.slots()
+        keys = results.keys()
     except (InputError, OSError) as error:
         summary.problem(Issue("not_decoded", f"{name}: {cause_of(error)}", name))
         return []
@@ -171,13 +171,13 @@ def _decode(
         for key in keys:
             try:
                 if key not in cache:
-                    decoded = results.decode(key.stretch)
+                    decoded = results.decode(key.window)
                     cache.put(key, decoded)
                     summary.results_decoded += len(decoded.groups)
                 filled.append(key)
             except Exception as error:  # Not even a bug in one estimator may stop the others.
-                message = f"{key.stretch}: {cause_of(error)}"
-                summary.problem(Issue("not_decoded", message, name, key.stretch.start))
+                message = f"{key.window}: {cause_of(error)}"
+                summary.problem(Issue("not_decoded", message, name, key.window.start))
             bar.update()
     return filled
 

@@ -32,7 +32,7 @@ class MetricResults:
             self._versions, alpha=options.alpha, min_group=options.min_group, progress=True
         )
 
-    def slots(self) -> list[CacheKey]:
+    def keys(self) -> list[CacheKey]:
         contents = {
             partition.period: stored.content
             for partition, stored in self._manifests.versions.items()

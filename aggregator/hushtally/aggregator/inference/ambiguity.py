@@ -16,17 +16,17 @@ Indices = NDArray[np.intp]
 
 # Sums of such integers are exact in floating point, whatever their order.
 _SIGNATURE_RANGE = 2**36
-# Unrelated columns have a contrast of 2, and twins of 0.
-_RIVAL_CONTRAST = 0.4
-_PLAIN = 4**2
-_MOST_RIVAL_CHECKS = 200
+# Unrelated columns have a contrast of 2, and identical ones of 0.
+_COLLINEAR_CONTRAST = 0.4
+_CLEAR = 4**2
+_MOST_COLLINEAR_CHECKS = 200
 
 
 def identical_columns(design: Design) -> tuple[Indices, Indices]:
     """One candidate for each distinct column, and each candidate's place among those."""
     marks = np.random.default_rng(0).integers(_SIGNATURE_RANGE, size=(2, *design.cells_shape))
     first = design.gather(marks[0].astype(np.float64))
-    # A second signature only rules out matches by chance.
+    # A second signature only rules out matches at random.
     any_match = len(np.unique(first)) < design.candidates
     second = design.gather(marks[1].astype(np.float64)) if any_match else 0
     _, distinct, column_of = np.unique(first + 1j * second, return_index=True, return_inverse=True)
@@ -36,17 +36,19 @@ def identical_columns(design: Design) -> tuple[Indices, Indices]:
 
 
 def collinear_columns(design: Design, cells: Cells, share: Floats) -> Indices:
-    """A group for each column. Rivals plainly hold a share, but it is not plain which does."""
+    """A group for each column. Together they clearly hold a share, but which does is unclear."""
     weights = cells.weights()
     group_of = np.arange(design.candidates)
-    for column in np.argsort(-share, kind="stable")[:_MOST_RIVAL_CHECKS]:
+    for column in np.argsort(-share, kind="stable")[:_MOST_COLLINEAR_CHECKS]:
         cover = design.scatter((np.arange(design.candidates) == column).astype(np.float64))
         overlap = design.gather(weights * centre(cover, weights))
-        # In squared standard errors: how plainly a pair shows, and which of the two holds it.
+        # In squared standard errors: how clearly a pair shows, and which of the two holds it.
         joint = (share[column] + share) ** 2
         seen, told_apart = joint * overlap[column], joint * 2 * (overlap[column] - overlap)
-        rivals = (told_apart < _RIVAL_CONTRAST * seen) & (told_apart < _PLAIN) & (seen > _PLAIN)
-        group_of[np.isin(group_of, group_of[rivals])] = group_of[column]
+        collinear = (
+            (told_apart < _COLLINEAR_CONTRAST * seen) & (told_apart < _CLEAR) & (seen > _CLEAR)
+        )
+        group_of[np.isin(group_of, group_of[collinear])] = group_of[column]
     return group_of
 
 

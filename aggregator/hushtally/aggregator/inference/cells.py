@@ -9,7 +9,7 @@ from hushtally.aggregator.inference.moments import LEAST_VARIANCE
 
 # A cell this many standard errors too full is taken to hold a common value that is not listed.
 _OUTLIER_ERRORS = 3.5
-_STRAY_TOLERANCE = 0.003
+_UNLISTED_TOLERANCE = 0.003
 
 
 class Cells:
@@ -27,7 +27,7 @@ class Cells:
         self.bits = counts.ones.shape[1]
         one_clear, two_clear = ((1 - taken / self.bits) ** counts.hashes for taken in (1, 2))
         self._fill: float = 1 - one_clear
-        # The chance that a value which sets one bit leaves a given other bit clear. What it
+        # The probability that a value which sets one bit leaves a given other bit clear. What it
         # adds to both only raises the cohort's level, which is fitted freely.
         self.contrast: float = (one_clear - two_clear) / self._fill
         self._set_bits = float(self.reports.sum()) * self.bits * self._fill
@@ -36,7 +36,7 @@ class Cells:
         )
         # Centring stretches a residual's variance by this much, unlisted values included.
         self._centring_gain = self.bits / (self.bits - 1)
-        self.stray_variance = 0.0
+        self.unlisted_variance = 0.0
         self._outlier_variance = np.zeros_like(self.observed)
         # Of a candidate's estimate, if nothing else were in its way.
         self.least_variance = float(1 / (self._fill * self.weights().sum()))
@@ -54,21 +54,23 @@ class Cells:
 
     def weights(self) -> Floats:
         """One over the variance of a cell that is filled as much as the average."""
-        weights: Floats = 1 / (self.variance(np.zeros_like(self.observed), 0) + self.stray_variance)
+        weights: Floats = 1 / (
+            self.variance(np.zeros_like(self.observed), 0) + self.unlisted_variance
+        )
         return weights
 
-    def learn_strays(self, score: Floats, precision: Floats) -> bool:
+    def learn_unlisted(self, score: Floats, precision: Floats) -> bool:
         """One step of Fisher scoring, and whether it was too small to matter.
 
         A score is a residual times its precision.
         """
-        before = self.stray_variance
+        before = self.unlisted_variance
         step = float(np.sum(score**2 - precision) / np.sum(precision**2))
-        self.stray_variance = max(before + step / self._centring_gain, 0.0)
-        return bool(abs(self.stray_variance - before) * precision.max() < _STRAY_TOLERANCE)
+        self.unlisted_variance = max(before + step / self._centring_gain, 0.0)
+        return bool(abs(self.unlisted_variance - before) * precision.max() < _UNLISTED_TOLERANCE)
 
     def discount_outliers(self, score: Floats, precision: Floats) -> None:
-        """A common stray fills a few cells a lot. Without those, the rest are far less noisy."""
+        """A common unlisted value fills a few cells. Without those, the rest are less noisy."""
         usual_variance = np.maximum(1 / precision - self._outlier_variance, 0)
         excess = np.maximum(score / precision, 0) ** 2 - _OUTLIER_ERRORS**2 * usual_variance
         # A small count is skewed enough to look like an outlier by itself.

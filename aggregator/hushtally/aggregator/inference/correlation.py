@@ -26,7 +26,7 @@ def with_overlaps(noise: Covariance, shares: Floats, design: Design, cells: Cell
         return noise
     leaders = np.argsort(-shares, kind="stable")[:count]
     selection = (np.arange(design.candidates)[:, None] == leaders).astype(np.float64)
-    weights = 1 / (cells.variance(design.scatter(shares), shares.sum()) + cells.stray_variance)
+    weights = 1 / (cells.variance(design.scatter(shares), shares.sum()) + cells.unlisted_variance)
     columns = np.array([centre(design.scatter(each), weights).ravel() for each in selection.T])
     information = (columns * weights.ravel()) @ columns.T
     prior = np.minimum(shares[leaders] ** 2, _VAGUEST * noise.variances[leaders])

@@ -22,19 +22,19 @@ class Design:
 
     def __init__(self, filters: Filters, bits: int) -> None:
         cohorts, hashes, self.candidates = filters.shape
-        slots = cohorts * hashes
+        positions = cohorts * hashes
         self.cells_shape = (cohorts, bits)
         # Repeated positions go to a spare cell at the end of each cohort.
         self._padded_shape = (cohorts, bits + 1)
         first_cells = np.arange(cohorts, dtype=np.int32)[:, None, None] * (bits + 1)
-        size = max(_BLOCK_ENTRIES // slots, 1)
-        ones = np.ones(min(size, self.candidates) * slots)
+        size = max(_BLOCK_ENTRIES // positions, 1)
+        ones = np.ones(min(size, self.candidates) * positions)
         self._blocks = []
         for start in range(0, self.candidates, size):
             span = slice(start, start + size)
             cells = _without_repeats(filters[:, :, span], bits) + first_cells
-            indices = cells.reshape(slots, -1).T.ravel()
-            row_starts = np.arange(0, len(indices) + 1, slots, dtype=np.int32)
+            indices = cells.reshape(positions, -1).T.ravel()
+            row_starts = np.arange(0, len(indices) + 1, positions, dtype=np.int32)
             shape = (cells.shape[2], cohorts * (bits + 1))
             block = csr_array((ones[: len(indices)], indices, row_starts), shape=shape)
             self._blocks.append((span, block, block.T))

@@ -28,7 +28,7 @@ _LEAST_PACE = 0.2
 class Solution(NamedTuple):
     estimates: Moments
     shares: Floats
-    """The shares at which the variances were reckoned."""
+    """The shares at which the variances were computed."""
     converged: bool
 
 

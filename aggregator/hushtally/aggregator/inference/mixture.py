@@ -50,20 +50,20 @@ class Posterior:
         slope = variance / self._bins.variance
         return Moments(np.maximum(mean[bin_of] + slope[bin_of] * self._offset, 0), variance[bin_of])
 
-    def chance_like_others(self) -> Floats:
+    def probability_nonzero(self) -> Floats:
         """For each share, if it was even odds that it is like the others or else is zero."""
         if_zero = self._bins.log_density(np.zeros(1), 0.0)[:, 0]
-        chance: Floats = expit(self._log_evidence - if_zero)[self._bins.bin_of]
-        return chance
+        probability: Floats = expit(self._log_evidence - if_zero)[self._bins.bin_of]
+        return probability
 
-    def quantile(self, chance: float) -> Floats:
-        """For each share, a point that it lies below with at most this chance."""
+    def quantile(self, probability: float) -> Floats:
+        """For each share, a point that it lies below with at most this probability."""
         reach = _BRACKET_ERRORS * np.sqrt(self._bins.variance)
         low, high = self._bins.value - reach, self._bins.value + reach
         widths = np.sqrt(self._spreads + LEAST_VARIANCE)
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
             below = (self._weights * ndtr((middle[:, None] - self._centres) / widths)).sum(axis=1)
-            low, high = np.where(below < chance, (middle, high), (low, middle))
+            low, high = np.where(below < probability, (middle, high), (low, middle))
         quantile: Floats = low[self._bins.bin_of]
         return quantile

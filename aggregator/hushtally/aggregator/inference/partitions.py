@@ -30,7 +30,7 @@ class Partitions:
 
     @cached_property
     def evenly(self) -> Floats:
-        """[cohort, cell]: the chances of a draw that ignores the value."""
+        """[cohort, cell]: the probabilities of a draw that ignores the value."""
         sizes = self.sizes[:, None]
         evenly: Floats = (np.arange(sizes.max()) < sizes) / sizes
         return evenly
@@ -46,10 +46,12 @@ class Partitions:
         weights = np.broadcast_to(by_level, places.shape).ravel()
         return np.bincount(places.ravel(), weights, self.evenly.size).astype(float).reshape(shape)
 
-    def chances(self, shares: Floats, keep: Floats) -> Floats:
-        """[cohort, cell]: the chances of each response, if a cell is kept with this chance."""
-        chances: Floats = keep[:, None] * self.by_cell(shares) + (1 - keep[:, None]) * self.evenly
-        return chances
+    def probabilities(self, shares: Floats, keep: Floats) -> Floats:
+        """[cohort, cell]: the probability of each response, if a cell is kept with `keep`."""
+        probabilities: Floats = (
+            keep[:, None] * self.by_cell(shares) + (1 - keep[:, None]) * self.evenly
+        )
+        return probabilities
 
     def gram(self, weights: Floats) -> Floats:
         """[level, level]: the summed weight of the cells that hold both."""
@@ -67,7 +69,7 @@ class LevelFit:
         self._partitions = partitions
         self._reports = cohort_reports
         self._guess = np.full(levels, 1 / levels) if guess is None else guess
-        self._expected = partitions.chances(self._guess, partitions.keep)
+        self._expected = partitions.probabilities(self._guess, partitions.keep)
         # What one report of each cell adds to the score of every level in that cell.
         self._scores = np.divide(
             partitions.keep[:, None],
@@ -92,9 +94,9 @@ class LevelFit:
         A device keeps its cohort and its permanent response, so their part counts `repeats` times.
         """
         partitions = self._partitions
-        scatter = self._scatter(self._scores, partitions.chances(shares, partitions.keep))
+        scatter = self._scatter(self._scores, partitions.probabilities(shares, partitions.keep))
         if repeats > 1:
-            responses = partitions.chances(shares, partitions.permanent_keep)
+            responses = partitions.probabilities(shares, partitions.permanent_keep)
             passed = self._scores * partitions.fresh_keep[:, None]
             scatter += (repeats - 1) * self._scatter(passed, responses)
         # The scatter treats devices as drawn anew. They are given, so that part comes off.
@@ -104,11 +106,11 @@ class LevelFit:
         covariance += self._unseen @ self._unseen.T
         return covariance
 
-    def _scatter(self, scores: Floats, chances: Floats) -> Floats:
-        """The covariance of the levels' summed scores, if each report falls by these chances."""
+    def _scatter(self, scores: Floats, probabilities: Floats) -> Floats:
+        """The covariance of the levels' summed scores, if each report falls like this."""
         partitions, reports = self._partitions, self._reports[:, None]
-        means = partitions.by_level(scores * chances)
-        return partitions.gram(reports * chances * scores**2) - means.T @ (reports * means)
+        means = partitions.by_level(scores * probabilities)
+        return partitions.gram(reports * probabilities * scores**2) - means.T @ (reports * means)
 
 
 def _inverse_on_zero_sums(information: Floats) -> Floats:

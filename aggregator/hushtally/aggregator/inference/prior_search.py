@@ -19,14 +19,14 @@ _NEGLIGIBLE_WEIGHT = 0.01
 
 
 def search(start: Prior, bins: Bins) -> list[Prior]:
-    """Curves from stiff to supple, then ties for as long as they help. The best comes first."""
+    """Curves from smooth to flexible, then ties for as long as they help. The best comes first."""
     latest = start.fitted(bins)
     priors = [latest]
-    supple = latest
+    flexible = latest
     for roughness in _OTHER_ROUGHNESS:
-        origin = supple if roughness > supple.roughness else latest
+        origin = flexible if roughness > flexible.roughness else latest
         priors.append(replace(origin, roughness=roughness).fitted(bins))
-        supple = priors[-1] if roughness > supple.roughness else supple
+        flexible = priors[-1] if roughness > flexible.roughness else flexible
     while latest.ties < _MOST_TIES and (level := _likeliest_tie(latest, bins)):
         tied = latest.with_tie(level).fitted(bins)
         if tied.mixture().weights[-tied.ties :].min() * bins.count.sum() < _LEAST_TIED:

@@ -10,7 +10,7 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.result_warnings import ResultWarning
 
 TAIL = 0.025
-"""The chance that the truth lies beyond one end of an interval."""
+"""The probability that the truth lies beyond one end of an interval."""
 ERRORS_TO_TAIL = NormalDist().inv_cdf(1 - TAIL)
 
 

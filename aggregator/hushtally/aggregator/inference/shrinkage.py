@@ -75,7 +75,7 @@ def _learn(estimates: Moments, complete: bool) -> Posterior:
 
 def _best_shares(posterior: Posterior, complete: bool, often_empty: Sequence[int]) -> Floats:
     mean, variance = posterior.moments()
-    used = np.where(np.isin(np.arange(len(mean)), often_empty), posterior.chance_like_others(), 1)
+    used = np.where(np.isin(np.arange(len(mean)), often_empty), posterior.probability_nonzero(), 1)
     beliefs = Moments(used * mean, used * (variance + (1 - used) * mean**2))
     share = reconcile(beliefs, complete=complete).clip(LEAST_VARIANCE, 1)
     total = float(share.sum())

@@ -14,7 +14,7 @@ from hushtally.aggregator.inference.moments import LEAST_VARIANCE, Moments
 _MOST_RELATIVE_VARIANCE = 0.95
 # A candidate that sets every bit of every cohort leaves no trace.
 _LEAST_PRECISION = 1e-2
-_MOST_STRAY_STEPS = 6
+_MOST_UNLISTED_STEPS = 6
 
 
 class Step(NamedTuple):
@@ -43,16 +43,16 @@ class MessagePassing:
     def step(self, beliefs: Moments, previous: Step | None) -> Step:
         design, cells = self._design, self._cells
         explained = design.scatter(beliefs.value)
-        doubt = cells.contrast * design.scatter(beliefs.variance)
+        uncertainty = cells.contrast * design.scatter(beliefs.variance)
         residual = cells.observed - explained
         if previous is not None:
             # Onsager's correction takes out the echo of a cell's own noise in the beliefs.
-            residual += doubt * previous.score
-        known = cells.variance(explained, beliefs.value.sum()) + doubt
-        for _ in range(_MOST_STRAY_STEPS):
-            weights = 1 / (known + cells.stray_variance)
+            residual += uncertainty * previous.score
+        known = cells.variance(explained, beliefs.value.sum()) + uncertainty
+        for _ in range(_MOST_UNLISTED_STEPS):
+            weights = 1 / (known + cells.unlisted_variance)
             score, precision = weights * centre(residual, weights), centred_precision(weights)
-            if cells.learn_strays(score, precision):
+            if cells.learn_unlisted(score, precision):
                 break
         variance = 1 / (cells.contrast * design.gather(precision))
         value = beliefs.value + variance * design.gather(score)
@@ -70,9 +70,9 @@ class Propagation:
         cells = self._cells
         factors = beliefs if previous is None else _divide(beliefs, previous.estimates)
         known = cells.variance(self._matrix @ beliefs.value, beliefs.value.sum())
-        for _ in range(_MOST_STRAY_STEPS):
-            step = self._regress(factors, 1 / (known + cells.stray_variance))
-            if cells.learn_strays(step.score, step.precision):
+        for _ in range(_MOST_UNLISTED_STEPS):
+            step = self._regress(factors, 1 / (known + cells.unlisted_variance))
+            if cells.learn_unlisted(step.score, step.precision):
                 break
         return step
 

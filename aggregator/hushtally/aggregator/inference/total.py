@@ -30,6 +30,6 @@ def _expected_remainder(measured: float, error: float) -> float:
     """The posterior mean of a remainder that is zero or else uniform, at even odds."""
     # The ratio of the normal density to its distribution function, safe in both tails.
     hazard = np.sqrt(2 / np.pi) / erfcx(-measured / error / np.sqrt(2))
-    chance_of_any = error / (error + hazard)
+    probability_of_any = error / (error + hazard)
     mean_if_any = min(measured + error * hazard, max(measured, 0.5))
-    return float(np.clip(chance_of_any * mean_if_any, 0, 1))
+    return float(np.clip(probability_of_any * mean_if_any, 0, 1))

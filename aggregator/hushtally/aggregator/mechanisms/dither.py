@@ -11,7 +11,7 @@ from hushtally.aggregator.model.fit import MeanFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.mechanisms.dither import Dither
 
-# Added to each parity, so that a few devices that agree by chance do not look certain.
+# Added to each parity, so that a few devices that agree at random do not look certain.
 _PRIOR_DEVICES = 2
 
 

@@ -29,7 +29,7 @@ def laplace_averages(
     permanent = float(noise_variance(mechanism.permanent_scale))
     fresh = float((1 - chance_of(mechanism.fresh_keep)) * noise_variance(mechanism.scale))
     noise = (fresh + repeats * (permanent + rounding)) * (2 / mechanism.steps) ** 2
-    # The cohorts also differ by chance.
+    # The cohorts also differ at random.
     present = min(max(presence, 0), 1)
     held = min(max(value, -present), present)
     weight = float(np.sum(1 / np.maximum(cohort_reports, 1))) / 4

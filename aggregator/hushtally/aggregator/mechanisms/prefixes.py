@@ -61,7 +61,7 @@ class PrefixesEstimator(BitVectorEstimator[Prefixes]):
         )
 
     def _noise_ceiling(self, tally: Tally, level: float) -> float:
-        """The estimate that an absent value exceeds with this chance, also when counts are few."""
+        """The estimate that an absent value exceeds with this probability, even with few counts."""
         rates = bit_rates(self.mechanism.noise, repeats(tally))
         rate = rates.if_clear + rates.gap / self.mechanism.bits
         reports = tally.cohort_reports[self.mechanism.search_cohorts :].sum()

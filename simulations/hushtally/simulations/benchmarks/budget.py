@@ -160,7 +160,7 @@ def _simulated(
 def _trial(metric: Metric, bench: Bench, rng: Generator) -> Iterator[tuple[float, bool]]:
     """Each unbiased estimate's error, and whether its interval holds the truth of all devices."""
     is_boolean = metric.kind == "boolean"
-    values, shares, *_ = (EVEN_BOOLEAN if is_boolean else PopulationSpec()).holdings(metric)
+    values, shares, *_ = (EVEN_BOOLEAN if is_boolean else PopulationSpec()).distribution(metric)
     simulator, counts = simulator_for(metric, values), rng.multinomial(_DEVICES, shares)
     store = bench.scratch / "reports"
     encode_to_store(metric, values, draw_sample(metric, counts, rng), locate(store), _PERIOD, rng)

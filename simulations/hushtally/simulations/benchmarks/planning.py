@@ -68,7 +68,7 @@ def _ratio(definition: Definition, population: PopulationSpec, axes: Axes, bench
     metric = definition.metric()
     estimates = metric.mechanism.domain.cells
     if simulator_class(metric.mechanism).measure == "share":
-        estimates = population.holdings(metric).listed
+        estimates = population.distribution(metric).listed
     trials = 1 if bench.quick else max(math.ceil(_ESTIMATES / estimates), _FEWEST_TRIALS)
     (row,) = run_sweep(definition, population, axes, trials, seed=0, jobs=1).table.to_pylist()
     return float(row["predicted_error"] / (row["unbiased_error"] or math.nan))

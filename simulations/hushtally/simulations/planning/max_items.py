@@ -41,7 +41,7 @@ def item_limits(
     metric = definition.metric()
     if not isinstance(metric.mechanism, Subset):
         return []
-    held = population.holdings(metric)
+    held = population.distribution(metric)
     sizes = np.array([len(items_of(value)) for value in held.values])
     whole = dict(list(holders(held.values, held.shares).items())[:COMMON_ITEMS])
     true = np.array(list(whole.values()))

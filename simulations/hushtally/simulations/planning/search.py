@@ -59,7 +59,7 @@ class Search:
         self.population = population
         self._max_bytes = max_bytes
         # The mechanisms of one metric all have the same values.
-        self.candidates, self.shares = population.holdings(definition.metric()).candidates()
+        self.candidates, self.shares = population.distribution(definition.metric()).candidates()
 
     def of(self, definition: Definition) -> "Search":
         """For other keys of the same metric, without summarising the candidates again."""

@@ -69,7 +69,7 @@ SETUPS = {
 }
 
 
-class Sample(NamedTuple):
+class DecodedSample(NamedTuple):
     estimates: Estimates
     counts: Integers
 
@@ -87,11 +87,13 @@ class Experiment:
         needs_candidates = estimator_for(metric.mechanism).needs_candidates
         self._candidates = self._simulator.candidates() if needs_candidates else None
 
-    def draw(self, trials: int, shares: Floats = _SHARES) -> list[Sample]:
+    def draw(self, trials: int, shares: Floats = _SHARES) -> list[DecodedSample]:
         drawn = self._rng.multinomial(self._setup.devices, shares, trials)
-        return [Sample(decode(self._tally(counts), self._candidates), counts) for counts in drawn]
+        return [
+            DecodedSample(decode(self._tally(counts), self._candidates), counts) for counts in drawn
+        ]
 
-    def intervals(self, samples: Sequence[Sample]) -> Iterator[tuple[float, float]]:
+    def intervals(self, samples: Sequence[DecodedSample]) -> Iterator[tuple[float, float]]:
         """For each combination: its coverage, and its width over what its errors require."""
         truths = [self._truth(sample.counts) for sample in samples]
         for weights, over, exclude_none in self._combinations():
@@ -103,7 +105,7 @@ class Experiment:
             needed = 2 * ERRORS_TO_TAIL * np.sqrt(np.mean((value - true) ** 2))
             yield np.mean((low <= true) & (true <= high)), np.mean(high - low) / needed
 
-    def power(self, samples: Sequence[Sample], trials: int) -> float:
+    def power(self, samples: Sequence[DecodedSample], trials: int) -> float:
         """How often a gap of GAP_ERRORS standard errors, as `compare` states them, is found."""
         label = self._labels[0 if self._is_mean else 1]
         rows = [_row(a, b, label) for a, b in pairwise(samples[:11])]
@@ -139,19 +141,21 @@ class Experiment:
         return [*sums, (first, first | second, False), (first | second, None, True)]
 
 
-def false_alarms(samples: Sequence[Sample]) -> float:
+def false_alarms(samples: Sequence[DecodedSample]) -> float:
     """How often any row of two samples from one population is significant."""
     half = len(samples) // 2
     tables = (compare(a[0], b[0]).to_arrow() for a, b in _pairs(samples[:half], samples[half:]))
     return float(np.mean([table["significant"].to_numpy().any() for table in tables]))
 
 
-def _pairs(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[tuple[Sample, Sample]]:
+def _pairs(
+    a: Sequence[DecodedSample], b: Sequence[DecodedSample]
+) -> Iterator[tuple[DecodedSample, DecodedSample]]:
     """Comparing costs less than decoding, so each sample serves in a few pairs."""
     return ((a[(index + lag) % len(a)], each) for index, each in enumerate(b) for lag in range(4))
 
 
-def _row(a: Sample, b: Sample, label: str) -> dict[str, Any]:
+def _row(a: DecodedSample, b: DecodedSample, label: str) -> dict[str, Any]:
     rows: list[dict[str, Any]] = compare(a.estimates, b.estimates).to_arrow().to_pylist()
     return next(row for row in rows if row["value"] == label)
 

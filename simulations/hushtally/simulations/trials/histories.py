@@ -30,7 +30,7 @@ class Histories(NamedTuple):
 
 def draw_histories(
     metric: Metric,
-    holdings: ValueDistribution,
+    distribution: ValueDistribution,
     devices: int,
     periods: int,
     change: float,
@@ -38,13 +38,13 @@ def draw_histories(
 ) -> Histories:
     """In each period, a device draws its value anew with probability `change`."""
     domain = metric.mechanism.domain
-    values = list(dict.fromkeys([*holdings.values, NONE]))
+    values = list(dict.fromkeys([*distribution.values, NONE]))
     none = values.index(NONE)
     drawn = min(devices, _MOST_DRAWN // periods)
     copies = np.ones(drawn, np.int64)
     if drawn < devices:
         copies = rng.multinomial(devices, np.full(drawn, 1 / drawn))
-    held = _draw_values(holdings.shares, drawn, periods, change, rng)
+    held = _draw_values(distribution.shares, drawn, periods, change, rng)
     weights = np.repeat(copies, periods)
     if not metric.memoize:
         totals = totals_by(held, weights, len(values))

@@ -30,7 +30,7 @@ def heading(sweep: Sweep) -> str:
         for name, value in sweep.points[0].definition.keys.items()
         if name not in first and isinstance(value, int | float)
     ]
-    facts = [*fixed, f"{case.holdings.listed:,} values", f"{first['trials']:,} trial(s)"]
+    facts = [*fixed, f"{case.distribution.listed:,} values", f"{first['trials']:,} trial(s)"]
     return f"{case.metric.kind}: {', '.join(facts)}, seed {sweep.seed}"
 
 

@@ -87,7 +87,7 @@ def run_sweep(
     settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     definitions = [definition.changed(_part(setting, of_devices=False)) for setting in settings]
     cases = [
-        Case(metric, population.holdings(metric), **_part(setting, of_devices=True))
+        Case(metric, population.distribution(metric), **_part(setting, of_devices=True))
         for setting, metric in zip(settings, map(Definition.metric, definitions), strict=True)
     ]
     tasks = [

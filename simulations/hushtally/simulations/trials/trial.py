@@ -10,6 +10,8 @@ from numpy.random import Generator
 from hushtally.aggregator.analysis.decode import decode
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.model.fit import Quantity
+from hushtally.aggregator.model.tables import MAIN
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
@@ -30,7 +32,7 @@ class Case:
     """One point of a sweep."""
 
     metric: Metric
-    holdings: ValueDistribution
+    distribution: ValueDistribution
     devices: int
     periods: int = 1
     change: float = 0.0
@@ -42,13 +44,13 @@ class Case:
 
     @property
     def listed_simulator(self) -> Simulator[Any]:
-        return simulator_for(self.metric, self.holdings.candidates()[0])
+        return simulator_for(self.metric, self.distribution.candidates()[0])
 
     def predicted_error(self) -> float | None:
         """What `plan` would say. Its formulas take each device to keep its value."""
         if self.has_changes:
             return None
-        values, shares = self.holdings.candidates()
+        values, shares = self.distribution.candidates()
         simulator = simulator_for(self.metric, values)
         return predicted_error(simulator, shares, self.devices, self.periods).total
 
@@ -71,30 +73,32 @@ def run_trial(task: tuple[Case, np.random.SeedSequence]) -> TrialOutcome:
     simulator = case.listed_simulator
     needs_candidates = estimator_for(case.metric.mechanism).needs_candidates
     estimates = decode(tally, simulator.candidates() if needs_candidates else None)
-    table = estimates.to_arrow()
+    quantity, table = estimates.tables[MAIN]
     labels = table["value"].to_pylist()
     true = np.array([truth.pop(label, 0.0) for label in labels], np.float64)
     # Values that have no row were missed, unless the decoder was never asked about them.
     missed = np.array([] if needs_candidates else [each for each in truth.values() if each])
-    scores = score(table, simulator.measure, true, missed) | {"capped": capped}
-    rows = table.select(["value", simulator.measure, "low", "high"])
-    rows = rows.rename_columns({simulator.measure: "estimate"}).add_column(1, "truth", [true])
+    scores = score(table, quantity, true, missed) | {"capped": capped}
+    rows = table.select(["value", quantity.column, "low", "high"])
+    rows = rows.rename_columns({quantity.column: "estimate"}).add_column(1, "truth", [true])
     # A slice would carry the whole table with it from a worker.
     return TrialOutcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), estimates.warnings)
 
 
-def score(table: pa.Table, measure: str, true: Floats, missed: Floats) -> Scores:
+def score(table: pa.Table, quantity: Quantity, true: Floats, missed: Floats) -> Scores:
     """`true` goes with the table's rows. `missed` is the truth of values that have no row."""
 
-    def column(name: str, otherwise: str = "") -> Any:
-        return table[name if name in table.column_names else otherwise].to_numpy()
+    def column(name: str) -> Any:
+        return table[name].to_numpy()
 
+    estimates = column(quantity.column)
+    unbiased = column("unbiased_share") if quantity.is_share else estimates
     scores = {
-        "error": _root_mean_square(np.concatenate([column(measure) - true, missed])),
-        "unbiased_error": _root_mean_square(column(f"unbiased_{measure}", measure) - true),
+        "error": _root_mean_square(np.concatenate([estimates - true, missed])),
+        "unbiased_error": _root_mean_square(unbiased - true),
         "coverage": _mean((column("low") <= true) & (true <= column("high"))),
     }
-    if "detected" in table.column_names:
+    if quantity.is_share:
         detected, present = column("detected"), true > 0
         scores["precision"] = _mean(present[detected])
         scores["recall"] = _mean(np.concatenate([detected[present], np.zeros(len(missed))]))
@@ -103,14 +107,14 @@ def score(table: pa.Table, measure: str, true: Floats, missed: Floats) -> Scores
 
 def _draw(case: Case, rng: Generator) -> tuple[Tally, dict[str, float], float | None]:
     """A tally, the truth behind it, and the share of its reports that `max_values` capped."""
-    values, shares = case.holdings.values, case.holdings.shares
+    values, shares = case.distribution.values, case.distribution.shares
     if not case.has_changes:
         simulator = simulator_for(case.metric, values)
         counts = rng.multinomial(case.devices, shares)
         tally = draw_sampled_tally(simulator, counts, rng, case.periods)
         return tally, simulator.truth(counts), None
     histories = draw_histories(
-        case.metric, case.holdings, case.devices, case.periods, case.change, rng
+        case.metric, case.distribution, case.devices, case.periods, case.change, rng
     )
     simulator = simulator_for(case.metric, histories.values)
     tally = draw_changing_tally(simulator, histories.sent_by_repeats, case.periods, rng)

@@ -36,8 +36,8 @@ def filters_in(
     with progress_bar("Hashing", len(cohorts), "cohorts", show=progress) as bar:
         starts, strides = digests(values)
         for cohort, rows in zip(cohorts, filters, strict=True):
-            for slot, row in enumerate(rows, cohort * hashes):
-                row[:] = positions(starts, strides, np.uint64(slot), bits)
+            for hash_number, row in enumerate(rows, cohort * hashes):
+                row[:] = positions(starts, strides, np.uint64(hash_number), bits)
             bar.update()
     return filters
 

@@ -35,7 +35,7 @@ def _sylvester(size: int) -> Floats:
 def agreement_noise(mechanism: HadamardSketch) -> BitNoise:
     """A report read as a row of bits, each set where that position would give the report's sign.
 
-    Any position but the value's own agrees with half of the coefficients. That luck stays with a
+    Any position but the value's own agrees with half of the coefficients. That noise stays with a
     device just if its coefficient does.
     """
     permanent, fresh = mechanism.noise

@@ -21,9 +21,9 @@ def byte_digests(items: Iterable[bytes]) -> tuple[Words, Words]:
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 
-def positions(starts: Words, strides: Words, slots: Words | np.uint64, size: int) -> Words:
+def positions(starts: Words, strides: Words, hash_numbers: Words | np.uint64, size: int) -> Words:
     """`shared.hashing.position`, with NumPy's broadcasting."""
-    words = starts + slots * (strides | np.uint64(1))
+    words = starts + hash_numbers * (strides | np.uint64(1))
     words = (words ^ (words >> np.uint64(30))) * np.uint64(MIX_FIRST)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(MIX_SECOND)
     return ((words >> _HALF) * np.uint64(size)) >> _HALF

@@ -17,7 +17,7 @@ from hushtally.shared.mechanisms.direct import Direct
 
 
 class Rates(NamedTuple):
-    """For one report: the chance that it adds to the count, and the variance that it adds."""
+    """For one report: the probability that it adds to the count, and the variance that it adds."""
 
     if_clear: float
     if_set: float
@@ -38,7 +38,7 @@ class Rates(NamedTuple):
 def two_stage_rates(
     permanent: tuple[Fraction, Fraction], fresh: tuple[Fraction, Fraction], repeats: float
 ) -> Rates:
-    """Each stage is given as its chance of a 1 from a 0, and of a 1 from a 1.
+    """Each stage is given as its probability of a 1 from a 0, and of a 1 from a 1.
 
     A device's reports share their permanent noise, so that part of the variance counts `repeats`
     times.

@@ -67,15 +67,15 @@ def count_mean(
     options: DecodeOptions,
 ) -> Shares:
     """Apple's estimator: each value on its own, from the mean of its cells."""
-    reports, by_chance = int(row_reports.sum()), 1 / ones.shape[1]
-    background = rates.if_clear + rates.gap * by_chance
-    scale = reports * rates.gap * (1 - by_chance)
+    reports, collision_rate = int(row_reports.sum()), 1 / ones.shape[1]
+    background = rates.if_clear + rates.gap * collision_rate
+    scale = reports * rates.gap * (1 - collision_rate)
     hits = _sum_cells(ones, np.flatnonzero(row_reports), values, options.progress)
     unbiased = (hits - reports * background) / scale
     if_absent, slope = rates.share_variance(reports)
     # An absent value's cells are cells at random, so their scatter covers collisions as well.
     scatter = _scatter(ones, row_reports * background) / scale**2
-    variance = max(if_absent / (1 - by_chance) ** 2, scatter)
+    variance = max(if_absent / (1 - collision_rate) ** 2, scatter)
     return shrink(unbiased, variance, slope, complete=False, alpha=options.alpha)
 
 
@@ -85,10 +85,12 @@ def _sum_cells(ones: Integers, rows: Integers, values: Sequence[str], progress: 
     hits = np.zeros(len(values), np.int64)
     with progress_bar("Decoding", len(rows), "rows", show=progress) as bar:
         for step in row_steps(len(rows), len(values)):
-            slots = rows[step, None]
-            places = positions(starts, strides, slots.astype(np.uint64), row_bits).view(np.int64)
-            hits += cells.take(places + slots * row_bits).sum(axis=0)
-            bar.update(len(slots))
+            hash_numbers = rows[step, None]
+            places = positions(starts, strides, hash_numbers.astype(np.uint64), row_bits).view(
+                np.int64
+            )
+            hits += cells.take(places + hash_numbers * row_bits).sum(axis=0)
+            bar.update(len(hash_numbers))
     return hits
 
 
