@@ -70,6 +70,7 @@ def test_the_interval_of_active_devices_holds_at_every_size(rate):
         assert stats.binom.pmf(drawn, devices, rate) @ holds >= 0.945
 
 
+@pytest.mark.slow
 def test_decode_run_and_the_dashboard_state_the_active_devices(tmp_path):
     file, people, store = tmp_path / "metrics.toml", tmp_path / "people.csv", tmp_path / "store"
     file.write_text(event("m", 4, "sample_rate = 0.02"))

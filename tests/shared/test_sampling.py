@@ -158,3 +158,16 @@ def test_keyed_draws_have_the_rate_and_no_weekly_pattern(tmp_path):
         for chosen in itertools.combinations(range(3), size):
             count = sum(all(row[index] for index in chosen) for row in draws)
             assert stats.binomtest(count, devices, 7.0**-size).pvalue > 1e-4
+
+
+def test_the_draw_is_the_pinned_one(tmp_path):
+    """Another draw would give devices that update within a window a second set of answers."""
+    toml = sampled("a", 0.3, 2) + sampled("b", 0.45, 2) + sampled("c", 0.7, period="week")
+    drawn = {
+        name: "".join(
+            str(int(is_sampled(metric, day, secret(0))))
+            for day in first_days(metric.period, *window_days("year", NEW_YEAR))[:12]
+        )
+        for name, metric in loaded(tmp_path, toml).items()
+    }
+    assert drawn == {"a": "000001001000", "b": "111001010101", "c": "110111010101"}

@@ -39,7 +39,7 @@ def describe(
         _listed("Waiting to be sent, noise included:", _reports_in_words(pending, live))
         or "No report is waiting to be sent.",
         _listed(
-            "Kept so far for when the period ends, noise included:",
+            "Kept so far, to be sent later, noise included:",
             _reports_in_words(provisional, live),
         ),
         _listed("Problems:", problems),
