@@ -288,7 +288,9 @@ def test_importing_is_light_and_writes_nothing(tmp_path):
     script = "import sys, json, hushtally.client; print(json.dumps(list(sys.modules)))"
     environment = os.environ | {"HOME": str(tmp_path)}
     output = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=tmp_path)
-    assert not {"numpy", "ssl", "logging", "hushtally.aggregator"} & set(json.loads(output))
+    assert not {"numpy", "ssl", "logging", "sqlite3", "dataclasses", "hushtally.aggregator"} & set(
+        json.loads(output)
+    )
     assert list(tmp_path.iterdir()) == []
 
 

@@ -80,13 +80,13 @@ def test_a_table_is_hashed_once_it_is_too_large_to_list():
     ],
 )
 def test_discovery_cuts_between_characters_and_marks_the_cut(recorded, value, cut_off):
-    domain = ShortTexts(5)
+    domain = ShortTexts(max_length=5)
     assert (domain.normalize(recorded), domain.is_cut_off(value)) == (value, cut_off)
 
 
 @given(awkward_texts | st.none(), st.integers(4, 9))
 def test_each_value_has_a_spelling_of_its_own(recorded, max_length):
-    domain = ShortTexts(max_length)
+    domain = ShortTexts(max_length=max_length)
     value = domain.normalize(recorded)
     assert domain.normalize(value) == value
     assert 0 < len(domain.spell(value)) <= max_length + 1
@@ -97,7 +97,7 @@ def test_each_value_has_a_spelling_of_its_own(recorded, max_length):
     "spelling", [b" a", b"\xd0", b"a\xff", b"\xfea", b"e\xcc\x81", b"\xff" * 6]
 )
 def test_bytes_that_no_device_spells_are_no_value(spelling):
-    assert ShortTexts(5).value_spelled(spelling) is None
+    assert ShortTexts(max_length=5).value_spelled(spelling) is None
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from hushtally.shared.arithmetic import exact
+from hushtally.shared.frozen import replace
 from hushtally.shared.metric import Metric
 from hushtally.shared.shuffling import Shuffle, central_epsilon
 from hushtally.shared.yearly_cost import most_charges, yearly_cost, yearly_demand

@@ -4,11 +4,12 @@ import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
 from numbers import Number, Real
+
+from hushtally.shared.frozen import Frozen
 
 Value = Hashable
 
@@ -56,7 +57,7 @@ def real_of(recorded: object) -> float:
         return -math.inf if recorded < 0 else math.inf
 
 
-class Domain(ABC):
+class Domain(Frozen, ABC):
     @property
     def size(self) -> int | None:
         """How many values can draw permanent noise, NONE among them. None if there is no end."""
@@ -93,13 +94,11 @@ class Domain(ABC):
         return {}
 
 
-@dataclass(frozen=True)
 class Texts(Domain):
     def _normalize(self, recorded: object) -> str:
         return text_of(recorded)
 
 
-@dataclass(frozen=True)
 class Listed(Domain):
     """A domain whose values can all be named. NONE is the last."""
 

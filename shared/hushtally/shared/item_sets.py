@@ -1,7 +1,6 @@
 """The values of a set metric: any number of items, from a list or of any text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 from numbers import Number
 
@@ -15,7 +14,6 @@ class ItemCodes(frozenset[int]):
     """A set whose items are known only by their codes, as they come from the device's state."""
 
 
-@dataclass(frozen=True)
 class ItemSets(Domain):
     """A value is a sorted tuple of distinct items. A lone item is a set of one."""
 

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from hushtally.shared.budget import Budget
 from hushtally.shared.domain import NONE, Value
+from hushtally.shared.frozen import Frozen
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.report import REPORT_FORMAT
 from hushtally.shared.sampling import SamplingFrame, sample_threshold
@@ -17,13 +17,12 @@ DEFAULT_MAX_VALUES = 16
 LARGEST_MAX_VALUES = 100_000
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(Frozen):
     """Made by `load_metrics`. docs/metrics.md describes each field."""
 
     name: str
     kind: str
-    mechanism: Mechanism = field(repr=False)
+    mechanism: Mechanism
     description: str = ""
     period: str = "day"
     default: Value = NONE
@@ -43,9 +42,9 @@ class Metric:
     candidates_column: str | int | None = None
     sample_rate: float = 1.0
     unit: str = ""
-    _frame: SamplingFrame | None = field(default=None, repr=False, compare=False)
+    _frame: SamplingFrame | None = None
     """Carried like the budget, so that a selection of metrics is drawn as the whole file is."""
-    _file: tuple["Metric", ...] = field(default=(), repr=False, compare=False)
+    _file: tuple["Metric", ...] = ()
     """With a crowd: all the metrics of its file, over which the central epsilon is composed."""
 
     @property

@@ -4,13 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from hushtally.shared.budget import Budget, read_budget
 from hushtally.shared.costs import frame_of
 from hushtally.shared.domain import NONE, Domain, Value
 from hushtally.shared.errors import MetricsError
+from hushtally.shared.frozen import replace
 from hushtally.shared.kinds import KINDS, kind_named
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, LARGEST_MAX_VALUES, Metric

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -21,7 +20,6 @@ def read_range(settings: Settings) -> tuple[float, float]:
     return low + 0.0, high + 0.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class Numbers(Domain):
     """Each end of a step of the grid has one permanent response, and so has None."""
 
@@ -55,7 +53,6 @@ class Numbers(Domain):
         return {"low": repr(self.low), "high": repr(self.high)}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Buckets(Domain):
     """A number normalises to its bucket's label. The end buckets take all that is out of range."""
 
@@ -88,7 +85,6 @@ class Buckets(Domain):
         return {"edges": [repr(edge) for edge in self.edges]}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Vectors(Domain):
     dimensions: tuple[str, ...]
     max_norm: float

@@ -1,6 +1,5 @@
 """The values of a joint metric: one value from each of two domains."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushtally.shared.domain import NONE, Domain, Listed, Value
@@ -31,7 +30,6 @@ def pair_of(value: Value) -> Pair:
     return Pair(*value) if isinstance(value, tuple) else _NO_PAIR
 
 
-@dataclass(frozen=True)
 class Pairs(Domain):
     parts: tuple[Domain, Domain]
 

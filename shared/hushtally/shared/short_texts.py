@@ -1,7 +1,5 @@
 """Text of a bounded number of bytes, and how discovery spells it."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.domain import NONE, Domain, text_of
 
 CUT_MARK = "…"
@@ -12,7 +10,6 @@ RESERVED_SPELLINGS = {NONE: b"\xfe", "": b"\xfd"}
 _RESERVED_VALUES = {spelling: value for value, spelling in RESERVED_SPELLINGS.items()}
 
 
-@dataclass(frozen=True)
 class ShortTexts(Domain):
     """Longer text keeps the whole characters that fit in `max_length` bytes, and gains a mark."""
 

@@ -1,7 +1,5 @@
 """True or false: a category of three, with None."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.bit_noise import RAPPOR_KEYS
 from hushtally.shared.domain import NONE, Listed, text_of
 from hushtally.shared.kinds.category import build_listed
@@ -14,7 +12,6 @@ FALSE, TRUE = "false", "true"
 _WORDS = {"false": FALSE, "no": FALSE, "0": FALSE, "true": TRUE, "yes": TRUE, "1": TRUE}
 
 
-@dataclass(frozen=True)
 class Booleans(Listed):
     labels: tuple[str, ...] = (FALSE, TRUE, NONE)
 

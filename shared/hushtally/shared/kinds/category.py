@@ -1,7 +1,5 @@
 """One of a declared list of values."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.arithmetic import exact, exp_below
 from hushtally.shared.bit_noise import RAPPOR_KEYS, uses_rappor_keys
 from hushtally.shared.domain import NONE, OTHER, Listed, normalize_text, text_of
@@ -14,7 +12,6 @@ KEYS = ("values", *RAPPOR_KEYS)
 MAX_CATEGORIES = 10_000
 
 
-@dataclass(frozen=True)
 class Categories(Listed):
     def _normalize(self, recorded: object) -> str:
         text = text_of(recorded)
@@ -37,7 +34,9 @@ def read_categories(settings: Settings) -> Categories:
         if value in seen:
             raise settings.error("values", f"lists {shown(value)} twice.")
         seen.add(value)
-    return Categories((*(value for value in values if value not in (OTHER, NONE)), OTHER, NONE))
+    return Categories(
+        labels=(*(value for value in values if value not in (OTHER, NONE)), OTHER, NONE)
+    )
 
 
 def build_listed(settings: Settings, domain: Listed) -> Mechanism:

@@ -15,4 +15,4 @@ MAX_LENGTH = 128
 def build(settings: Settings) -> Mechanism:
     settings.choice("mechanism", ("prefixes",), "prefixes")
     max_length = settings.integer("max_length", MIN_LENGTH, MAX_LENGTH, DEFAULT_LENGTH)
-    return prefixes.build(read_guarantee(settings), ShortTexts(max_length))
+    return prefixes.build(read_guarantee(settings), ShortTexts(max_length=max_length))

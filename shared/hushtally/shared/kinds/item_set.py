@@ -29,8 +29,8 @@ def build(settings: Settings) -> Mechanism:
         listed = read_categories(settings)
         # No set has more than the listed values and (other).
         max_items = min(max_items, listed.size - 1)
-        return subset.build(guarantee, ItemSets(listed), max_items, listed.size, cohorts=1)
+        return subset.build(guarantee, ItemSets(item=listed), max_items, listed.size, cohorts=1)
     bits = settings.integer("bits", _BITS_PER_ITEM * max_items, MAX_BITS, DEFAULT_BITS)
     most_cohorts = min(MAX_COHORTS, MAX_TALLY_CELLS // (bits + max_items + subset.SIZE_CLASSES))
     cohorts = settings.integer("cohorts", 1, most_cohorts, DEFAULT_COHORTS)
-    return subset.build(guarantee, ItemSets(Texts()), max_items, bits, cohorts)
+    return subset.build(guarantee, ItemSets(item=Texts()), max_items, bits, cohorts)

@@ -16,7 +16,7 @@ MAX_LISTED_CELLS = 4096
 
 def build(settings: Settings) -> Mechanism:
     first, second = (_read_part(settings, name) for name in PARTS)
-    domain = Pairs((first, second))
+    domain = Pairs(parts=(first, second))
     if domain.size:
         settings.forbid(
             ["candidates", "candidates_column"], "is for string parts, and this metric has none."
@@ -24,7 +24,7 @@ def build(settings: Settings) -> Mechanism:
     if not domain.size or domain.size > MAX_LISTED_CELLS:
         return joint_hashed.build(settings, domain)
     settings.forbid(_HASHING_KEYS, "does not apply: these pairs are listed, not hashed.")
-    cells = _PairLabels(tuple(map(str, joint_listed.all_pairs(domain))))
+    cells = _PairLabels(labels=tuple(map(str, joint_listed.all_pairs(domain))))
     return joint_listed.build(domain, build_listed(settings, cells))
 
 

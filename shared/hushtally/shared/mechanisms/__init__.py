@@ -5,18 +5,17 @@ randomizer), the aggregator (its estimator) and the simulations (its simulator).
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar
 
 from hushtally.shared.domain import Domain
+from hushtally.shared.frozen import Frozen
 from hushtally.shared.guarantee import Guarantee
 
 MAX_COHORTS = 65_536
 MAX_TALLY_CELLS = 1 << 26
 
 
-@dataclass(frozen=True, kw_only=True)
-class Mechanism(ABC):
+class Mechanism(Frozen, ABC):
     """Turns a value of its domain into a cohort and a fixed number of noisy bits."""
 
     name: ClassVar[str]

@@ -1,7 +1,5 @@
 """Apple's Count Mean Sketch: one set bit in the device's row, and every bit flipped alike."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.domain import Domain
 from hushtally.shared.guarantee import read_guarantee
 from hushtally.shared.mechanisms.common.sketch import read_shape, symmetric_noise
@@ -9,7 +7,6 @@ from hushtally.shared.mechanisms.rappor import Rappor
 from hushtally.shared.settings import Settings
 
 
-@dataclass(frozen=True, kw_only=True)
 class CountMeanSketch(Rappor):
     """Its rows are Bloom filters with one hash each."""
 

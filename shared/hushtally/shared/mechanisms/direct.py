@@ -4,7 +4,6 @@ Each of the two stages keeps its input with some chance, and otherwise draws any
 domain evenly. Derived in docs/privacy.md.
 """
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 from hushtally.shared.arithmetic import CERTAIN, chance_of, exact, exp_below, threshold_below
@@ -13,7 +12,6 @@ from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms import Mechanism
 
 
-@dataclass(frozen=True, kw_only=True)
 class Direct(Mechanism):
     name = "direct"
 

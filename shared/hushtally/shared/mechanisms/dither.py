@@ -4,10 +4,10 @@ With one step this is Duchi's mechanism, and with many it is a piecewise one. De
 docs/numeric-kinds.md.
 """
 
-from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from hushtally.shared.arithmetic import exact, exp_below
+from hushtally.shared.frozen import replace
 from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms.common.partitioned import Partitioned
 from hushtally.shared.numeric_domains import Numbers
@@ -18,7 +18,6 @@ MAX_STEPS = 30
 _ODDS_PLACES = 10**6
 
 
-@dataclass(frozen=True, kw_only=True)
 class Dither(Partitioned):
     name = "dither"
 

@@ -2,7 +2,6 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import cast
 
 from hushtally.shared.domain import NONE, Value
@@ -22,7 +21,6 @@ LAST = 2 * ZERO - 1
 _PLAUSIBLE_EXCESS = 7
 
 
-@dataclass(frozen=True, kw_only=True)
 class Gaussian(Mechanism):
     name = "gaussian"
 

@@ -3,8 +3,6 @@
 Bit 0 of a report is set for a negative sign. The bits above it say which coefficient it is.
 """
 
-from dataclasses import dataclass
-
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.domain import Domain, Value
 from hushtally.shared.guarantee import read_guarantee
@@ -14,7 +12,6 @@ from hushtally.shared.mechanisms.common.sketch import read_shape, symmetric_nois
 from hushtally.shared.settings import Settings
 
 
-@dataclass(frozen=True, kw_only=True)
 class HadamardSketch(Mechanism):
     name = "hcms"
 

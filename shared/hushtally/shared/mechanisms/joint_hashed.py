@@ -4,8 +4,6 @@ One cohort in eight sends the first part alone, and one the second. Margins then
 device, also those whose other part is not among the candidates.
 """
 
-from dataclasses import dataclass
-
 from hushtally.shared.domain import Value
 from hushtally.shared.mechanisms import rappor
 from hushtally.shared.pairs import PARTS, Pairs, pair_of
@@ -15,7 +13,6 @@ COHORT_CYCLE = 8
 WHOLE_PAIR = len(PARTS)
 
 
-@dataclass(frozen=True, kw_only=True)
 class JointHashed(rappor.Rappor):
     name = "joint_hashed"
 

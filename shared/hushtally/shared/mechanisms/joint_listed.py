@@ -1,6 +1,5 @@
 """A pair of listed values, sent as one cell of their cross-table by a category's mechanism."""
 
-from dataclasses import dataclass
 from itertools import product, starmap
 
 from hushtally.shared.domain import Listed
@@ -10,7 +9,6 @@ from hushtally.shared.mechanisms.unary import Unary
 from hushtally.shared.pairs import Pair, Pairs
 
 
-@dataclass(frozen=True, kw_only=True)
 class JointListed(Mechanism):
     name = "joint_listed"
 

@@ -1,10 +1,10 @@
 """A number on a grid, plus discrete Laplace noise. Derived in docs/numeric-kinds.md."""
 
 import math
-from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from hushtally.shared.arithmetic import exact, exp_below, threshold_below
+from hushtally.shared.frozen import replace
 from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.numeric_domains import Numbers
@@ -16,7 +16,6 @@ _REACH = 48
 _PLAUSIBLE_REACH = 24
 
 
-@dataclass(frozen=True, kw_only=True)
 class Laplace(Mechanism):
     """None counts as `low` in cohort 0 and as `high` in cohort 1."""
 

@@ -4,8 +4,6 @@ The cohorts form one sketch for each length of prefix, in which the aggregator s
 byte. The cohorts after those form a sketch of whole values, which checks what the search found.
 """
 
-from dataclasses import dataclass
-
 from hushtally.shared.bit_noise import optimised_noise
 from hushtally.shared.domain import Value
 from hushtally.shared.guarantee import Guarantee
@@ -19,7 +17,6 @@ ROWS_PER_LEVEL = 128
 _LEVELS_PER_CHECK = 3
 
 
-@dataclass(frozen=True, kw_only=True)
 class Prefixes(BitVector):
     name = "prefixes"
 

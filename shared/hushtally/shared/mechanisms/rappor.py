@@ -1,7 +1,5 @@
 """RAPPOR (Erlingsson, Pihur, Korolova 2014): a Bloom filter under two stages of noise."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.bit_noise import read_bit_noise
 from hushtally.shared.domain import Domain, Value
 from hushtally.shared.hashing import HASH_VERSION, digest, position
@@ -18,7 +16,6 @@ MAX_BITS = 32_768
 MAX_HASHES = 8
 
 
-@dataclass(frozen=True, kw_only=True)
 class Rappor(BitVector):
     name = "rappor"
 

@@ -6,7 +6,6 @@ the same share of the cohorts. Derived in docs/numeric-kinds.md.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 from hushtally.shared.arithmetic import exact, exp_below
@@ -23,7 +22,6 @@ _FEWEST_COHORTS = 32
 _ODDS_FOR_NONE_APART = 7
 
 
-@dataclass(frozen=True, kw_only=True)
 class SquareWave(Partitioned):
     name = "square_wave"
 

@@ -7,7 +7,6 @@ class instead, which shows whether sets are being cut. Derived in docs/sets.md.
 import math
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 
 from hushtally.shared.arithmetic import CERTAIN, chance_of, exact, exp_below, threshold_below
@@ -28,7 +27,6 @@ CODE_BYTES = 16
 _WORD = (1 << 64) - 1
 
 
-@dataclass(frozen=True, kw_only=True)
 class Subset(Mechanism):
     """A report has `item_bits`, then `max_items` padding bits, then one for each size class."""
 

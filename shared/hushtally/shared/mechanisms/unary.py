@@ -1,14 +1,11 @@
 """Unary encoding: one bit for each listed value, under RAPPOR's two stages of noise."""
 
-from dataclasses import dataclass
-
 from hushtally.shared.bit_noise import read_bit_noise
 from hushtally.shared.domain import Listed, Value
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
 from hushtally.shared.settings import Settings
 
 
-@dataclass(frozen=True, kw_only=True)
 class Unary(BitVector):
     name = "unary"
 

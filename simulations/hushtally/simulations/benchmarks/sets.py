@@ -27,7 +27,7 @@ _TOP = 5
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    population = population_for(ItemSets(Texts()), bench.data("data/msweb.csv.gz"))
+    population = population_for(ItemSets(item=Texts()), bench.data("data/msweb.csv.gz"))
     items = sorted({item for cells in population.cells for item in cells})
     for name, keys in (("listed", {"values": items}), ("hashed", {})):
         metric = define_metric(name, kind="set", epsilon=EPSILON, max_items=MAX_ITEMS, **keys)

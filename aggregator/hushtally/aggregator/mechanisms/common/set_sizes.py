@@ -37,11 +37,12 @@ def cut_warnings(mechanism: Subset, sizes: Integers, repeats: float) -> tuple[Re
         return ()
     error = math.sqrt((cut + 1) * (fitting + 1) / (cut + fitting + 2) ** 3) / rates.gap
     most = mechanism.max_items
+    far_over = cut_share(mechanism, sizes, 2)
+    some = f", and {far_over:.0%} hold over {2 * most} items" if far_over > 2 * error else ""
     message = (
         f"max_items = {most} is cutting the sets of about {share:.0%} of devices "
-        f"(± {max(ERRORS_TO_TAIL * error, _NOTABLE_SHARE):.0%}), and about "
-        f"{cut_share(mechanism, sizes, 2):.0%} hold over {2 * most} items. A device with n items "
-        f"counts {most}/n toward each, so shares are too low. Raise max_items: "
-        "hushtally-sim plan shows what that costs."
+        f"(± {max(ERRORS_TO_TAIL * error, _NOTABLE_SHARE):.0%}){some}. A device with n items "
+        f"counts {most}/n toward each, so shares are too low. hushtally-sim plan shows what a "
+        "higher max_items costs."
     )
     return (ResultWarning(WarningCode.SETS_CUT, message),)

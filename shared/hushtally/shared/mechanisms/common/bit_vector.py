@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 from hushtally.shared.bit_noise import BitNoise
@@ -12,7 +11,6 @@ from hushtally.shared.mechanisms import Mechanism
 IMPLAUSIBLE = 1e-9
 
 
-@dataclass(frozen=True, kw_only=True)
 class BitVector(Mechanism):
     noise: BitNoise
     hashes: int = 1

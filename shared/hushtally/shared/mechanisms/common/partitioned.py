@@ -5,7 +5,6 @@ randomized response. Derived in docs/numeric-kinds.md.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import cache
 
 from hushtally.shared.domain import NONE, Listed, Value
@@ -13,7 +12,6 @@ from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms import Mechanism, direct
 
 
-@dataclass(frozen=True)
 class _Cells(Listed):
     def _normalize(self, recorded: object) -> Value:
         return recorded if recorded in self.index else NONE
@@ -22,10 +20,9 @@ class _Cells(Listed):
 @cache
 def direct_response(guarantee: Guarantee, cells: int) -> direct.Direct:
     """Randomized response among cells, which are named "0", "1" and so on."""
-    return direct.build(guarantee, _Cells(tuple(map(str, range(cells)))))
+    return direct.build(guarantee, _Cells(labels=tuple(map(str, range(cells)))))
 
 
-@dataclass(frozen=True, kw_only=True)
 class Partitioned(Mechanism):
     levels: int
     """Levels count from 0. Past the last, this many stands for None."""
