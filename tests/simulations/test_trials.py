@@ -97,6 +97,7 @@ def test_scores_count_false_detections_and_values_with_no_row():
     table = pa.table(
         {
             "share": [0.5, 0.3, 0.0],
+            "unbiased_share": [0.5, 0.3, -0.1],
             "low": [0.4, 0.2, 0.0],
             "high": [0.6, 0.4, 0.2],
             "detected": [True, True, False],
