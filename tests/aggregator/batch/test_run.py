@@ -9,6 +9,8 @@ import pytest
 
 from hushtally.aggregator import decode
 from hushtally.aggregator.analysis import results
+from hushtally.aggregator.batch import publish
+from hushtally.aggregator.batch.tables import tables_of
 from support.commands import hushtally
 from support.job import METRICS, delete, kinds
 
@@ -156,6 +158,21 @@ class TestPublishing:
         job.run()
         changes = {(row["period"].day, row["value"]): row["change"] for row in job.rows("changes")}
         assert changes == pytest.approx({(4, "light"): -0.3, (4, "dark"): 0.3}, abs=0.04)
+
+    def test_only_changed_months_are_made_again_and_equal_a_fresh_run(self, job, monkeypatch):
+        for day in ("01-15", "02-28", "03-01", "04-20"):
+            job.add(5000, f"2025-{day}")
+        job.run("--roll-up", "month")
+        job.add(20_000, "2025-02-28", shares=(0, 0, 1))
+        made = []
+        monkeypatch.setattr(publish, "tables_of", lambda r, by: made.append(r) or tables_of(r, by))
+        job.run("--roll-up", "month")
+        assert {result.period[:7] for result in made} == {"2025-02", "2025-03"}
+        assert job.rows("changes", span="day")
+        tables = {file: file.read_bytes() for file in job.out.glob("*.csv")}
+        shutil.rmtree(job.out)
+        job.run("--roll-up", "month")
+        assert {file: file.read_bytes() for file in job.out.glob("*.csv")} == tables
 
     def test_broken_parts_are_named_and_the_rest_is_published(self, job):
         sound, cut, other_day = job.add(), job.add(), job.add(day="2025-03-04")

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 
 import jinja2
@@ -26,14 +26,21 @@ def write_dashboard(
     target: Location,
     problems: Iterable[str] = (),
     current: Iterable[Metric] = (),
+    left_out: Mapping[str, int] = {},
 ) -> None:
     """`problems` are messages about broken files or metrics. `current` are the versions in use now,
-    so that the page can mark earlier ones, and name metrics that have no results.
+    so that the page can mark earlier ones, and name metrics that have no results. `left_out`
+    counts, by fingerprint, the old results that the caller has not passed.
 
     `results` may come in any order. They are read once and only their leading rows are kept, so
     a generator of large tables needs little memory.
     """
-    histories = histories_of(results)
+    histories = [
+        each._replace(
+            left_out=each.left_out + left_out.get(each.headline.result.estimates.fingerprint, 0)
+        )
+        for each in histories_of(results)
+    ]
     contents = page_contents(histories, current)
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     script = _bundle(_MAIN_SCRIPT, set())

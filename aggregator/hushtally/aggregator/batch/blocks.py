@@ -1,0 +1,118 @@
+"""The published rows of each month of a series, kept so that a run makes only those that changed.
+
+They can be deleted at any time. A file has the rows of all tables one after another, in columns
+named TABLE/COLUMN, and all else as JSON in its first row.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hushtally.aggregator.batch.cache import CacheKey
+from hushtally.aggregator.batch.options import RunOptions
+from hushtally.aggregator.batch.summary import Issue
+from hushtally.aggregator.errors import DamagedFileError
+from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.reports.reading import open_parquet
+from hushtally.shared.periods import parse_day, period_end
+
+# A larger block is not held in memory, and gains little: writing its rows is most of the work.
+_MAX_ROWS = 500_000
+
+NamedTable = tuple[str, pa.Table]
+
+
+@dataclass
+class Block:
+    keys: Sequence[CacheKey]
+    before: Sequence[CacheKey]
+    """The earlier windows that these are compared with."""
+    notices: list[Issue] = field(default_factory=list)
+    results: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's period and fingerprint. This and `notices` fill up with its tables."""
+
+
+def blocks_of(options: RunOptions, keys: Iterable[CacheKey]) -> Iterator[Block]:
+    for (name, _), series in groupby(keys, lambda key: (key.window.metric, key.window.roll_up)):
+        metrics = options.metrics[name].values()
+        earlier: list[CacheKey] = []
+        for _, group in groupby(series, lambda key: key.window.start[:7]):
+            month = list(group)
+            start = parse_day(month[0].window.start)
+            before = [
+                key
+                for key in earlier
+                if any(
+                    period_end(key.window.span(metric), parse_day(key.window.start)) >= start
+                    for metric in metrics
+                )
+            ]
+            yield Block(month, before)
+            earlier = month
+
+
+class BlockCache:
+    def __init__(self, state: Location) -> None:
+        self._root = state / "results" / "_rows"
+        self._unused = {file.path for file in self._root.files()}
+
+    def tables(
+        self, block: Block, digest: str, make: Callable[[Block], Iterable[NamedTable]]
+    ) -> Iterable[NamedTable]:
+        """`digest` covers all that `make` depends on."""
+        location = self._root / f"{digest}.rows"
+        if location.path in self._unused:
+            self._unused.remove(location.path)
+            with suppress(DamagedFileError):
+                return _read(location, block)
+        return _kept(make(block), location, block)
+
+    def drop_unused(self) -> None:
+        for path in self._unused:
+            Location(self._root.filesystem, path).remove()
+
+
+def _read(location: Location, block: Block) -> list[NamedTable]:
+    with open_parquet(location) as file:
+        rows = file.read(use_threads=False)
+    about = json.loads(rows["about"][0].as_py())
+    block.notices = [Issue(*fields) for fields in about["notices"]]
+    block.results = about["results"]
+    tables, start = [], 1
+    for name, columns, length in about["tables"]:
+        table = rows.select([f"{name}/{column}" for column in columns]).slice(start, length)
+        tables.append((name, table.rename_columns(columns)))
+        start += length
+    return tables
+
+
+def _kept(parts: Iterable[NamedTable], location: Location, block: Block) -> Iterator[NamedTable]:
+    by_name: dict[str, list[pa.Table]] = {}
+    rows = 0
+    for name, part in parts:
+        by_name.setdefault(name, []).append(part)
+        rows += len(part)
+        if rows > _MAX_ROWS:
+            yield from _joined(by_name)
+            by_name = {}
+    tables = _joined(by_name)
+    if rows <= _MAX_ROWS:
+        shapes = [(name, table.column_names, len(table)) for name, table in tables]
+        about = json.dumps({"notices": block.notices, "results": block.results, "tables": shapes})
+        named = [t.rename_columns([f"{name}/{c}" for c in t.column_names]) for name, t in tables]
+        whole = pa.concat_tables([pa.table({"about": [about]}), *named], promote_options="default")
+        with whole_file(location) as stream:
+            pq.write_table(whole, stream, write_statistics=False, write_page_checksum=True)
+    yield from tables
+
+
+def _joined(by_name: dict[str, list[pa.Table]]) -> list[NamedTable]:
+    return [
+        (name, pa.concat_tables(parts, promote_options="permissive").combine_chunks())
+        for name, parts in by_name.items()
+    ]
