@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 class WarningCode(StrEnum):
     AMBIGUOUS_CANDIDATES = auto()
+    BUDGET_LIMITED = auto()
     CANDIDATES_MISMATCH = auto()
     CANDIDATES_MISSING = auto()
     CANDIDATES_UNUSED = auto()
@@ -15,6 +16,7 @@ class WarningCode(StrEnum):
     FEW_COHORTS = auto()
     FEW_REPORTS = auto()
     FEW_VALUES = auto()
+    MAX_VALUES_REACHED = auto()
     NOT_COMPARED = auto()
     NOT_CONVERGED = auto()
     NOT_SPLIT = auto()
@@ -27,7 +29,15 @@ class WarningCode(StrEnum):
     SMALL_CROWD = auto()
     SMALL_FILTER = auto()
     SMALL_GROUPS = auto()
+    SUSPECT_BITS = auto()
+    SUSPECT_COHORTS = auto()
+    SUSPECT_RANGE = auto()
     VERSIONS_DIFFER = auto()
+
+    @property
+    def is_failed_check(self) -> bool:
+        """Whether it says that honest devices cannot have sent the reports."""
+        return self.startswith("suspect_")
 
 
 class ResultWarning(NamedTuple):

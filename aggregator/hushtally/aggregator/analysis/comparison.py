@@ -54,12 +54,14 @@ def compare(
     """How each value's share, mean or quantile differs in `b` from that in `a`.
 
     `alpha` is the false discovery rate of `significant`. Two results of `combine` give one row.
+    Nothing is significant if a side is suspect.
     """
     check_alpha(alpha)
     if isinstance(a, Combination) and isinstance(b, Combination):
         variance = a._population_error**2 + b._population_error**2
         difference = normal_differences(*np.array([[a.value], [b.value], [variance]]))
-        return Comparison(_table([_Rows("combination", pa.array([""]), difference)], alpha))
+        row = _Rows("combination", pa.array([""]), difference)
+        return Comparison(_table([row], alpha, suspect=a.suspect or b.suspect))
     if not (isinstance(a, Estimates) and isinstance(b, Estimates)):
         raise InputError("compare takes two Estimates, or two results of their `combine`.")
     if a.fit.quantity != b.fit.quantity:
@@ -68,7 +70,8 @@ def compare(
     if set(rows[0].labels[:2].to_pylist()) <= {NONE} and a.metric != b.metric:
         raise InputError(f"{a.metric} and {b.metric} have no value in common.")
     warnings = (*a.fit.warnings, *b.fit.warnings, *_warn_of_gaps(a.fit, b.fit))
-    return Comparison(_table(rows, alpha), tuple(dict.fromkeys(warnings)))
+    table = _table(rows, alpha, suspect=a.suspect or b.suspect)
+    return Comparison(table, tuple(dict.fromkeys(warnings)))
 
 
 def significant_changes(before: Fit, after: Fit, alpha: float) -> list[Change]:
@@ -76,6 +79,8 @@ def significant_changes(before: Fit, after: Fit, alpha: float) -> list[Change]:
 
     It is stricter than that of `compare`, and holds however the estimates are correlated.
     """
+    if before.suspect or after.suspect:
+        return []
     rows = _main_rows(before, after)
     differences = rows.differences
     found = np.flatnonzero(discoveries(differences.p_value, _weights([rows]), alpha, "by"))
@@ -94,7 +99,7 @@ def _main_rows(a: Fit, b: Fit) -> _Rows:
 
 def _further_rows(a: Fit, b: Fit) -> Iterator[_Rows]:
     if isinstance(a, MeanFit):
-        sides = [(f.unbiased[-1:], f.noise.variances[-1:], 0.0, f.devices) for f in (a, b)]
+        sides = [(f.unbiased[-1:], f.noise.variances[-1:], 0.0, f.effective_size) for f in (a, b)]
         yield _Rows(Quantity.SHARE, pa.array([NONE]), *_share_differences(sides))
     elif isinstance(a, ShareFit) and isinstance(b, ShareFit):
         for part, *margins in zip(PARTS, a.margins, b.margins, strict=False):
@@ -115,7 +120,7 @@ def _share_rows(a: ShareFit, b: ShareFit) -> _Rows:
     sides = []
     for fit, rows in ((a, rows_a), (b, rows_b)):
         noise = np.where(fit.ambiguous, np.inf, fit.noise.variances)
-        sides.append((fit.unbiased[rows], noise[rows], fit.variance_slope, fit.devices))
+        sides.append((fit.unbiased[rows], noise[rows], fit.variance_slope, fit.effective_size))
     return _Rows(b.quantity, b.labels.take(rows_b), *_share_differences(sides))
 
 
@@ -187,7 +192,7 @@ def _weights(rows: Sequence[_Rows]) -> Floats:
     return weights
 
 
-def _table(rows: Sequence[_Rows], alpha: float) -> pa.Table:
+def _table(rows: Sequence[_Rows], alpha: float, *, suspect: bool) -> pa.Table:
     table = pa.concat_tables(
         pa.table(
             {"value": labels, "quantity": pa.repeat(str(quantity), len(labels))}
@@ -195,5 +200,7 @@ def _table(rows: Sequence[_Rows], alpha: float) -> pa.Table:
         )
         for quantity, labels, differences, _ in rows
     )
-    significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh")
+    significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh") & (
+        not suspect
+    )
     return table.append_column("significant", pa.array(significant)).select(_COLUMNS)

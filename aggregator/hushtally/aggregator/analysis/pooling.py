@@ -37,7 +37,7 @@ def pool(parts: Sequence[Estimates], alpha: float, like: Sequence[Estimates] = (
     weights /= represented
     periods = sorted({period for each in parts for period in each.periods})
     # A device reports under one version in a period, but may be in every period.
-    errors = weights / np.sqrt([fit.devices for fit in fits])
+    errors = weights / np.sqrt([fit.effective_size for fit in fits])
     fewest = max(reports / len(periods), errors.sum() ** -2)
     size = SampleSize(reports, float(min(1 / (errors @ errors), fewest)))
     fit = _pooled(fits, [each.fit for each in every], weights, size, alpha)

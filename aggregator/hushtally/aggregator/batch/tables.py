@@ -22,6 +22,8 @@ _OVERVIEW = pa.schema(
         **dict.fromkeys(("devices", "devices_low", "devices_high"), pa.int64()),
         **dict.fromkeys(ShuffledGuarantees._fields, pa.float64()),
         **dict.fromkeys(("crowd", "dropped"), pa.int64()),
+        "suspect": pa.bool_(),
+        "dishonest_shift": pa.float64(),
     }
 )
 _CHANGES = pa.schema({"value": pa.string(), "change": pa.float64(), "std_error": pa.float64()})

@@ -51,8 +51,10 @@ class DitherEstimator(PartitionedEstimator[Dither]):
         unbiased = fit.shares(counts)
         shares = possible_shares(unbiased, tally.reports)
         size, domain = size_of(tally), self.mechanism.domain
-        rounding = _most_rounding(unbiased[:-1], size.devices)
-        means = level_averages(unbiased, fit.covariance(shares, repeated), rounding / size.devices)
+        rounding = _most_rounding(unbiased[:-1], size.effective_size)
+        means = level_averages(
+            unbiased, fit.covariance(shares, repeated), rounding / size.effective_size
+        )
         edges, spread = (domain.low, domain.high), _spread(shares[:-1], rounding)
         return MeanFit.of([tally.metric.name], means, edges, size, spread)
 

@@ -72,7 +72,7 @@ class SubsetEstimator(Estimator[Subset]):
         spread = shares.share * (1 - shares.share)
         cut = cut_share(mechanism, sizes.sum(axis=0))
         variance = spread * (size.reports / reports.sum() - 1) + np.minimum(spread, cut / 4)
-        shares = _with_error(shares, variance / size.devices)
+        shares = _with_error(shares, variance / size.effective_size)
         warnings = (
             *(each for each in shares.warnings if each.code is not WarningCode.FEW_REPORTS),
             *warn_if_coarse(shares.detection_floor),

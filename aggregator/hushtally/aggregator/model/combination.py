@@ -34,6 +34,8 @@ class Combination:
     high: float
     _population_error: float = field(repr=False)
     """With sampling error, for `compare`."""
+    suspect: bool = False
+    """As of the estimates that it comes from."""
 
 
 class _Sum(NamedTuple):
@@ -85,7 +87,7 @@ def _ratio(
     sums = weights @ fit.unbiased + (numerator.constant, denominator.constant)
     if math.isinf(bound):
         if not sums[1]:
-            return Combination(math.nan, math.inf, -math.inf, math.inf, math.inf)
+            return Combination(math.nan, math.inf, -math.inf, math.inf, math.inf, fit.suspect)
         sums *= np.sign(sums[1])
 
     def ratios(*, population: bool) -> Ratios:
@@ -95,7 +97,7 @@ def _ratio(
     stated, population = ratios(population=False), ratios(population=True)
     value, low, high = (float(each[0] + offset) for each in (stated.values, *stated.intervals()))
     error = float(population.std_errors[0]) if population.is_measurable else math.inf
-    return Combination(value, float(stated.std_errors[0]), low, high, error)
+    return Combination(value, float(stated.std_errors[0]), low, high, error, fit.suspect)
 
 
 def _weights(fit: Fit, values: Values) -> Floats:

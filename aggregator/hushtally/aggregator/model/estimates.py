@@ -19,6 +19,7 @@ _SUMMARY = (
     *("detection_floor", "unexplained", "unexplained_error", "warnings", "warning_codes"),
     *("sample_rate", "devices", "devices_low", "devices_high"),
     *ShuffledGuarantees._fields,
+    *("suspect", "dishonest_shift"),
 )
 
 
@@ -83,6 +84,16 @@ class Estimates(Tabular):
     @property
     def unexplained_error(self) -> float | None:
         return float(self.fit.unexplained_error) if isinstance(self.fit, ShareFit) else None
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the reports fail a check that honest ones pass. The warnings say which."""
+        return self.fit.suspect
+
+    @property
+    def dishonest_shift(self) -> float:
+        """The most that 1% of dishonest reports could move one share, or one mean in its unit."""
+        return self.fit.dishonest_shift
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ class Fit(ABC):
     noise: Covariance
     """Of `unbiased`, about the average of the devices that reported."""
     reports: int
-    devices: float
+    effective_size: float
     """How many independent devices the reports are worth, at the least."""
     sample_rate: float = 1.0
     """The probability with which each of the devices in question reported."""
@@ -63,6 +63,12 @@ class Fit(ABC):
     edges: tuple[float, ...] = ()
     """Of a histogram's buckets, or of a mean's range."""
     warnings: tuple[ResultWarning, ...] = ()
+    dishonest_shift: float = 1.0
+    """The most that 1% of dishonest reports could move one share, or one mean in its own unit."""
+
+    @property
+    def suspect(self) -> bool:
+        return any(warning.code.is_failed_check for warning in self.warnings)
 
     @property
     @abstractmethod
@@ -73,12 +79,12 @@ class Fit(ABC):
     def sampling_weight(self) -> float:
         """How much of `sampling` separates the reports from all the active device-periods."""
         # Where each period has its own draw, a device that recurs adds nothing to this error.
-        return (1 - self.sample_rate) * (1 if self.is_panel else self.devices / self.reports)
+        return (1 - self.sample_rate) * (1 if self.is_panel else self.effective_size / self.reports)
 
     @property
     def active_devices(self) -> PopulationSize:
         """Over several periods, these are device-periods."""
-        repeats = self.reports / self.devices if self.is_panel else 1
+        repeats = self.reports / self.effective_size if self.is_panel else 1
         return population_size(self.reports, self.sample_rate, repeats)
 
     @property
@@ -146,8 +152,8 @@ class ShareFit(Fit):
     @property
     def sampling(self) -> Covariance:
         if self.max_items > 1:
-            return Covariance.independent(self.share * (1 - self.share) / self.devices)
-        return Covariance.from_moments(self.share, self.share) * (1 / self.devices)
+            return Covariance.independent(self.share * (1 - self.share) / self.effective_size)
+        return Covariance.from_moments(self.share, self.share) * (1 / self.effective_size)
 
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
         """Which items of a set are held together is unseen, since a report is of one item.
@@ -215,7 +221,7 @@ class MeanFit(Fit):
         means /= max(float(np.linalg.norm(means)), 1)
         squares = np.ones_like(means) if self.spread is None else self.spread + means**2
         moments = (np.append((1 - none) * each, none) for each in (means, squares))
-        return Covariance.from_moments(*moments) * (1 / self.devices)
+        return Covariance.from_moments(*moments) * (1 / self.effective_size)
 
     def means(self, covariance: Covariance) -> Ratios:
         """The scaled means, among the devices that have a value."""

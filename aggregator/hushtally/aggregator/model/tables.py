@@ -54,7 +54,9 @@ def _share_rows(fit: ShareFit) -> pa.Table:
     """Buckets in their own order, and other values largest first."""
     variances, low, high = fit.error.variances, fit.low, fit.high
     if fit.sample_rate < 1:
-        low, high = widened_by_sampling(fit.share, low, high, fit.devices / fit.sampling_weight)
+        low, high = widened_by_sampling(
+            fit.share, low, high, fit.effective_size / fit.sampling_weight
+        )
     columns = {
         "value": fit.labels,
         "first": fit.first,

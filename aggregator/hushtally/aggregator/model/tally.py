@@ -13,7 +13,7 @@ from hushtally.shared.metric import Metric
 
 class SampleSize(NamedTuple):
     reports: int
-    devices: float
+    effective_size: float
     """How many independent devices the reports are worth, at the least."""
 
 

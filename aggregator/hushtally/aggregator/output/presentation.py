@@ -25,6 +25,8 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
     else:
         size = "reports" + "".join(f" in the period of {period}" for period in periods)
     yield f"{title}{': ' if title else ''}{estimates.reports:,} {size}"
+    if estimates.suspect:
+        yield "SUSPECT: honest devices cannot have sent all of these reports. See the warnings"
     if estimates.sample_rate < 1:
         yield (
             f"Active {'device-periods' if len(periods) > 1 else 'devices'}: {estimates.devices:,} "
