@@ -40,6 +40,10 @@ _RESULTS = {
 # Reachable, but Hushtally's own: the docs do not name them.
 _INTERNAL = {
     "Result.changes",
+    "Result.compared",
+    "Result.complete",
+    "Result.corrected",
+    "Result.versions",
     "Result.labelled",
     "Estimates.fit",
     "Estimates.tables",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.fit import Quantity
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import parse_day
 
@@ -22,20 +23,30 @@ _LABELS = {
 
 
 class Change(NamedTuple):
-    """A significant change in one value's share or mean since the period before."""
+    """A significant change in a share, a mean or a median since the period before."""
 
     value: str
     change: float
     std_error: float
+    before: float | None = None
+    """The earlier period's level, at equal age."""
+    quantity: Quantity = Quantity.SHARE
+
+
+class VersionWeight(NamedTuple):
+    metric: Metric
+    weight: float
+    """Its share of the active devices."""
+    is_pooled: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The estimates for one version of a metric, one window of time and one group of devices."""
+    """The estimates for one window of time and one group of devices: of a version, or pooled."""
 
     estimates: Estimates
     metric: Metric | None = None
-    """None for Google's files."""
+    """If pooled, the version with the most devices. None for Google's files."""
     span: str = ALL_PERIODS
     """The metric's own period, a roll-up to "week" or "month", or ALL_PERIODS."""
     period: str = ""
@@ -47,6 +58,14 @@ class Result:
     changes: Sequence[Change] = ()
     dropped: int | None = None
     """Reports that a shuffler dropped. None without a crowd, and for a group of devices."""
+    complete: float | None = None
+    """The estimated fraction of its reports that has arrived, or None if that is unknown."""
+    corrected: bool = False
+    """Whether the estimates allow for the reports that are still to come."""
+    compared: bool = False
+    """Whether it was tested for `changes`."""
+    versions: Sequence[VersionWeight] = ()
+    """Those of a pooled result, largest first."""
 
     def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
         """One of its tables, after the columns of `label_schema`."""

@@ -80,7 +80,7 @@ def _result_data(excerpt: Excerpt) -> dict[str, Any]:
         "warnings": estimates.warnings,
         "changes": [
             {"value": value, "change": change, "stdError": std_error}
-            for value, change, std_error in result.changes
+            for value, change, std_error, *_ in result.changes
         ],
         "rowCount": excerpt.rows,
         "clearCount": excerpt.clear_rows,
