@@ -1,5 +1,7 @@
 """Apps that are updated or rolled back, and clocks that are put right."""
 
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from hushtally.client import Response
 from hushtally.shared.upload import reports_in
 from support.devices import CLEAR_CRASHED, CLEAR_THEME, App
+from support.reference import ROOT
 
 CHANGED = CLEAR_THEME.replace('"a"', '"z", "a"')
 
@@ -105,3 +108,18 @@ def test_a_client_that_really_was_open_for_weeks_sends_them_all_at_once(tmp_path
     client = app.open()
     app.wait(20)
     assert client.flush() == 20
+
+
+def test_the_golden_running_totals_and_fallbacks_carry_on(tmp_path):
+    golden = ROOT / "tests/golden/device_state"
+    toml = (golden / "running.toml").read_text()
+    app = App(tmp_path, toml)
+    app.state_dir.mkdir()
+    with closing(sqlite3.connect(app.state_dir / "state.sqlite3")) as database:
+        database.executescript((golden / "running-1.sql").read_text())
+    app.run(runs=1, plugins=[])
+    app.wait()
+    app.declare(toml.replace('"light"', '"system", "light"'))
+    app.run()
+    bits = {report.metric: report.bits[0] for report in app.sent()}
+    assert bits == {"runs": 2, "plugins": 1 << 1, "theme": 1}

@@ -124,3 +124,13 @@ def test_the_audit_compares_sets_of_different_sizes(files):
     (finding,) = json.loads(hushtally_sim("audit", *files, *options).stdout)["findings"]
     assert 1 < finding["lower_bound"] <= 2
     assert len({value.count(",") for value in finding["values"]}) == 2
+
+
+@pytest.mark.parametrize("keys", [{"values": ITEMS}, HASHED])
+@pytest.mark.parametrize("bit", [0, -1], ids=["an item", "a size"])
+def test_one_report_gives_wide_intervals_and_no_error(keys, bit):
+    tally = empty_tally(define_metric("m", kind="set", epsilon=8, **keys))
+    tally.cohort_reports[0] = tally.sums[0, bit] = tally.period_reports["2026-01-01"] = 1
+    estimates = decode(tally, None if "values" in keys else ITEMS)
+    assert "few_reports" in estimates.warning_codes
+    assert min(estimates.to_arrow()["high"].to_pylist()) > 0.5

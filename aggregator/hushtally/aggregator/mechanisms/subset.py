@@ -25,7 +25,6 @@ from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.domain import NONE, OTHER, Listed
-from hushtally.shared.errors import InputError
 from hushtally.shared.mechanisms.subset import Subset
 
 _ERRORS = 3
@@ -58,20 +57,19 @@ class SubsetEstimator(Estimator[Subset]):
         mechanism, size = self.mechanism, size_of(tally)
         sizes = tally.sums[:, mechanism.universe :]
         reports = np.maximum(tally.cohort_reports - sizes.sum(axis=1), 0)
-        if not reports.any():
-            raise InputError(f"The few reports of {tally.metric.name} say nothing of its items.")
-        rates = subset_rates(mechanism, repeats(tally))
-        if isinstance(listed := mechanism.domain.item, Listed):
-            labels = listed.labels
-            shares = self._listed(labels, tally.sums[0], int(reports[0]), rates, options)
-        else:
-            labels = (*options.candidates, NONE)
+        listed, rates = mechanism.domain.item, subset_rates(mechanism, repeats(tally))
+        labels = listed.labels if isinstance(listed, Listed) else (*options.candidates, NONE)
+        if not reports.any():  # The few that there are all give sizes, so any share is possible.
+            shares = shrink(np.zeros(len(labels)), 1.0, 0, complete=False, alpha=options.alpha)
+        elif mechanism.is_hashed:
             shares = self._hashed(labels, tally, reports, rates, options)
+        else:
+            shares = self._listed(labels, tally.sums[0], int(reports[0]), rates, options)
 
         # Which devices gave their size, and which items a cut left, are part of the noise.
         spread = shares.share * (1 - shares.share)
         cut = cut_share(mechanism, sizes.sum(axis=0))
-        variance = spread * (size.reports / reports.sum() - 1) + np.minimum(spread, cut / 4)
+        variance = spread * (size.reports / max(reports.sum(), 1) - 1) + np.minimum(spread, cut / 4)
         shares = _with_error(shares, variance / size.effective_size)
         warnings = (
             *(each for each in shares.warnings if each.code is not WarningCode.FEW_REPORTS),
