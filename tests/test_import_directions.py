@@ -8,7 +8,7 @@ import pytest
 
 from support.reference import ROOT
 
-_OPTIONAL = {"encapsulation.py": {"pyhpke"}, "http_connection.py": {"certifi"}}
+_OPTIONAL = {"encapsulation.py": {"cryptography", "pyhpke"}, "http_connection.py": {"certifi"}}
 
 
 def test_the_layers_in_pyproject_hold():

@@ -1,5 +1,6 @@
 """The collector as a gateway of Oblivious HTTP (RFC 9458)."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from http import HTTPStatus
@@ -61,18 +62,23 @@ class Gateway:
         require_type(scope, REQUEST_TYPE)
         if len(body) < SEALING_OVERHEAD:
             raise RefusalError(Reason.MALFORMED, "The encapsulated request is cut short.")
+        # Each pause lets waiting requests reach the same step, which then runs with warm caches.
+        await asyncio.sleep(0)
         try:
             request, context = self.keys[body[:HEADER_BYTES]].open_request(body)
         except (KeyError, MessageError):
             self._monitor.refused[Reason.UNKNOWN_KEY].inc()
             return _KEY_PROBLEM
+        await asyncio.sleep(0)
         # From here on, every answer is sealed too.
         try:
             response = await self._dispatch(request)
         except RefusalError as refusal:
             self._monitor.refused[refusal.reason].inc()
             response = refusal.response()
-        return Response(context.seal(_padded(response)), media_type=RESPONSE_TYPE)
+        sealed = context.seal(_padded(response))
+        await asyncio.sleep(0)
+        return Response(sealed, media_type=RESPONSE_TYPE)
 
     async def _dispatch(self, plaintext: bytes) -> Response:
         try:

@@ -23,6 +23,30 @@ MAX_HEADER_BYTES = 64 << 10
 _EVICTABLE_SECONDS = 1
 
 
+class _JoinedWrites:
+    """Uvicorn writes an answer's head and its body apart, and each write costs a packet."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200 "):
+            self._head = data
+        else:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+
+    def flush(self) -> None:
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class TimedConnection(HttpToolsProtocol):
     waiting_since = 0.0
     _allowed_seconds: float
@@ -31,6 +55,7 @@ class TimedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._writes = _JoinedWrites(transport)
         self.waiting_since = now = time.monotonic()
         self._allowed_seconds = HEADER_SECONDS
         if len(self.connections) >= MAX_CONNECTIONS:
@@ -51,12 +76,15 @@ class TimedConnection(HttpToolsProtocol):
         self.waiting_since, self._allowed_seconds = time.monotonic(), BODY_SECONDS
         self._header_bytes = None
         super().on_headers_complete()
+        if self.cycle:
+            self.cycle.transport = cast(asyncio.Transport, self._writes)
 
     def on_message_complete(self) -> None:
         self._header_bytes = 0
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
+        self._writes.flush()
         self.waiting_since = time.monotonic()
         self._allowed_seconds = BODY_SECONDS if self.pipeline else HEADER_SECONDS
         super().on_response_complete()

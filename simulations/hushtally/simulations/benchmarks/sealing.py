@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
+from statistics import median
 
 from hushtally.aggregator import tally
 from hushtally.client import Encoder, load_metrics
@@ -114,7 +115,8 @@ def _gateway(bench: Bench, metrics_file: Path, key_file: Path) -> Iterator[Figur
     metric, (key,) = load_metrics(metrics_file)["sealed"], read_keys([key_file])
     report = Encoder(metric, secrets.token_bytes(32)).encode("a")._replace(segments=_SEGMENTS)
     info, start = REQUEST_LABEL + key.config.header, HEADER_BYTES + ENCAPSULATED_KEY_BYTES
-    rounds, seconds, count = (1, 1, 300) if bench.quick else (5, 2, 25_000)
+    private_key = SUITE.kem.deserialize_private_key(key.private_key.private_bytes_raw())
+    rounds, seconds, count = (1, 1, 300) if bench.quick else (7, 1, 10_000)
     store, path = bench.scratch / "store", bench.scratch / "sealed"
     serve = ("serve", "--metrics", metrics_file, "--store", store, "--key", key_file, "--port", 0)
     library_rates, runs = [], []
@@ -123,15 +125,15 @@ def _gateway(bench: Bench, metrics_file: Path, key_file: Path) -> Iterator[Figur
             bodies = (upload_body(secrets.token_hex(16), [report]) for _ in range(count))
             sealed = [seal_request(key.config, padded_request(body, {}))[0] for body in bodies]
             path.write_bytes(b"".join(sealed))
-            sample, began = sealed[: count // 3], time.perf_counter()
+            sample, began = sealed[: count // 2], time.perf_counter()
             for message in sample:
                 encapsulated = message[HEADER_BYTES:start]
-                context = SUITE.create_recipient_context(encapsulated, key.private_key, info)
+                context = SUITE.create_recipient_context(encapsulated, private_key, info)
                 context.open(message[start:])
             library_rates.append(len(sample) / (time.perf_counter() - began))
             script = _FROM_FILE.format(path=path, media_type=REQUEST_TYPE, length=len(sealed[0]))
             runs.append(run_wrk(bench.scratch, script, collector.url + GATEWAY_PATH, seconds))
-    rate, library_rate = max(rate for _, rate in runs), max(library_rates)
+    rate, library_rate = median(rate for _, rate in runs), median(library_rates)
     detail = f"{rate:,.0f} requests against {library_rate:,.0f} decryptions a second"
     yield Figure("Gateway, over pyhpke's decryption", rate / library_rate, detail, at_least=0.5)
     answered, stored = sum(min(count, done) for done, _ in runs), tally(store, metric).reports
@@ -158,7 +160,7 @@ def _intake(bench: Bench, command: Sequence[str], metric: Metric) -> Figure:
     # The id's 32 digits also stand in the message, so that no two are alike.
     report = _labelled(metric, "|", f"{message[:12]}|{message[44:]}")
     parts = json.dumps({"format": 1, "reports": [report]}, separators=(",", ":")).split("|")
-    rounds, seconds = (1, 1) if bench.quick else (4, 3)
+    rounds, seconds = (1, 1) if bench.quick else (7, 1)
     empties, runs = [], []
     with running([sys.executable, "-c", EMPTY_ROUTE]) as empty, running(command) as shuffler:
         for _ in range(rounds):
@@ -168,7 +170,7 @@ def _intake(bench: Bench, command: Sequence[str], metric: Metric) -> Figure:
         accepted = prometheus_values(shuffler.url)["hushtally_reports_accepted_total"]
     if accepted < sum(count for count, _ in runs):
         raise HushtallyError("The shuffler refused some reports.")
-    rate, empty_rate = (max(rate for _, rate in each) for each in (runs, empties))
+    rate, empty_rate = (median(rate for _, rate in each) for each in (runs, empties))
     detail = f"{rate:,.0f} against {empty_rate:,.0f} requests a second, of one report each"
     return Figure(
         "Shuffler, over an empty Starlette route", rate / empty_rate, detail, at_least=0.4
