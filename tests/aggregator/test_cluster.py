@@ -4,17 +4,21 @@ import os
 import signal
 import socket
 
+import dask
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from hushtally.aggregator import load_metrics, tally
-from hushtally.aggregator.tallying import cluster as cluster_module
-from hushtally.aggregator.tallying import scan
 from support.commands import hushtally
 from support.job import Job, kinds
 
 pytestmark = pytest.mark.slow
+
+CONNECT = "distributed.comm.timeouts.connect"
+NO_WORKERS = "distributed.scheduler.no-workers-timeout"
 
 
 def local_cluster(workers, folder):
@@ -35,12 +39,14 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def job(tmp_path, monkeypatch):
+def job(tmp_path):
     """One file of 24 row groups, which is split, and two small ones."""
     job = Job(tmp_path)
     large = job.add(48_000, metric="homepage", os="ios")
-    pq.write_table(pq.ParquetFile(large).read(), large, row_group_size=2000)
-    monkeypatch.setattr(scan, "_SPLIT_BYTES", large.stat().st_size - 1)
+    table = pq.ParquetFile(large).read()
+    padding = np.random.default_rng(0).bytes(256 * len(table))  # Only large files are split.
+    notes = pa.Array.from_buffers(pa.binary(256), len(table), [None, pa.py_buffer(padding)])
+    pq.write_table(table.append_column("notes", notes), large, row_group_size=2000)
     for _ in range(2):
         job.add(metric="homepage", os="android")
     return job
@@ -90,18 +96,16 @@ def test_a_worker_killed_midway_changes_nothing(cluster, job, tmp_path):
     assert remote == tally(job.store, metric)
 
 
-def test_a_scheduler_that_does_not_answer(job, monkeypatch):
-    monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
-    with socket.socket() as unanswered:
+def test_a_scheduler_that_does_not_answer(job):
+    with socket.socket() as unanswered, dask.config.set({CONNECT: "0.2s"}):
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         refusal = hushtally(*job.arguments("--cluster", address), status=1)
     assert "No Dask scheduler" in refusal.stderr
 
 
-def test_a_cluster_without_workers_gets_its_tasks_and_is_given_up(job, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_module, "_NO_WORKER_SECONDS", 0)
-    with local_cluster(0, tmp_path) as empty:
+def test_a_cluster_without_workers_gets_its_tasks_and_is_given_up(job, tmp_path):
+    with local_cluster(0, tmp_path) as empty, dask.config.set({NO_WORKERS: "0s"}):
         summary = job.run("--cluster", empty.scheduler_address, status=1)
         # One that scales from zero starts workers only when it has tasks.
         assert empty.scheduler.transition_counter

@@ -56,6 +56,6 @@ def _differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
 
 def _difference(key: str, theirs: object, ours: Any) -> str:
     if key.startswith(("permanent_", "fresh_")) and isinstance(theirs, int):
-        chances = f"{theirs / CERTAIN:.6g}, not {ours / CERTAIN:.6g}"
-        return f"the chance {key} (set by the epsilons, or by f, p and q) is {chances}"
+        both = f"{theirs / CERTAIN:.6g}, not {ours / CERTAIN:.6g}"
+        return f"the probability {key} (set by the epsilons, or by f, p and q) is {both}"
     return f"{key} is {shown(theirs)}, not {shown(ours)}"

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from dask import delayed
+from dask import config, delayed
+from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
 from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
@@ -60,6 +61,8 @@ class Cluster:
             for future, share in zip(futures, shares, strict=True)
         }
         del futures  # A tick that is still held would be run again if its worker died.
+        limit = config.get("distributed.scheduler.no-workers-timeout", None)
+        patience = _NO_WORKER_SECONDS if limit is None else parse_timedelta(limit)
         last_staffed = time.monotonic()
         while True:
             advance(sum(sizes.pop(future) for future in list(sizes) if future.done()))
@@ -72,8 +75,8 @@ class Cluster:
             # Dask itself waits for workers without end.
             if self._threads():
                 last_staffed = time.monotonic()
-            elif time.monotonic() - last_staffed > _NO_WORKER_SECONDS:
-                raise ClusterError(f"The cluster has had no worker for {_NO_WORKER_SECONDS} s.")
+            elif time.monotonic() - last_staffed > patience:
+                raise ClusterError(f"The cluster has had no worker for {patience} s.")
 
     def _threads(self) -> int:
         return sum(self.client.nthreads().values())
@@ -81,8 +84,11 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
+    timeout = min(
+        _CONNECT_SECONDS, parse_timedelta(config.get("distributed.comm.timeouts.connect"))
+    )
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"No Dask scheduler answers at --cluster: {error}") from None
     with client:

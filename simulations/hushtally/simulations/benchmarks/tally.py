@@ -24,14 +24,14 @@ _VALUES = [f"v{rank}" for rank in range(100)]
 
 def run(bench: Bench) -> Iterator[Figure]:
     reports = 100_000 if bench.quick else 10_000_000
-    for bits in (32, 128):
+    for bits, target in ((32, 0.5), (128, 0.6)):
         metrics = bench.scratch / f"{bits}.toml"
         metrics.write_text(f'[metrics.m]\nkind = "string"\nepsilon = 2\nbits = {bits}\n')
         metric = load_metrics(metrics)["m"]
         counts = np.full(len(_VALUES), reports // len(_VALUES))
         store, rng = locate(bench.scratch / str(bits)), np.random.default_rng(0)
         file = Path(encode_to_store(metric, _VALUES, counts, store, "2026-01-01", rng).path)
-        yield _speed(f"{bits} bits", file, metric, 0.5)
+        yield _speed(f"{bits} bits", file, metric, target)
         shuffled = bench.scratch / "shuffled.parquet"
         table = pq.ParquetFile(file).read_row_group(0)
         with pq.ParquetWriter(shuffled, table.schema, compression="zstd") as writer:

@@ -20,7 +20,7 @@ _MAX_STRIP_BYTES = 512
 # So that a block's counts fit in 16 bits.
 _MAX_STRIP_REPORTS = 256
 # Small enough to stay in the processor's cache.
-_SLAB_BYTES = 1 << 19
+_SLAB_BYTES = 1 << 18
 
 
 class _BlockShape(NamedTuple):
@@ -71,8 +71,7 @@ def _count_runs(rows: ByteRows, run_starts: Integers, run_ends: Integers) -> Int
     size = shape.strip * math.prod(shape.groups)
     blocks = -((run_starts - run_ends) // size)
     first_block = np.cumsum(blocks) - blocks
-    # Eight blocks of any width fill whole words, so empty ones make up the number.
-    blocks[-1] += -blocks.sum() % (8 // math.gcd(8, shape.strip * width))
+    blocks[-1] += -blocks.sum() % _blocks_for_whole_words(shape.strip * width)  # Empty ones.
     starts = np.repeat(run_starts - first_block * size, blocks) + np.arange(blocks.sum()) * size
     lengths = (np.repeat(run_ends, blocks) - starts).clip(0, size)
 
@@ -84,6 +83,10 @@ def _count_runs(rows: ByteRows, run_starts: Integers, run_ends: Integers) -> Int
     by_block = by_bit.reshape(len(starts), width * 8)
     totals: Integers = np.add.reduceat(by_block, first_block, axis=0, dtype=np.int32)
     return totals
+
+
+def _blocks_for_whole_words(strip_bytes: int) -> int:
+    return 8 // math.gcd(8, strip_bytes)
 
 
 def _block_shape(mean_run: float, width: int) -> _BlockShape:
@@ -116,7 +119,8 @@ def _slabs(
     tails[places >= spare[:, None]] = 0
     tail_strips = tails.reshape(-1).view(strip_type)
 
-    step = -(-_SLAB_BYTES // (8 * depth * strip * width)) * 8
+    fewest = _blocks_for_whole_words(strip * width)
+    step = -(-_SLAB_BYTES // (fewest * depth * strip * width)) * fewest
     for first in range(0, len(starts), step):
         slab = slice(first, first + step)
         stacked = strips[index[:, slab]]
