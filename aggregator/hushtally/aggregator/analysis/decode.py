@@ -6,6 +6,7 @@ from dataclasses import replace
 from numbers import Number
 from typing import TypeVar
 
+from hushtally.aggregator.analysis.diagnostics import failed_checks, suspect_warnings
 from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.mechanisms import (
@@ -61,7 +62,9 @@ def decode(
         warnings += (ResultWarning(WarningCode.CANDIDATES_UNUSED, message),)
     shuffled = shuffled_guarantees(metric)
     return Estimates(
-        fit=replace(fit, warnings=(*warnings, *fit.warnings)),
+        fit=replace(
+            fit, warnings=(*suspect_warnings(failed_checks(tally)), *warnings, *fit.warnings)
+        ),
         metric=metric.name,
         fingerprint=metric.fingerprint,
         periods=tuple(sorted(tally.period_reports)),

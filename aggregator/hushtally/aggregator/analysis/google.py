@@ -6,6 +6,7 @@ from hashlib import md5
 
 import numpy as np
 
+from hushtally.aggregator.analysis.diagnostics import failures, suspect_warnings
 from hushtally.aggregator.analysis.google_files import MD5_BYTES, Counts, Params
 from hushtally.aggregator.arrays import Filters, Floats
 from hushtally.aggregator.inference.shares import Shares
@@ -14,6 +15,14 @@ from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import empty_filters, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
+from hushtally.aggregator.mechanisms.common.honest_counts import (
+    TwoStages,
+    counts_in_range,
+    even_cohorts,
+    held_bits,
+    total_bits,
+)
+from hushtally.aggregator.mechanisms.common.influence import hashed_shift, listed_shift
 from hushtally.aggregator.mechanisms.common.rates import bit_rates, with_fixed_total
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.fit import ShareFit
@@ -26,6 +35,10 @@ _BYTE_VALUES = 256
 # A difference in chi-square: the likelihoods are then about 20,000 to 1.
 _DECISIVE = 20
 _MAP_ERRORS = 5
+# The files do not say how often a device reported. The checks allow for a month of daily reports.
+_MOST_REPEATS = 31
+# Google's Python client rounds f to 7 bits, which moves a permanent rate by up to this.
+_ROUNDED_F = 1 / 256
 _BOOLEAN: tuple[str, ...] = ("TRUE", "FALSE")
 
 _UNDECIDED = (
@@ -79,8 +92,37 @@ def decode_google(
                 shares = replace(shares, warnings=(*shares.warnings, _NARROW_MAP))
         labels, shares = options.candidates, with_mismatch_warning(options.candidates, shares)
     fit = ShareFit.of(labels, shares, SampleSize(reports, reports), complete=params.bits == 1)
+    rates = bit_rates(params.noise)
+    shift = hashed_shift(fit.unbiased, rates.gap)
+    fit = replace(
+        fit,
+        warnings=(*_suspect_warnings(params, counts), *fit.warnings),
+        dishonest_shift=listed_shift(fit.unbiased[:1], rates) if params.bits == 1 else shift,
+    )
     epsilon, lifetime_epsilon, _ = guarantee_of(params.noise, params.hashes)
     return Estimates(fit=fit, epsilon=epsilon, lifetime_epsilon=lifetime_epsilon)
+
+
+def _suspect_warnings(params: Params, counts: Counts) -> list[ResultWarning]:
+    exact = TwoStages.of_bits(params.noise)
+    unheld, held = exact.permanent
+    slack = _ROUNDED_F if unheld else 0
+    lowest, highest = (
+        exact._replace(permanent=(max(unheld + step, 0), min(held + step, 1)))
+        for step in (-slack, slack)
+    )
+    bits = held_bits(params.hashes, min(params.bits, _BYTE_VALUES), params.cohorts)
+    periods = _MOST_REPEATS if unheld else 1
+    outcomes = []
+    for side, stages in enumerate((lowest, highest)):
+        outcomes.append(
+            [*total_bits(*counts, stages, bits if params.bits > 1 else (0, 1), periods)][side]
+        )
+        outcomes.append([*counts_in_range(*counts, stages, periods)][side])
+    # A boolean has no use for cohorts, so clients need not spread over them.
+    if params.bits > 1:
+        outcomes.append(even_cohorts(counts.cohort_reports, _MOST_REPEATS))
+    return suspect_warnings(failures(outcomes))
 
 
 def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> Shares:

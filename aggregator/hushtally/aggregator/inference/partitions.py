@@ -4,6 +4,7 @@ Weighted least squares gives unbiased shares, with their whole covariance. Error
 against the devices that reported, not against a larger population that they might stand for.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,6 +88,24 @@ class LevelFit:
         surprise = (counts - self._reports[:, None] * self._expected) * self._scores
         shares: Floats = self._inverse @ self._partitions.by_level(surprise).sum(axis=0)
         return self._guess + shares
+
+    def report_effects(self, weights: Floats, shares: Floats) -> Iterator[Floats]:
+        """For each cohort, [sum, cell]: how a report of the cell moves sums of these shares.
+
+        It is to first order, and for one report that weighs as much as all the others.
+        """
+        partitions = self._partitions
+        by_level = weights @ self._inverse * self._reports.sum()
+        expected = partitions.probabilities(shares, partitions.keep)
+        for cohort, (cells, size) in enumerate(
+            zip(partitions.cells, partitions.sizes, strict=True)
+        ):
+            order = np.argsort(cells, kind="stable")
+            filled, starts = np.unique(cells[order], return_index=True)
+            effects = np.zeros((len(weights), size))
+            effects[:, filled] = np.add.reduceat(by_level[:, order], starts, axis=1)
+            effects *= self._scores[cohort, :size]
+            yield effects - (effects @ expected[cohort, :size])[:, None]
 
     def covariance(self, shares: Floats, repeats: float) -> Floats:
         """Of the fitted shares, if these are the true ones.

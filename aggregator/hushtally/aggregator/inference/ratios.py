@@ -53,4 +53,7 @@ class Ratios(NamedTuple):
         # Written around the middle, so that narrow intervals lose no digits.
         misfit = (self.numerators - middle * self.denominator) ** 2
         reach = np.sqrt(np.maximum(allowed * self.variance_at(middle) - misfit, 0) / leading)
-        return np.clip(middle - reach, -bound, values), np.clip(middle + reach, values, bound)
+        # An estimate past a bound was unlucky, and does not show that the ratio is at that bound.
+        low = np.minimum(middle - reach, bound - self.std_errors)
+        high = np.maximum(middle + reach, self.std_errors - bound)
+        return np.clip(low, -bound, values), np.clip(high, values, bound)

@@ -5,6 +5,7 @@ Every module here is named after a mechanism. What they are built from is in `co
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -12,6 +13,8 @@ import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms.common.bit_counting import cohort_sizes
+from hushtally.aggregator.mechanisms.common.hamming_weights import count_weights
+from hushtally.aggregator.mechanisms.common.honest_counts import CheckOutcome
 from hushtally.aggregator.model.fit import Fit
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.mechanisms import Mechanism
@@ -56,8 +59,17 @@ class Estimator(ABC, Generic[M]):
         Gives the number of reports in each cohort, if it learned that on the way.
         """
 
+    @property
+    def weight_stride(self) -> int:
+        """The Hamming weight of one report in this many is counted, or of none for 0."""
+        return 0
+
     @abstractmethod
     def fit(self, tally: Tally, options: DecodeOptions) -> Fit: ...
+
+    @abstractmethod
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        """Of the sums, against what honest devices must send."""
 
 
 def implementation(mechanism: Mechanism, package: str) -> Any:
@@ -79,6 +91,10 @@ def empty_tally(metric: Metric) -> Tally:
 
 
 def add_reports(tally: Tally, period: str, cohorts: Integers, rows: ByteRows) -> None:
-    sizes = estimator_for(tally.metric.mechanism).add(tally.sums, cohorts, rows)
+    estimator = estimator_for(tally.metric.mechanism)
+    sizes = estimator.add(tally.sums, cohorts, rows)
+    if stride := estimator.weight_stride:
+        for weight, count in count_weights(rows, stride).items():
+            tally._weights[period, weight] += count
     tally.cohort_reports += cohort_sizes(cohorts, len(tally.sums)) if sizes is None else sizes
     tally.period_reports[period] += len(cohorts)

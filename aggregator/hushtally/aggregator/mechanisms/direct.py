@@ -1,9 +1,18 @@
 """Shares from direct randomized response: reports are counted by the value that they name."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
+from hushtally.aggregator.mechanisms.common.honest_counts import (
+    CheckOutcome,
+    TwoStages,
+    counts_in_range,
+    noise_periods,
+)
+from hushtally.aggregator.mechanisms.common.influence import listed_shift
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.mechanisms.common.rates import (
     direct_rates,
@@ -27,7 +36,12 @@ class DirectEstimator(Estimator[Direct]):
         rates = direct_rates(self.mechanism, repeats(tally))
         labels = self.mechanism.domain.labels
         shares = listed_shares(tally.sums[0], tally.reports, rates, options.alpha, labels)
-        return ShareFit.of(labels, with_fixed_total(shares), size_of(tally), complete=True)
+        shares, shift = with_fixed_total(shares), listed_shift(shares.unbiased_share, rates)
+        return ShareFit.of(labels, shares, size_of(tally), complete=True, dishonest_shift=shift)
+
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        stages = TwoStages.of_direct(self.mechanism)
+        return counts_in_range(tally.cohort_reports, tally.sums, stages, noise_periods(tally))
 
 
 IMPLEMENTATION = DirectEstimator

@@ -1,11 +1,14 @@
 """The mean from dithered cells: the fitted shares of the levels, each times its place."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
 from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.mechanisms import DecodeOptions
+from hushtally.aggregator.mechanisms.common.influence import mean_shift
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
 from hushtally.aggregator.model.fit import MeanFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
@@ -21,11 +24,15 @@ def level_averages(shares: Floats, covariance: Floats, rounding: float) -> Ratio
     `rounding` is the variance that rounding gives the average level.
     """
     levels = len(shares) - 1
-    weights = np.pad([np.linspace(-1, 1, levels), np.ones(levels)], ((0, 0), (0, 1)))
+    weights = _value_and_presence(levels)
     value, presence = weights @ shares
     (value_variance, crossed), (_, presence_variance) = weights @ covariance @ weights.T
     value_variance += rounding * (2 / (levels - 1)) ** 2
     return Ratios(np.array([value]), presence, value_variance, max(presence_variance, 0), crossed)
+
+
+def _value_and_presence(levels: int) -> Floats:
+    return np.pad([np.linspace(-1, 1, levels), np.ones(levels)], ((0, 0), (0, 1)))
 
 
 def _most_rounding(shares: Floats, devices: float) -> float:
@@ -56,7 +63,12 @@ class DitherEstimator(PartitionedEstimator[Dither]):
             unbiased, fit.covariance(shares, repeated), rounding / size.effective_size
         )
         edges, spread = (domain.low, domain.high), _spread(shares[:-1], rounding)
-        return MeanFit.of([tally.metric.name], means, edges, size, spread)
+        weights = _value_and_presence(len(shares) - 1)
+        scores = np.hstack([*fit.report_effects(weights, shares)]) + (weights @ unbiased)[:, None]
+        shift = mean_shift(means, scores[0], scores[1], (domain.high - domain.low) / 2)
+        return replace(
+            MeanFit.of([tally.metric.name], means, edges, size, spread), dishonest_shift=shift
+        )
 
 
 IMPLEMENTATION = DitherEstimator

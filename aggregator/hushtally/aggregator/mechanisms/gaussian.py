@@ -1,11 +1,16 @@
 """The mean from noisy vectors. The last coordinate counts the devices that have one."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
 from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
+from hushtally.aggregator.mechanisms.common.honest_counts import CheckOutcome, averages_in_range
+from hushtally.aggregator.mechanisms.common.influence import mean_shift
 from hushtally.aggregator.model.fit import MeanFit
 from hushtally.aggregator.model.tally import Tally, size_of
 from hushtally.shared.mechanisms.gaussian import LAST, SIGMA, ZERO, Gaussian
@@ -35,13 +40,24 @@ class GaussianEstimator(Estimator[Gaussian]):
             raise DamagedFileError(f"has a coordinate of {words.max()}, past the last, {LAST}.")
         sums[0] += words.view("<u2").sum(axis=0, dtype=np.int64)
 
-    def fit(self, tally: Tally, options: DecodeOptions) -> MeanFit:
+    def _averages(self, tally: Tally) -> Ratios:
         lower, upper = (tally.sums[0] / tally.reports).reshape(-1, 2).T
         point = upper * HALF_WORD + lower - ZERO
-        averages = gaussian_averages(self.mechanism, point, tally.reports)
-        domain = self.mechanism.domain
+        return gaussian_averages(self.mechanism, point, tally.reports)
+
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        yield averages_in_range(self._averages(tally))
+
+    def fit(self, tally: Tally, options: DecodeOptions) -> MeanFit:
+        mechanism, averages = self.mechanism, self._averages(tally)
+        domain = mechanism.domain
+        value, presence = ZERO * np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])
+        scores = (value / mechanism.unit, presence / mechanism.presence)
+        shift = mean_shift(averages, *scores, domain.max_norm)
         edges = (-domain.max_norm, domain.max_norm)
-        return MeanFit.of(domain.dimensions, averages, edges, size_of(tally))
+        return replace(
+            MeanFit.of(domain.dimensions, averages, edges, size_of(tally)), dishonest_shift=shift
+        )
 
 
 IMPLEMENTATION = GaussianEstimator

@@ -14,7 +14,7 @@ from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.candidate_check import mismatch_warnings
 from hushtally.aggregator.mechanisms.common.cross_table import cross_table
-from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
+from hushtally.aggregator.mechanisms.common.subsample import cohorts_shift, regress_cohorts
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, size_of
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
@@ -33,9 +33,11 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
         return self.mechanism.domain.size is None
 
     def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
+        def cohorts_of(view: int) -> list[int]:
+            return [c for c in range(self.mechanism.cohorts) if view_in(c) == view]
+
         def shares_in(view: int, values: Sequence[str]) -> Shares:
-            cohorts = [c for c in range(self.mechanism.cohorts) if view_in(c) == view]
-            return regress_cohorts(tally, self.mechanism, cohorts, values, options)
+            return regress_cohorts(tally, self.mechanism, cohorts_of(view), values, options)
 
         listed = [
             part.labels if isinstance(part, Listed) else candidates_of(name, options.candidates)
@@ -45,7 +47,9 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
         crossed = [_commonest(margins[0], len(listed[1])), _commonest(margins[1], len(listed[0]))]
         pairs = list(starmap(Pair, product(*crossed)))
         labels, size = list(map(str, pairs)), size_of(tally)
-        cells = ShareFit.of(labels, shares_in(WHOLE_PAIR, labels), size)
+        shares = shares_in(WHOLE_PAIR, labels)
+        shift = cohorts_shift(tally, self.mechanism, cohorts_of(WHOLE_PAIR), shares)
+        cells = ShareFit.of(labels, shares, size, dishonest_shift=shift)
         cells = cells.with_warnings(*_warn_of_gaps(listed, crossed))
         for part, margin in zip(self.mechanism.domain.parts, margins, strict=True):
             if not isinstance(part, Listed):

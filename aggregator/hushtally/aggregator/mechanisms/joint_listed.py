@@ -1,6 +1,6 @@
 """A cross-table of listed values: a category's shares, and their sums by row and by column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -9,6 +9,7 @@ import numpy as np
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator, estimator_for
 from hushtally.aggregator.mechanisms.common.cross_table import cross_table
+from hushtally.aggregator.mechanisms.common.honest_counts import CheckOutcome
 from hushtally.aggregator.mechanisms.common.rates import (
     Rates,
     bit_rates,
@@ -33,6 +34,13 @@ class JointListedEstimator(Estimator[JointListed]):
 
     def add(self, sums: Integers, cohorts: Integers, rows: ByteRows) -> None:
         self._table.add(sums, cohorts, rows)
+
+    @property
+    def weight_stride(self) -> int:
+        return self._table.weight_stride
+
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        return self._table.checks(tally)
 
     def fit(self, tally: Tally, options: DecodeOptions) -> ShareFit:
         cells = cast(ShareFit, self._table.fit(tally, options))

@@ -13,7 +13,7 @@ from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.prefix_reach import search_floor
 from hushtally.aggregator.mechanisms.common.prefix_search import shortlist
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
-from hushtally.aggregator.mechanisms.common.subsample import regress_cohorts
+from hushtally.aggregator.mechanisms.common.subsample import cohorts_shift, regress_cohorts
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
@@ -36,7 +36,8 @@ class PrefixesEstimator(BitVectorEstimator[Prefixes]):
         shares = regress_cohorts(tally, self.mechanism, cohorts, values, options)
         shares = self._confirm(tally, shares, options.alpha)
         cut_off = np.array([self.mechanism.domain.is_cut_off(value) for value in values])
-        fit = ShareFit.of(values, shares, size_of(tally), cut_off=cut_off)
+        shift = cohorts_shift(tally, self.mechanism, cohorts, shares)
+        fit = ShareFit.of(values, shares, size_of(tally), cut_off=cut_off, dishonest_shift=shift)
         return fit.take(np.flatnonzero(np.append(shares.detected[:-1], True)))
 
     def _confirm(self, tally: Tally, shares: Shares, alpha: float) -> Shares:

@@ -4,6 +4,8 @@ from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
+from hushtally.aggregator.mechanisms.common.influence import hashed_shift
+from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.shared.domain import NONE
@@ -25,7 +27,9 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
         shares = regress_counts(
             tally.cohort_reports, tally.sums, mechanism.noise, filters, options, repeats(tally)
         )
-        return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
+        shift = hashed_shift(shares.unbiased_share, bit_rates(mechanism.noise).gap)
+        shares = with_mismatch_warning(values, shares)
+        return ShareFit.of(values, shares, size_of(tally), dishonest_shift=shift)
 
 
 IMPLEMENTATION = RapporEstimator

@@ -4,6 +4,8 @@ Every device holds `max_items` bits, so shares over `max_items` add up to 1 at t
 scale the estimators for single values apply.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,9 +16,18 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.detection import poisson_step_of
 from hushtally.aggregator.inference.shares import Shares, widened
 from hushtally.aggregator.inference.shrinkage import shrink, warn_if_coarse
+from hushtally.aggregator.inference.tails import Trials, log_tail
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator
 from hushtally.aggregator.mechanisms.common.bit_counting import add_bit_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import mismatch_warnings
+from hushtally.aggregator.mechanisms.common.honest_counts import (
+    CheckOutcome,
+    TwoStages,
+    counts_in_range,
+    never_sent,
+    noise_periods,
+)
+from hushtally.aggregator.mechanisms.common.influence import listed_shift, share_shift
 from hushtally.aggregator.mechanisms.common.rates import Rates, two_stage_rates
 from hushtally.aggregator.mechanisms.common.set_sizes import cut_share, cut_warnings
 from hushtally.aggregator.mechanisms.common.sketch import sketch_shares
@@ -25,7 +36,7 @@ from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.arithmetic import chance_of
 from hushtally.shared.domain import NONE, OTHER, Listed
-from hushtally.shared.mechanisms.subset import Subset
+from hushtally.shared.mechanisms.subset import SIZE_THRESHOLD, Subset
 
 _ERRORS = 3
 
@@ -77,8 +88,40 @@ class SubsetEstimator(Estimator[Subset]):
             *cut_warnings(mechanism, sizes.sum(axis=0), repeats(tally)),
         )
         shares = replace(shares, unexplained=0.0, unexplained_error=0.0, warnings=warnings)
-        return ShareFit.of(
+        fit = ShareFit.of(
             labels, shares, size, quantity=Quantity.PREVALENCE, max_items=mechanism.max_items
+        )
+        used = float(reports.sum() / tally.reports)
+        return replace(fit, dishonest_shift=self._dishonest_shift(fit.unbiased, rates, used))
+
+    def _dishonest_shift(self, unbiased: Floats, rates: Rates, used: float) -> float:
+        if not self.mechanism.is_hashed:
+            return listed_shift(unbiased, rates, used)
+        # A report's own bit counts against the mean of its other item bits, scaled as in _hashed.
+        bits, most = self.mechanism.item_bits, self.mechanism.max_items
+        gap = rates.gap * (bits - 1 - (most - 1) / 2) / (bits - 1)
+        return share_shift(unbiased, -self.mechanism.subset_size / (bits - 1) / gap, 1 / gap, used)
+
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        mechanism, periods = self.mechanism, noise_periods(tally)
+        ones, sizes = np.split(tally.sums, [mechanism.universe], axis=1)
+        reports = tally.cohort_reports - sizes.sum(axis=1)
+        is_valid = np.array_equal(ones.sum(axis=1), reports * mechanism.subset_size)
+        yield never_sent(
+            happened=not is_valid,
+            evidence=f"some set neither exactly {mechanism.subset_size} bit(s) nor one size bit",
+        )
+        if not is_valid:
+            return
+        stages = (mechanism.permanent_rates(), fresh_rates(mechanism))
+        rates = TwoStages(*((float(unheld), float(held)) for unheld, held in stages))
+        yield from counts_in_range(reports, ones, rates, periods)
+        count, trials = int(sizes.sum()), Trials(tally.reports, float(chance_of(SIZE_THRESHOLD)))
+        above = count > trials.expected
+        yield CheckOutcome(
+            WarningCode.SUSPECT_BITS,
+            log_tail(count, [trials], periods, above=above) + math.log(2),
+            f"{count:,} give a set's size, where about {trials.expected:,.0f} are expected",
         )
 
     def _listed(

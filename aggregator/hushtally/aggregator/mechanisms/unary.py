@@ -2,6 +2,7 @@
 
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
+from hushtally.aggregator.mechanisms.common.influence import listed_shift
 from hushtally.aggregator.mechanisms.common.rates import bit_rates, listed_shares
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
@@ -13,7 +14,8 @@ class UnaryEstimator(BitVectorEstimator[Unary]):
         rates = bit_rates(self.mechanism.noise, repeats(tally))
         labels = self.mechanism.domain.labels
         shares = listed_shares(tally.sums[0], tally.reports, rates, options.alpha, labels)
-        return ShareFit.of(labels, shares, size_of(tally), complete=True)
+        shift = listed_shift(shares.unbiased_share, rates)
+        return ShareFit.of(labels, shares, size_of(tally), complete=True, dishonest_shift=shift)
 
 
 IMPLEMENTATION = UnaryEstimator

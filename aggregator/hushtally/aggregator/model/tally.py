@@ -1,7 +1,7 @@
 """The sum of many reports."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class Tally:
     sums: Integers
     """One row a cohort. The mechanism decides the columns: for RAPPOR, a count for each bit."""
     period_reports: Counter[str]
+    _weights: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """For the checks: about how many of a period's reports set each number of bits, if known."""
 
     @property
     def reports(self) -> int:
@@ -35,6 +37,7 @@ class Tally:
         total = Tally(
             self.metric, self.cohort_reports.copy(), self.sums.copy(), self.period_reports.copy()
         )
+        total._weights.update(self._weights)
         merge_into(total, other)
         return total
 
@@ -60,6 +63,7 @@ def merge_into(total: Tally, part: Tally) -> None:
     total.cohort_reports += part.cohort_reports
     total.sums += part.sums
     total.period_reports += part.period_reports
+    total._weights.update(part._weights)
 
 
 def repeats(tally: Tally) -> float:

@@ -36,6 +36,11 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
     yield _guarantee_line(estimates)
     if estimates.crowd:
         yield from _shuffled_lines(estimates)
+    shift = estimates.dishonest_shift
+    moved = f"a share by {shift * 100:.1f} points"
+    if not estimates.fit.quantity.is_share:
+        moved = f"a mean by {shift:,.{0 if shift >= 100 else 3}{'f' if shift >= 100 else 'g'}}"
+    yield f"1% of dishonest reports could move {moved}"
     if estimates.detection_floor is not None:
         yield f"Smallest detectable share: {estimates.detection_floor:.3%}"
     if estimates.unexplained is not None and estimates.unexplained_error:

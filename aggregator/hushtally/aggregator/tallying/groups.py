@@ -109,7 +109,7 @@ class Tallies(Mapping[Group, Tally]):
         if isinstance(part, Tally):
             cohorts = part.cohort_reports.nonzero()[0]
             counts = (part.cohort_reports[cohorts], part.sums[cohorts], part.period_reports.copy())
-            part = SparseTally(part.metric, cohorts, *counts)
+            part = SparseTally(part.metric, cohorts, *counts, part._weights.copy())
         held = self._held.get(group)
         self._held[group] = (held + part if isinstance(held, SparseTally) else part).narrowed()
 

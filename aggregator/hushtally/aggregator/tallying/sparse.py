@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class SparseTally:
     cohort_reports: Integers
     sums: Integers
     period_reports: Counter[str]
+    _weights: Counter[tuple[str, int]] = field(default_factory=Counter)
 
     @property
     def reports(self) -> int:
@@ -38,14 +39,13 @@ class SparseTally:
         total.cohort_reports[rows] += self.cohort_reports
         total.sums[rows] += self.sums
         total.period_reports.update(self.period_reports)
+        total._weights.update(self._weights)
 
     def narrowed(self) -> "SparseTally":
         """With sums of the smallest signed type that holds them."""
         largest = max(int(self.sums.max(initial=0)), -int(self.sums.min(initial=0)))
         sums = self.sums.astype(np.min_scalar_type(-largest - 1))
-        return SparseTally(
-            self.metric, self.cohorts, self.cohort_reports, sums, self.period_reports
-        )
+        return replace(self, sums=sums)
 
 
 def sparse_tally(metric: Metric, period: str, cohorts: Integers, rows: ByteRows) -> SparseTally:
@@ -53,7 +53,9 @@ def sparse_tally(metric: Metric, period: str, cohorts: Integers, rows: ByteRows)
     # An estimator adds a report to its cohort's row, whatever that cohort's number is.
     part = Tally(metric, *_zeros(len(present), metric), Counter())
     add_reports(part, period, ranks.astype(np.int32), rows)
-    return SparseTally(metric, present, part.cohort_reports, part.sums, part.period_reports)
+    return SparseTally(
+        metric, present, part.cohort_reports, part.sums, part.period_reports, part._weights
+    )
 
 
 def slices_of(tally: Tally | SparseTally) -> Iterator[SparseTally]:
@@ -69,6 +71,7 @@ def slices_of(tally: Tally | SparseTally) -> Iterator[SparseTally]:
             tally.cohort_reports[rows],
             tally.sums[rows].astype(np.int64, copy=False),
             tally.period_reports,
+            tally._weights,
         )
 
 

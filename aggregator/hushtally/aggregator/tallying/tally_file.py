@@ -26,6 +26,8 @@ TALLY_FORMAT = 1
 Item = TypeVar("Item")
 
 _LABELS = ("metric", "fingerprint", "segments", "periods")
+_WEIGHTS = "weights"
+"""The one column that a file may lack."""
 _SCHEMA = pa.schema(
     {
         "tally_format": pa.int32(),
@@ -33,6 +35,7 @@ _SCHEMA = pa.schema(
         "cohort": pa.int32(),
         "reports": pa.int64(),
         "sums": pa.list_(pa.int64()),
+        _WEIGHTS: pa.string(),
     }
 )
 # What the texts of one row take in memory, counted in sums.
@@ -84,6 +87,7 @@ def _labels(group: Group, part: SparseTally) -> dict[str, object]:
         "segments": json.dumps(dict(group.segments), ensure_ascii=False),
         "periods": json.dumps(part.period_reports, sort_keys=True),
         "parameters": part.metric.parameters,
+        _WEIGHTS: json.dumps(sorted([*key, count] for key, count in part._weights.items())),
     }
 
 
@@ -106,6 +110,7 @@ def read_slices(
         in_periods = _json_object(periods, int)
         if key not in unseen:
             part.period_reports.update(in_periods)
+            part._weights.update(_weights(batch, part.metric))
             unseen[key] = part.period_reports.total()
         unseen[key] -= part.reports
         labels = {AGE: ""} | _json_object(segments, str)
@@ -121,7 +126,7 @@ def _check_format(file: pq.ParquetFile) -> None:
     if formats:
         raise DamagedFileError(f"is in tally format {formats.pop()}. Upgrade Hushtally to read it.")
     for name in _SCHEMA.names:
-        if name not in file.schema_arrow.names:
+        if name not in (*file.schema_arrow.names, _WEIGHTS):
             raise DamagedFileError(f"is not a whole tally: it has no column '{name}'.")
 
 
@@ -147,6 +152,18 @@ def _rows(metric: Metric, batch: pa.RecordBatch) -> SparseTally:
     return SparseTally(
         metric, distinct, reports[order], sums.reshape(-1, columns)[order], Counter()
     )
+
+
+def _weights(batch: pa.RecordBatch, metric: Metric) -> dict[tuple[str, int], int]:
+    text = batch[_WEIGHTS][0].as_py() if _WEIGHTS in batch.schema.names else None
+    try:
+        found = {(str(period), int(k)): int(count) for period, k, count in json.loads(text or "[]")}
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        found = None
+    bits = metric.mechanism.bits
+    if found is None or not all(0 <= k <= bits and count > 0 for (_, k), count in found.items()):
+        raise DamagedFileError("has weights that cannot be read.")
+    return found
 
 
 def _json_object(text: str, kind: type[Item]) -> dict[str, Item]:

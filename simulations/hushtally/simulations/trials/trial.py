@@ -82,7 +82,9 @@ def run_trial(task: tuple[Case, np.random.SeedSequence]) -> TrialOutcome:
     rows = table.select(["value", quantity.column, "low", "high"])
     rows = rows.rename_columns({quantity.column: "estimate"}).add_column(1, "truth", [true])
     # A slice would carry the whole table with it from a worker.
-    return TrialOutcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), estimates.warnings)
+    # A set's drawn sums lack the exact total of real reports, which is no news to the user.
+    warnings = tuple(text for code, text in estimates.fit.warnings if not code.is_failed_check)
+    return TrialOutcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), warnings)
 
 
 def score(table: pa.Table, quantity: Quantity, true: Floats, missed: Floats) -> Scores:

@@ -1,5 +1,6 @@
 """Cells are tallied as one count for each cohort and cell, and fitted to shares of levels."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeVar
 
@@ -8,6 +9,13 @@ import numpy as np
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
 from hushtally.aggregator.inference.partitions import Partitions
 from hushtally.aggregator.mechanisms import Estimator
+from hushtally.aggregator.mechanisms.common.honest_counts import (
+    CheckOutcome,
+    TwoStages,
+    counts_in_range,
+    never_sent,
+    noise_periods,
+)
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.arithmetic import CERTAIN
@@ -15,6 +23,9 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.mechanisms.common.partitioned import Partitioned
 
 P = TypeVar("P", bound=Partitioned)
+
+# A smaller share of such reports is left out in silence, so that a few cannot mark a result.
+_NOTABLE_INVALID = 0.001
 
 
 @lru_cache(maxsize=32)
@@ -48,3 +59,21 @@ class PartitionedEstimator(Estimator[P]):
         if not counts.any():
             raise InputError(f"No report of {tally.metric.name} names a cell of its cohort.")
         return counts
+
+    def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
+        sizes = partitions_of(self.mechanism).sizes
+        distinct, invalid = np.unique(sizes), tally.reports
+        found: list[list[CheckOutcome]] = []
+        for size in distinct:
+            cohorts = np.flatnonzero(sizes == size)
+            counts = tally.sums[cohorts, :size]
+            invalid -= int(counts.sum())
+            stages = TwoStages.of_direct(self.mechanism.response(int(cohorts[0])))
+            table = (counts.sum(axis=1), counts, stages)
+            found.append([*counts_in_range(*table, noise_periods(tally), len(distinct))])
+        for outcomes in zip(*found, strict=True):
+            yield min(outcomes, key=lambda outcome: outcome.log_p)
+        yield never_sent(
+            happened=invalid > _NOTABLE_INVALID * tally.reports,
+            evidence=f"{invalid:,} reports name a cell that their cohort does not have",
+        )

@@ -12,6 +12,7 @@ from hushtally.aggregator.mechanisms import DEFAULT_METHOD, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_rates
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
+from hushtally.aggregator.mechanisms.common.influence import hashed_shift
 from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
@@ -28,12 +29,19 @@ _MAX_POSITIONS = 1 << 34
 _STEP_ENTRIES = 1 << 15
 
 
-def sketch_fit(tally: Tally, ones: Integers, noise: BitNoise, options: DecodeOptions) -> ShareFit:
-    """`ones` counts as if each report were a row of bits under this noise."""
+def sketch_fit(
+    tally: Tally, ones: Integers, noise: BitNoise, options: DecodeOptions, span: float = 1.0
+) -> ShareFit:
+    """`ones` counts as if each report were a row of bits under this noise.
+
+    One of a report's bits differs from the mean of the others by at most 1 / `span`.
+    """
     values = (*options.candidates, NONE)
     rates = bit_rates(noise, repeats(tally))
     shares = sketch_shares(tally.cohort_reports, ones, rates, values, options, repeats(tally))
-    return ShareFit.of(values, with_mismatch_warning(values, shares), size_of(tally))
+    shift = hashed_shift(shares.unbiased_share, rates.gap * span)
+    shares = with_mismatch_warning(values, shares)
+    return ShareFit.of(values, shares, size_of(tally), dishonest_shift=shift)
 
 
 def sketch_shares(

@@ -9,6 +9,8 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.shares import Shares, widened
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
+from hushtally.aggregator.mechanisms.common.influence import hashed_shift
+from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.aggregator.model.tally import Tally, repeats
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.mechanisms.common.bit_vector import BitVector
@@ -38,6 +40,14 @@ def regress_cohorts(
     low, high = widened(shares.share, shares.low, shares.high, sampling.variances)
     noise, slope = shares.noise + sampling, shares.variance_slope + scale
     return replace(shares, noise=noise, variance_slope=slope, low=low, high=high)
+
+
+def cohorts_shift(
+    tally: Tally, mechanism: BitVector, cohorts: Sequence[int], shares: Shares
+) -> float:
+    """Dishonest reports can all claim these cohorts."""
+    used = tally.cohort_reports[list(cohorts)].sum() / tally.reports
+    return hashed_shift(shares.unbiased_share, bit_rates(mechanism.noise).gap, float(used))
 
 
 def _unknown_shares(count: int) -> Shares:

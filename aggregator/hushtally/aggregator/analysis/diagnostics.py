@@ -1,0 +1,126 @@
+"""Whether honest devices can have sent a tally, and if not, where the trouble lies.
+
+docs/bad-reports.md derives the false alarm rates.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from hushtally.aggregator.mechanisms import estimator_for
+from hushtally.aggregator.mechanisms.common.honest_counts import (
+    CheckOutcome,
+    cohort_periods,
+    even_cohorts,
+)
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.model.tally import Tally
+from hushtally.aggregator.result_warnings import ResultWarning
+from hushtally.aggregator.tallying.arrival import AGE, MAX_AGE, Arrivals
+from hushtally.aggregator.tallying.groups import Group
+from hushtally.shared.messages import shown
+
+FALSE_ALARM = 1e-5
+"""For one tally, and again for all the parts of one period."""
+
+# A result over more periods than this shares their false alarms among all of its own.
+_MOST_PERIODS = 45
+_MOST_NAMED = 3
+
+
+def failed_checks(tally: Tally, false_alarm: float = FALSE_ALARM) -> list[CheckOutcome]:
+    if not tally.reports:
+        return []
+    outcomes = list(estimator_for(tally.metric.mechanism).checks(tally))
+    if len(tally.cohort_reports) > 1:
+        outcomes.append(even_cohorts(tally.cohort_reports, cohort_periods(tally)))
+    return failures(outcomes, false_alarm)
+
+
+def failures(
+    outcomes: Sequence[CheckOutcome], false_alarm: float = FALSE_ALARM
+) -> list[CheckOutcome]:
+    """The clearest of each code, clearest first."""
+    failed = [each for each in outcomes if each.log_p < math.log(false_alarm / len(outcomes))]
+    failed.sort(key=lambda each: each.log_p)
+    return [each for n, each in enumerate(failed) if all(e.code != each.code for e in failed[:n])]
+
+
+def suspect_warnings(failed: Iterable[CheckOutcome], where: str = "") -> list[ResultWarning]:
+    return [ResultWarning(e.code, f"Suspect reports{where}: {e.evidence}.") for e in failed]
+
+
+def arrival_warnings(
+    arrivals: Sequence[Arrivals], fingerprint: str, segments: Mapping[str, str] = {}
+) -> list[ResultWarning]:
+    """From one group's tallies for each period, each day of arrival and each other segment."""
+    false_alarm = FALSE_ALARM * min(1, _MOST_PERIODS / max(len(arrivals), 1))
+    found = [
+        warnings
+        for period in arrivals
+        if (warnings := _period_warnings(period, fingerprint, segments, false_alarm))
+    ]
+    named = [warning for warnings in found[-_MOST_NAMED:] for warning in warnings]
+    if len(found) > _MOST_NAMED:
+        more = f"{len(found) - _MOST_NAMED:,} earlier period(s) have suspect reports too."
+        named.append(ResultWarning(found[0][0].code, more))
+    return named
+
+
+def with_located(result: Result, warnings: Sequence[ResultWarning]) -> Result:
+    """These take the place of warnings of the same checks that do not say where."""
+    fit, codes = result.estimates.fit, {warning.code for warning in warnings}
+    kept = (warning for warning in fit.warnings if warning.code not in codes)
+    fit = replace(fit, warnings=(*warnings, *kept))
+    return replace(result, estimates=replace(result.estimates, fit=fit)) if warnings else result
+
+
+def _period_warnings(
+    arrivals: Arrivals, fingerprint: str, segments: Mapping[str, str], false_alarm: float
+) -> list[ResultWarning]:
+    tallies = arrivals.tallies
+    groups = [
+        group
+        for group in tallies
+        if group.fingerprint == fingerprint and segments.items() <= dict(group.segments).items()
+    ]
+    if not groups:
+        return []
+    failed = failed_checks(tallies.sum(groups), false_alarm)
+    splits = dict(_splits(groups, segments))
+    places = []
+    for name, parts in splits.items():
+        if len(parts) == 1:
+            labels = list(parts) if name == AGE else []
+        else:
+            each = false_alarm / len(splits) / len(parts)
+            by_label = {label: failed_checks(tallies.sum(p), each) for label, p in parts.items()}
+            labels = [label for label, outcomes in by_label.items() if outcomes]
+            labels.sort(key=lambda label: by_label[label][0].log_p)
+            failed = failed or (by_label[labels[0]] if labels else [])
+        if labels and (name != AGE or any(labels)):
+            places.append(_place(arrivals, name, labels))
+    return suspect_warnings(failed, f" of {', '.join([arrivals.period, *places])}")
+
+
+def _splits(
+    groups: Sequence[Group], fixed: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, list[Group]]]]:
+    for place, (name, _) in enumerate(groups[0].segments):
+        if name not in fixed:
+            parts = defaultdict(list)
+            for group in groups:
+                parts[group.segments[place][1]].append(group)
+            yield name, parts
+
+
+def _place(arrivals: Arrivals, name: str, labels: Sequence[str]) -> str:
+    def day(age: str) -> str:
+        if not age:
+            return "an unknown day"
+        return f"{arrivals.day(int(age))}{' or later' if int(age) == MAX_AGE else ''}"
+
+    named = " and ".join(map(day if name == AGE else shown, labels[:_MOST_NAMED]))
+    more = f" and {len(labels) - _MOST_NAMED:,} more" if len(labels) > _MOST_NAMED else ""
+    return f"{'in files received on' if name == AGE else f'where {name} is'} {named}{more}"
