@@ -4,10 +4,12 @@ import json
 import time
 from binascii import b2a_base64
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from email.message import Message
 from functools import partial
 from http import HTTPStatus
-from typing import NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
 
 from hushtally.client.delivery import (
     HEADERS,
@@ -25,10 +27,12 @@ from hushtally.client.transport import Request, SealedUploader
 from hushtally.shared.mechanisms import MAX_COHORTS
 from hushtally.shared.oblivious import REQUEST_TYPE, MessageError
 from hushtally.shared.oblivious.binary_http import BinaryRequest, BinaryResponse
-from hushtally.shared.oblivious.encapsulation import ResponseContext, seal_request
 from hushtally.shared.oblivious.shuffling import SHUFFLE_FORMAT, shuffled_request
 from hushtally.shared.segments import Segment
 from hushtally.shared.upload import UPLOAD_PATH, reports_in
+
+if TYPE_CHECKING:
+    from hushtally.shared.oblivious.encapsulation import ResponseContext
 
 SEALED_AT_ONCE = 500
 """So that sealing a long backlog does not use up a short deadline."""
@@ -77,12 +81,12 @@ class SealedSender(NamedTuple):
             posts = []
             for upload in uploads[start : start + SEALED_AT_ONCE]:
                 plaintext = padded_request(upload.body, self.uploader.segments)
-                sealed, context = seal_request(self.uploader.key, plaintext)
+                sealed, context = self._seal(plaintext)
                 posts.append(Post(_SEALED_HEADERS, sealed, partial(self._opened, upload, context)))
             self._exchange(self.uploader.gateway_url, posts)
 
     def _opened(
-        self, upload: Upload, context: ResponseContext, answer: Answer
+        self, upload: Upload, context: "ResponseContext", answer: Answer
     ) -> list[Post] | None:
         """Only what decrypts is the collector's word."""
         try:
@@ -101,6 +105,7 @@ class SealedSender(NamedTuple):
 
     def _to_shuffler(self, uploads: Sequence[Upload]) -> None:
         """The first request is empty, so that no report goes to what is no shuffler."""
+        start_thread(_load_cryptography)
         try:
             self._exchange(self.uploader.shuffler_url, [self._hand_over((), uploads)])
         except Exception as error:
@@ -113,7 +118,7 @@ class SealedSender(NamedTuple):
 
     def _labelled(self, upload: Upload) -> dict[str, object]:
         (report,) = reports_in(upload.body)
-        sealed, _ = seal_request(self.uploader.key, shuffled_request(report))
+        sealed, _ = self._seal(shuffled_request(report))
         return {
             "id": upload.id,
             "metric": report.metric,
@@ -144,6 +149,11 @@ class SealedSender(NamedTuple):
             self._hand_over(now[start : start + SHUFFLED_AT_ONCE], () if start else later)
             for start in range(0, len(now), SHUFFLED_AT_ONCE)
         ]
+
+    def _seal(self, plaintext: bytes) -> tuple[bytes, "ResponseContext"]:
+        from hushtally.shared.oblivious.encapsulation import seal_request
+
+        return seal_request(self.uploader.key, plaintext)
 
     def _exchange(self, url: str, posts: list[Post]) -> None:
         transport, delivery = self.uploader.transport, self.delivery
@@ -178,6 +188,12 @@ def padded_request(body: bytes, segments: Mapping[str, Segment]) -> bytes:
     request = BinaryRequest(b"POST", b"https", b"", UPLOAD_PATH.encode(), _INNER_FIELDS)
     length = len(request.to_bytes()) + size + _LENGTH_BYTES
     return request._replace(content=body).to_bytes().ljust(length, b"\0")
+
+
+def _load_cryptography() -> None:
+    """That takes about as long as a round trip, so it happens during the first."""
+    with suppress(Exception):  # Sealing fails in the same way, and says so.
+        import_module("hushtally.shared.oblivious.encapsulation")
 
 
 def _shufflers_statuses(answer: Answer, count: int) -> list[int] | None:

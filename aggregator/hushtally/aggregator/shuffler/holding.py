@@ -107,7 +107,8 @@ class Holding:
     async def _release_all(self, now: float) -> None:
         pools, today = self._pools, utc_today()
         # Silence says that arrivals have stopped only if they could have come.
-        was_listening = self._started <= self._last_release and self.commits.can_write
+        is_healthy = self.commits.can_write and not self.release_problem
+        was_listening = is_healthy and self._started <= self._last_release
         release = partial(pools.release, today=today, was_listening=was_listening)
         for pool in await self._with_pools(pools.names):
             self._monitor.dropped.inc(await self._with_pools(release, pool))
