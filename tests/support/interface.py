@@ -41,7 +41,8 @@ _RESULTS = {
 _INTERNAL = {
     "Result.changes",
     "Result.compared",
-    "Result.complete",
+    "Result.metrics",
+    "Result.series_rows",
     "Result.corrected",
     "Result.versions",
     "Result.labelled",

@@ -16,6 +16,7 @@ class WarningCode(StrEnum):
     FEW_COHORTS = auto()
     FEW_REPORTS = auto()
     FEW_VALUES = auto()
+    INCOMPLETE = auto()
     MAX_VALUES_REACHED = auto()
     NOT_COMPARED = auto()
     NOT_CONVERGED = auto()

@@ -9,7 +9,7 @@ import pytest
 
 from hushtally.aggregator import decode
 from hushtally.aggregator.analysis import results
-from hushtally.aggregator.batch import publish
+from hushtally.aggregator.batch import source
 from hushtally.aggregator.batch.tables import tables_of
 from support.commands import hushtally
 from support.job import METRICS, delete, kinds
@@ -165,7 +165,7 @@ class TestPublishing:
         job.run("--roll-up", "month")
         job.add(20_000, "2025-02-28", shares=(0, 0, 1))
         made = []
-        monkeypatch.setattr(publish, "tables_of", lambda r, by: made.append(r) or tables_of(r, by))
+        monkeypatch.setattr(source, "tables_of", lambda r, by: made.append(r) or tables_of(r, by))
         job.run("--roll-up", "month")
         assert {result.period[:7] for result in made} == {"2025-02", "2025-03"}
         assert job.rows("changes", span="day")

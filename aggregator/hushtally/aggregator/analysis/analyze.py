@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
-from functools import partial
+from dataclasses import dataclass
+from datetime import date
 
 import pyarrow as pa
 
 from hushtally.aggregator.analysis.decode import Candidates, check_alpha
 from hushtally.aggregator.analysis.losses import StoreLosses
-from hushtally.aggregator.analysis.pooling import pool
 from hushtally.aggregator.analysis.results import Decoder
+from hushtally.aggregator.analysis.windows import DecodedWindows
 from hushtally.aggregator.io.frames import Tabular
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
@@ -23,17 +22,14 @@ from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.aggregator.tallying.gather import no_reports
 from hushtally.aggregator.tallying.groups import (
     DEFAULT_MIN_GROUP,
-    Group,
-    Grouping,
     checked_segments,
 )
-from hushtally.aggregator.tallying.periods import DayRange, gather_windows
+from hushtally.aggregator.tallying.periods import DayRange
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
-from hushtally.shared.oblivious.shuffling import final_day
-from hushtally.shared.periods import PERIODS, parse_day, period_end, period_holding
+from hushtally.shared.periods import PERIODS, period_holding
 
 Metrics = Path | Metric | Mapping[str, Metric]
 
@@ -45,8 +41,8 @@ class Analysis(Tabular):
     """The results of `analyze`, in order of time. Its tables are those of `hushtally run`."""
 
     _results: Sequence[Result]
+    _series: Sequence[Result]
     _by: tuple[str, ...]
-    _alpha: float
     _warnings: tuple[ResultWarning, ...]
 
     def __iter__(self) -> Iterator[Result]:
@@ -72,16 +68,22 @@ class Analysis(Tabular):
     def to_arrow(self) -> pa.Table:
         return self._stacked(MAIN)
 
+    @property
+    def series(self) -> pa.Table:
+        """As `to_arrow`, with the versions pooled and young periods corrected for late reports."""
+        parts = [result.series_rows(MAIN, self._by) for result in self._series]
+        return pa.concat_tables(parts, promote_options="default")
+
     def select(
         self, period: date | str | None = None, *, fingerprint: str | None = None, **segments: str
     ) -> Estimates:
         """The estimates for the period that holds a day, and for one group, or for the total.
 
-        Without a `fingerprint`, the versions are pooled.
+        Without a `fingerprint`, the versions are pooled, and a young period is corrected.
         """
         found = [
             result
-            for result in self
+            for result in (self if fingerprint else self._series)
             if result.segments == segments
             and fingerprint in (None, result.estimates.fingerprint)
             and (period is None or _holds(result, period))
@@ -90,9 +92,9 @@ class Analysis(Tabular):
             asked = {"period": period, "fingerprint": fingerprint, **segments}
             words = " ".join(f"{k}={shown(str(v))}" for k, v in asked.items() if v is not None)
             raise InputError(f"There is no result for {words}. Check `by`, and `min_group`.")
-        if len({result.estimates.fingerprint for result in found}) < len(found):
+        if len(found) > 1:
             raise InputError(f'Name a period, such as "{found[-1].period}", or use roll_up="all".')
-        return pool([result.estimates for result in found], self._alpha)
+        return found[0].estimates
 
     def _stacked(self, name: str) -> pa.Table:
         tables = ((result, result.estimates.tables.get(name)) for result in self)
@@ -137,36 +139,21 @@ def analyze(
     decoder = Decoder(versions, candidates, column, alpha, min_group=min_group, progress=progress)
     decoder.candidates_of(current_version(versions))
 
-    def window_of(period: str) -> str | None:
-        if not days.holds(period):
-            return None
-        return "" if roll_up == ALL_PERIODS else period_holding(roll_up or "day", period)
-
     places = [store] if isinstance(store, str | os.PathLike) else list(store)
-    windows = gather_windows(
-        places,
-        Grouping(versions, names),
-        None if roll_up == ALL_PERIODS and not any(days) else window_of,
-        jobs=jobs,
-        cluster=cluster,
-        progress=progress,
-    )
-    results: list[Result] = []
-    groups = 0
-    for start, tallies in windows:
-        for split in dict.fromkeys([(), *((name,) for name in names), names]):
-            grouped = tallies if split == names else tallies.regrouped(partial(_only, split))
-            groups += len(grouped)
-            results += (_dated(result, start, roll_up) for result in decoder.results(grouped))
+    tallying = {"jobs": jobs, "cluster": cluster, "progress": progress}
+    splits = list(dict.fromkeys([(), *((name,) for name in names), names]))
+    windows = DecodedWindows(decoder, splits, roll_up)
+    windows.read(places, days, tallying)
+    losses = StoreLosses(places, versions.values())
+    results, series = ([losses.added_to(r, *days) for r in each] for each in windows.results())
     if not results:
         raise no_reports(metric, places, str(days))
-    losses = StoreLosses(places, versions.values())
-    results = [losses.added_to(result, *days) for result in results]
-    warnings = [warning for result in results for warning in result.estimates.fit.warnings]
-    if groups > len(results):
-        message = f"{groups - len(results):,} group(s) have under {min_group:,} reports (min_group)"
+    warnings = [w for result in (*results, *series) for w in result.estimates.fit.warnings]
+    if windows.groups > len(results):
+        small = windows.groups - len(results)
+        message = f"{small:,} group(s) have under {min_group:,} reports (min_group)"
         warnings.insert(0, ResultWarning(WarningCode.SMALL_GROUPS, f"{message}, and are left out."))
-    return Analysis(results, names, alpha, tuple(dict.fromkeys(warnings)))
+    return Analysis(results, series, names, tuple(dict.fromkeys(warnings)))
 
 
 def _definitions(metrics: Metrics | Iterable[Metrics]) -> Iterator[Metric]:
@@ -179,20 +166,6 @@ def _definitions(metrics: Metrics | Iterable[Metrics]) -> Iterator[Metric]:
             yield from _definitions(each)
     else:
         raise InputError("metrics must be a metrics.toml, its loaded metrics, or a list of those.")
-
-
-def _only(segments: Sequence[str], group: Group) -> Group:
-    return group._replace(segments=tuple(each for each in group.segments if each[0] in segments))
-
-
-def _dated(result: Result, start: str, roll_up: str | None) -> Result:
-    assert result.metric
-    periods, span = result.estimates.periods, roll_up or result.metric.period
-    end = period_end(result.metric.period, parse_day(periods[-1]))
-    if span != ALL_PERIODS:
-        end = max(end, period_end(span, parse_day(start)))
-    provisional = datetime.now(UTC).date() <= final_day(result.metric, end)
-    return replace(result, span=span, period=start or periods[0], provisional=provisional)
 
 
 def _holds(result: Result, day: date | str) -> bool:

@@ -6,7 +6,7 @@ smaller. The overlap cannot be seen, so the variances are simply added: exact if
 both sides, and conservative otherwise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtally.aggregator.analysis.decode import check_alpha
+from hushtally.aggregator.analysis.equal_age import AT_UNEQUAL_AGE, MatchedSides, at_equal_age
 from hushtally.aggregator.arrays import Flags, Floats, Integers
 from hushtally.aggregator.inference.differences import (
     Differences,
     discoveries,
     normal_differences,
     quantile_difference,
+    with_bias,
 )
 from hushtally.aggregator.inference.quantiles import QUANTILES
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
@@ -54,7 +56,7 @@ def compare(
     """How each value's share, mean or quantile differs in `b` from that in `a`.
 
     `alpha` is the false discovery rate of `significant`. Two results of `combine` give one row.
-    Nothing is significant if a side is suspect.
+    Nothing is significant if a side is suspect. Periods from `analyze` are compared at equal age.
     """
     check_alpha(alpha)
     if isinstance(a, Combination) and isinstance(b, Combination):
@@ -66,12 +68,27 @@ def compare(
         raise InputError("compare takes two Estimates, or two results of their `combine`.")
     if a.fit.quantity != b.fit.quantity:
         raise InputError(f"A {a.fit.quantity} cannot be compared with a {b.fit.quantity}.")
+    return compare_sides(at_equal_age(a, b), alpha, suspect=a.suspect or b.suspect)
+
+
+def compare_sides(pairs: MatchedSides, alpha: float, *, suspect: bool = False) -> Comparison:
+    (a, b), *others = pairs.sides
     rows = [_main_rows(a.fit, b.fit), *_further_rows(a.fit, b.fit)]
     if set(rows[0].labels[:2].to_pylist()) <= {NONE} and a.metric != b.metric:
         raise InputError(f"{a.metric} and {b.metric} have no value in common.")
-    warnings = (*a.fit.warnings, *b.fit.warnings, *_warn_of_gaps(a.fit, b.fit))
-    table = _table(rows, alpha, suspect=a.suspect or b.suspect)
-    return Comparison(table, tuple(dict.fromkeys(warnings)))
+    table = _table(rows, alpha, suspect=suspect or a.suspect or b.suspect)
+    held = table["significant"].to_numpy() & (pairs.warning != AT_UNEQUAL_AGE)
+    for pair in others:
+        other = compare_sides(MatchedSides([pair]), alpha).to_arrow()
+        found = set(_directions(other.filter(other["significant"])))
+        held &= [each in found for each in _directions(table)]
+    table = table.set_column(_COLUMNS.index("significant"), "significant", pa.array(held))
+    warnings = (*a.fit.warnings, *b.fit.warnings, *_warn_of_gaps(a.fit, b.fit), pairs.warning)
+    return Comparison(table, tuple(dict.fromkeys(filter(None, warnings))))
+
+
+def _directions(table: pa.Table) -> Iterator[tuple[str, bool]]:
+    return zip(table["value"].to_pylist(), pc.greater(table["change"], 0).to_pylist(), strict=True)
 
 
 def significant_changes(before: Fit, after: Fit, alpha: float) -> list[Change]:
@@ -81,11 +98,15 @@ def significant_changes(before: Fit, after: Fit, alpha: float) -> list[Change]:
     """
     if before.suspect or after.suspect:
         return []
-    rows = _main_rows(before, after)
-    differences = rows.differences
-    found = np.flatnonzero(discoveries(differences.p_value, _weights([rows]), alpha, "by"))
-    change, error = differences.change[found], differences.std_error[found]
-    changes = map(Change, rows.labels.take(found).to_pylist(), change.tolist(), error.tolist())
+    rows = [_main_rows(before, after), *_quantile_rows(before, after, ["median"])]
+    p_values = np.concatenate([each.differences.p_value for each in rows])
+    found = discoveries(p_values, _weights(rows), alpha, "by")
+    if not found.any():
+        return []
+    changes = [
+        Change(row["value"], row["change"], row["std_error"], row["a"], Quantity(row["quantity"]))
+        for row in _joined(rows).filter(found).to_pylist()
+    ]
     return sorted(changes, key=lambda each: -abs(each.change) / each.std_error)
 
 
@@ -105,11 +126,15 @@ def _further_rows(a: Fit, b: Fit) -> Iterator[_Rows]:
         for part, *margins in zip(PARTS, a.margins, b.margins, strict=False):
             rows = _share_rows(*margins)
             yield rows._replace(labels=pc.binary_join_element_wise(part, rows.labels, "="))
-        if a.quantity is Quantity.BUCKET and a.edges == b.edges:
-            before, after = (fit.quantiles(fit.population_error) for fit in (a, b))
-            for name, rank in QUANTILES.items():
-                difference = quantile_difference(before, after, rank)
-                yield _Rows(Quantity.QUANTILE, pa.array([name]), difference)
+        yield from _quantile_rows(a, b, QUANTILES)
+
+
+def _quantile_rows(a: Fit, b: Fit, names: Iterable[str]) -> Iterator[_Rows]:
+    if isinstance(a, ShareFit) and isinstance(b, ShareFit) and a.edges and a.edges == b.edges:
+        before, after = (fit.quantiles(fit.population_error) for fit in (a, b))
+        for name in names:
+            difference = quantile_difference(before, after, QUANTILES[name])
+            yield _Rows(Quantity.QUANTILE, pa.array([name]), difference)
 
 
 def _share_rows(a: ShareFit, b: ShareFit) -> _Rows:
@@ -121,7 +146,9 @@ def _share_rows(a: ShareFit, b: ShareFit) -> _Rows:
     for fit, rows in ((a, rows_a), (b, rows_b)):
         noise = np.where(fit.ambiguous, np.inf, fit.noise.variances)
         sides.append((fit.unbiased[rows], noise[rows], fit.variance_slope, fit.effective_size))
-    return _Rows(b.quantity, b.labels.take(rows_b), *_share_differences(sides))
+    differences, present = _share_differences(sides)
+    differences = with_bias(differences, a.bias_bound[rows_a] + b.bias_bound[rows_b])
+    return _Rows(b.quantity, b.labels.take(rows_b), differences, present)
 
 
 def _share_differences(
@@ -147,9 +174,9 @@ def _mean_rows(a: MeanFit, b: MeanFit) -> _Rows:
         means = fit.means(fit.population_error)
         levels.append(fit.middle + fit.radius * means.values[rows])
         variance += (fit.radius * means.std_errors[rows]) ** 2 if means.is_measurable else np.inf
-    return _Rows(
-        b.quantity, b.labels.take(rows_b), normal_differences(levels[0], levels[1], variance)
-    )
+    bias = a.radius * a.bias_bound[rows_a] + b.radius * b.bias_bound[rows_b]
+    differences = with_bias(normal_differences(levels[0], levels[1], variance), bias)
+    return _Rows(b.quantity, b.labels.take(rows_b), differences)
 
 
 def _matches(a: Fit, b: Fit) -> tuple[Integers, Integers]:
@@ -187,19 +214,23 @@ def _weights(rows: Sequence[_Rows]) -> Floats:
     present = np.concatenate([np.broadcast_to(each.present, len(each.labels)) for each in rows])
     absent_weight = _ABSENT_WEIGHT * max(present.sum(), 1) / max(np.sum(~present), 1)
     weights = np.where(present, 1.0, absent_weight)
-    if rows[-1].quantity is Quantity.QUANTILE:
-        weights[-len(QUANTILES) :] = weights[: -len(QUANTILES)].sum() / len(QUANTILES)
+    if quantiles := sum(each.quantity is Quantity.QUANTILE for each in rows):
+        weights[-quantiles:] = weights[:-quantiles].sum() / quantiles
     return weights
 
 
-def _table(rows: Sequence[_Rows], alpha: float, *, suspect: bool) -> pa.Table:
-    table = pa.concat_tables(
+def _joined(rows: Sequence[_Rows]) -> pa.Table:
+    return pa.concat_tables(
         pa.table(
             {"value": labels, "quantity": pa.repeat(str(quantity), len(labels))}
             | differences._asdict()
         )
         for quantity, labels, differences, _ in rows
     )
+
+
+def _table(rows: Sequence[_Rows], alpha: float, *, suspect: bool) -> pa.Table:
+    table = _joined(rows)
     significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh") & (
         not suspect
     )

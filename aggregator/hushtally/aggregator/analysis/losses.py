@@ -28,18 +28,23 @@ class StoreLosses:
     def added_to(
         self, result: Result, since: str | None = None, until: str | None = None
     ) -> Result:
-        metric = result.metric
-        if not metric or not metric.crowd:
-            return result
-        losses = Losses.total(
-            losses
-            for period, losses in self.by_version.get(metric.fingerprint, {}).items()
-            if (since or period) <= period <= (until or period) and self._covers(result, period)
-        )
-        scope = " over all segments" if result.segments else ""
-        fit = result.estimates.fit.with_warnings(*loss_warnings(losses, metric.crowd, scope))
-        dropped = None if result.segments else losses.dropped
-        return replace(result, estimates=replace(result.estimates, fit=fit), dropped=dropped)
+        for metric in result.metrics:
+            if metric.crowd:
+                losses = Losses.total(
+                    losses
+                    for period, losses in self.by_version.get(metric.fingerprint, {}).items()
+                    if (since or period) <= period <= (until or period)
+                    and self._covers(result, period)
+                )
+                scope = " over all segments" if result.segments else ""
+                fit = result.estimates.fit.with_warnings(
+                    *loss_warnings(losses, metric.crowd, scope)
+                )
+                dropped = None if result.segments else (result.dropped or 0) + losses.dropped
+                result = replace(
+                    result, estimates=replace(result.estimates, fit=fit), dropped=dropped
+                )
+        return result
 
     def _covers(self, result: Result, period: str) -> bool:
         if not self._is_whole_store:

@@ -1,6 +1,7 @@
 """One fit from those of several versions of a metric, each weighted by its devices.
 
 Tallies of different versions do not add up, but their fits do, once they have the same labels.
+Weights by precision would be biased, since early updaters differ from the rest.
 """
 
 from collections.abc import Sequence
@@ -9,48 +10,61 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from hushtally.aggregator.arrays import Floats, Integers
+from hushtally.aggregator.analysis.alignment import align, can_align, common_form
+from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
-from hushtally.aggregator.model.tally import SampleSize
+from hushtally.aggregator.model.fit import Fit, MeanFit, ShareFit
+from hushtally.aggregator.model.result import Result, VersionWeight
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
-from hushtally.shared.domain import OTHER
-from hushtally.shared.errors import InputError
-from hushtally.shared.numeric_domains import Buckets
+from hushtally.shared.messages import shown
+
+# These say that a version has few reports, which is no news about a larger whole.
+_OF_SIZE = {
+    *(WarningCode.FEW_REPORTS, WarningCode.FEW_VALUES, WarningCode.FEW_COHORTS),
+    *(WarningCode.NOTHING_FOUND, WarningCode.QUANTILE_OUT_OF_RANGE, WarningCode.NOT_SPLIT),
+    WarningCode.AMBIGUOUS_CANDIDATES,
+}
+# A version with fewer of the devices than this does not make a pooled value ambiguous.
+_NEGLIGIBLE_WEIGHT = 0.01
 
 
-def pool(parts: Sequence[Estimates], alpha: float, like: Sequence[Estimates] = ()) -> Estimates:
-    """On the labels that all of `parts` share with each other, and with any in `like`."""
-    every = [*parts, *like]
-    if len(parts) == 1 and len({each.fingerprint for each in every}) == 1:
+def pooled_result(results: Sequence[Result], alpha: float) -> Result:
+    """From one result for each version. Those of another kind than the largest are left out."""
+    largest, *_ = results = sorted(results, key=lambda each: -_devices(each.estimates.fit))
+    total = sum(_devices(each.estimates.fit) for each in results)
+    kept: list[Estimates] = []
+    versions = []
+    for each in results:
+        assert each.metric
+        assert largest.metric
+        fits = [part.fit for part in (*kept, each.estimates)]
+        if is_pooled := each.metric.kind == largest.metric.kind and can_align(fits):
+            kept.append(each.estimates)
+        versions.append(VersionWeight(each.metric, _devices(fits[-1]) / total, is_pooled))
+    estimates = _pooled_estimates(kept, alpha)
+    if left_out := sum(each.weight for each in versions if not each.is_pooled):
+        estimates = replace(estimates, fit=_without_other_kinds(estimates.fit, left_out))
+    return replace(largest, estimates=estimates, versions=versions)
+
+
+def _devices(fit: Fit) -> float:
+    return fit.reports / fit.sample_rate
+
+
+def _pooled_estimates(parts: Sequence[Estimates], alpha: float) -> Estimates:
+    if len(parts) == 1:
         return parts[0]
-    if len({(each.fit.quantity, len(each.extras)) for each in every}) > 1:
-        raise InputError(f"The versions of {parts[0].metric} are of kinds that cannot be pooled.")
-    fits = [each.fit for each in parts]
-    weights = np.array([fit.reports / fit.sample_rate for fit in fits])
-    reports, represented = sum(fit.reports for fit in fits), weights.sum()
-    weights /= represented
     periods = sorted({period for each in parts for period in each.periods})
-    # A device reports under one version in a period, but may be in every period.
-    errors = weights / np.sqrt([fit.effective_size for fit in fits])
-    fewest = max(reports / len(periods), errors.sum() ** -2)
-    size = SampleSize(reports, float(min(1 / (errors @ errors), fewest)))
-    fit = _pooled(fits, [each.fit for each in every], weights, size, alpha)
-    warnings = [*(warning for each in fits for warning in each.warnings)]
-    if any(
-        each.fit.edges != fit.edges or len(each.fit.labels) != len(fit.labels) for each in parts
-    ):
-        message = "The versions differ in their values or ranges, so only what they share is kept."
-        warnings.append(ResultWarning(WarningCode.VERSIONS_DIFFER, message))
+    fit = _pooled([each.fit for each in parts], len(periods), alpha)
+    others = (w for each in parts[1:] for w in each.fit.warnings if w.code not in _OF_SIZE)
+    own = (w for w in parts[0].fit.warnings if w.code is not WarningCode.FEW_REPORTS)
+    warnings = dict.fromkeys([*own, *others, *fit.warnings, *_warn_of_partial_rows(fit)])
     return Estimates(
-        fit=replace(fit, sample_rate=reports / represented, warnings=(*dict.fromkeys(warnings),)),
+        fit=replace(fit, warnings=tuple(warnings)),
         metric=parts[0].metric,
-        fingerprint=parts[0].fingerprint if len(parts) == 1 else "",
         periods=tuple(periods),
         epsilon=max(each.epsilon for each in parts),
         lifetime_epsilon=max(each.lifetime_epsilon for each in parts),
@@ -58,93 +72,115 @@ def pool(parts: Sequence[Estimates], alpha: float, like: Sequence[Estimates] = (
     )
 
 
-def _pooled(
-    fits: Sequence[Fit], every: Sequence[Fit], weights: Floats, size: SampleSize, alpha: float
-) -> Fit:
-    labels, edges = _common(every)
-    aligned = [_aligned(fit, labels, edges) for fit in fits]
-    unbiased = weights @ [vector for vector, _ in aligned]
-    noise = reduce(add, (each * w**2 for (_, each), w in zip(aligned, weights, strict=True)))
-    shares = [fit for fit in fits if isinstance(fit, ShareFit)]
-    if not shares:
-        return MeanFit(labels=labels, unbiased=unbiased, noise=noise, edges=edges, **size._asdict())
-    places = [_places(fit, labels, edges) for fit in fits]
-
-    def merged(name: str) -> Floats:
-        columns = zip(places, (getattr(fit, name) for fit in shares), strict=True)
-        return weights @ [_sums(*column, len(labels)) for column in columns]
-
-    complete = all(
-        fit.complete and each.min() >= 0 for fit, each in zip(shares, places, strict=True)
+def _pooled(originals: Sequence[Fit], periods: int, alpha: float) -> Fit:
+    form = common_form(originals)
+    aligned = [align(fit, form) for fit in originals]
+    fits = [each.fit for each in aligned]
+    weights = np.array([_devices(fit) for fit in fits])
+    reports, devices = sum(fit.reports for fit in fits), weights.sum()
+    weights /= devices
+    # A device reports under one version in a period, but may be in every period.
+    errors = weights / np.sqrt([fit.effective_size for fit in fits])
+    size = float(min(1 / (errors @ errors), max(reports / periods, errors.sum() ** -2)))
+    unsampled = errors**2 * [fit.sampling_weight for fit in fits]
+    count_variance = sum(fit.active_devices.std_error**2 for fit in fits)
+    rate = float(reports / devices)
+    effect = count_variance * rate**2 / (reports * (1 - rate)) if rate < 1 else 1
+    below, above = (weights @ [getattr(each, n) for each in aligned] for n in ("below", "above"))
+    shifts = weights * reports * [fit.dishonest_shift / fit.reports for fit in fits]
+    pooled = replace(
+        fits[0],
+        unbiased=weights @ [fit.unbiased for fit in fits],
+        noise=reduce(add, (fit.noise * w**2 for fit, w in zip(fits, weights, strict=True))),
+        reports=reports,
+        effective_size=size,
+        sample_rate=rate,
+        design=(float(unsampled.sum() * size), float(effect)),
+        unresolved=np.maximum(below, above) if below.any() or above.any() else None,
+        dishonest_shift=float(min(shifts.max(), _range_of(fits[0]))),
+        warnings=(),
     )
-    best = shrink(unbiased, noise.variances, 0.0, complete=complete, alpha=alpha)
-    share = merged("share")
-    first = shares[0].take(pc.index_in(labels, shares[0].labels).drop_null().to_numpy())
-    margins = [
-        _pooled(each[: len(fits)], each, weights, size, alpha)
-        for each in zip(*(getattr(fit, "margins", ()) for fit in every), strict=True)
-    ]
-    best = replace(
-        best,
+    if isinstance(pooled, MeanFit):
+        return replace(pooled, spread=_spread(pooled, fits, errors**2))
+    assert isinstance(pooled, ShareFit)
+    shares = [fit for fit in fits if isinstance(fit, ShareFit)]
+    pooled = _with_shares(pooled, shares, weights, unsampled, alpha)
+    sides = zip(*(getattr(fit, "margins", ()) for fit in originals), strict=True)
+    margins = [_pooled(each, periods, alpha) for each in sides]
+    return replace(
+        pooled,
+        low=np.maximum(pooled.low - below, 0),
+        high=np.minimum(pooled.high + above, 1),
+        margins=tuple(each for each in margins if isinstance(each, ShareFit)),
+    )
+
+
+def _with_shares(
+    pooled: ShareFit, fits: Sequence[ShareFit], weights: Floats, unsampled: Floats, alpha: float
+) -> ShareFit:
+    def mean(name: str) -> Floats:
+        return np.asarray(weights @ np.array([getattr(fit, name) for fit in fits], float))
+
+    share, complete = mean("share"), all(fit.complete for fit in fits)
+    # Sampling error follows the shares of the sampled versions, which the pooled ones may hide.
+    excess = unsampled @ [fit.share - share for fit in fits] * (1 - 2 * share)
+    noise = pooled.noise + Covariance.independent(np.maximum(excess, 0))
+    best = shrink(pooled.unbiased, noise.variances, 0.0, complete=complete, alpha=alpha)
+    return replace(
+        pooled,
         share=share,
         noise=noise,
-        variance_slope=float(weights**2 @ [fit.variance_slope for fit in shares]),
+        complete=complete,
+        max_items=max(fit.max_items for fit in fits),
+        variance_slope=float(weights**2 @ [fit.variance_slope for fit in fits]),
         low=np.minimum(best.low, share),
         high=np.maximum(best.high, share),
-        ambiguous=merged("ambiguous") > 0,
-    )
-    return replace(
-        ShareFit.of(labels, best, size, margins=tuple(margins)),
-        quantity=first.quantity,
-        edges=edges,
-        complete=complete,
-        max_items=max(fit.max_items for fit in shares),
-        cut_off=first.cut_off,
-        first=first.first,
-        second=first.second,
+        detected=best.detected,
+        ambiguous=mean("ambiguous") > _NEGLIGIBLE_WEIGHT,
+        detection_floor=best.detection_floor,
+        unexplained=float(mean("unexplained")),
+        unexplained_error=float(np.linalg.norm(weights * [f.unexplained_error for f in fits])),
+        warnings=best.warnings,
     )
 
 
-def _common(fits: Sequence[Fit]) -> tuple[pa.Array, tuple[float, ...]]:
-    """The labels and edges that all can be brought to."""
-    labels, edges = fits[0].labels, fits[0].edges
-    if edges:
-        inner = set(edges[1:-1]).intersection(*(fit.edges[1:-1] for fit in fits))
-        edges = (min(f.edges[0] for f in fits), *sorted(inner), max(f.edges[-1] for f in fits))
-        if fits[0].quantity is Quantity.BUCKET:
-            if not inner:
-                raise InputError("The versions' buckets have no edge in common.")
-            return pa.array(Buckets(edges=edges).labels), edges
-    for fit in fits[1:]:
-        labels = labels.filter(pc.is_in(labels, fit.labels))
-    return labels, edges
+def _spread(pooled: MeanFit, fits: Sequence[Fit], weights: Floats) -> float | None:
+    """About the pooled mean, with each version weighted by its part of the sampling error."""
+    centre, squares = pooled.means(pooled.noise).values, []
+    for fit in fits:
+        if not isinstance(fit, MeanFit) or fit.spread is None:
+            return None
+        squares.append(fit.spread + np.max((fit.means(fit.noise).values.clip(-1, 1) - centre) ** 2))
+    return float(np.average(squares, weights=weights))
 
 
-def _places(fit: Fit, labels: pa.Array, edges: tuple[float, ...]) -> Integers:
-    """Where each of a fit's labels goes: to OTHER if it is not kept, or else to -1."""
-    if fit.quantity is Quantity.BUCKET:
-        return np.append(np.searchsorted(edges[1:-1], fit.edges[:-1], "right"), len(labels) - 1)
-    other = labels.index(OTHER).as_py() if getattr(fit, "complete", False) else -1
-    places: Integers = pc.index_in(fit.labels, labels).fill_null(other).to_numpy()
-    return places
+def _range_of(fit: Fit) -> float:
+    return 2 * fit.radius if isinstance(fit, MeanFit) else 1
 
 
-def _aligned(fit: Fit, labels: pa.Array, edges: tuple[float, ...]) -> tuple[Floats, Covariance]:
-    places, noise = _places(fit, labels, edges), fit.noise
+def _without_other_kinds(fit: Fit, left_out: float) -> Fit:
+    message = (
+        f"The versions differ in kind. The {left_out:.1%} of the devices that run another kind "
+        "are left out."
+    )
+    unresolved = fit.bias_bound + left_out * (2 if isinstance(fit, MeanFit) else 1)
+    fit = replace(fit, unresolved=unresolved)
+    if isinstance(fit, ShareFit):
+        kept = 1 - left_out
+        fit = replace(fit, low=fit.low * kept, high=fit.high * kept + left_out)
+    return fit.with_warnings(ResultWarning(WarningCode.VERSIONS_DIFFER, message))
+
+
+def _warn_of_partial_rows(fit: Fit) -> list[ResultWarning]:
+    if fit.unresolved is None:
+        return []
     if isinstance(fit, MeanFit):
-        # A scaled number is stretched, and shifted on the devices that have one.
-        target = replace(fit, edges=edges)
-        shift = np.append(np.full(len(labels) - 1, fit.middle - target.middle), 0) / target.radius
-        matrix = (np.arange(len(labels))[:, None] == places) * (fit.radius / target.radius)
-        matrix[:, -1] = -shift
-        matrix[-1, -1] = 1
-        return matrix @ fit.unbiased + shift, Covariance.dense(noise.of(matrix))
-    return _sums(places, fit.unbiased, len(labels)), noise.summed(
-        lambda rows: _sums(places, rows, len(labels))
-    )
-
-
-def _sums(places: Integers, rows: Floats, size: int) -> Floats:
-    sums = np.zeros((size + 1, *rows.shape[1:]))
-    np.add.at(sums, places, rows)
-    return sums[:-1]
+        message = "The versions differ in their ranges, and each clamps its numbers to its own."
+    else:
+        widest = fit.labels[int(fit.unresolved.argmax())].as_py()
+        message = (
+            f"The versions differ in their {'buckets' if fit.edges else 'values'}, so "
+            f"{np.count_nonzero(fit.unresolved):,} row(s), such as {shown(widest)}, are only "
+            "partly pooled. Their intervals allow for that."
+        )
+    return [ResultWarning(WarningCode.VERSIONS_DIFFER, message)]

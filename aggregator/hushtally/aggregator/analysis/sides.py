@@ -1,20 +1,27 @@
 """The estimates of two groups in a store, ready to be compared."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Any
 
-from hushtally.aggregator.analysis.pooling import pool
+from hushtally.aggregator.analysis.alignment import comparable
+from hushtally.aggregator.analysis.equal_age import AT_EQUAL_AGE, AT_UNEQUAL_AGE, MatchedSides
+from hushtally.aggregator.analysis.pooling import pooled_result
 from hushtally.aggregator.analysis.results import Decoder
+from hushtally.aggregator.analysis.series import are_alike
+from hushtally.aggregator.analysis.timeline import Cut, Timeline
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.tallying.arrival import PERIOD
+from hushtally.aggregator.result_warnings import ResultWarning
+from hushtally.aggregator.tallying.arrival import AGE, PERIOD, Arrivals
 from hushtally.aggregator.tallying.gather import no_reports
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.aggregator.tallying.periods import DayRange, gather_windows
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
-from hushtally.shared.periods import period_holding
+from hushtally.shared.periods import parse_day, period_holding
 
 _NAMED_GROUPS = 12
 
@@ -26,16 +33,27 @@ def decode_sides(
     groups: tuple[str, str],
     days: DayRange,
     **tallying: Any,
-) -> list[Estimates]:
-    """One for each of the groups, with its versions pooled. `by` is a segment, or PERIOD."""
+) -> MatchedSides:
+    """Each side has its versions pooled. `by` is a segment, or PERIOD."""
     if groups[0] == groups[1]:
         raise InputError("Give two different --groups.")
-    split = _by_period if by == PERIOD else _by_segment
-    sides = [
-        [decoder.result(group, tallies[group]).estimates for group in tallies]
-        for tallies in split(places, Grouping(decoder.versions, (by,)), groups, days, tallying)
-    ]
-    return [pool(side, decoder.alpha, like=[*sides[0], *sides[1]]) for side in sides]
+    grouping, warning = Grouping(decoder.versions, (by,)), None
+    if by == PERIOD:
+        pairs, warning = _by_period(places, grouping, groups, days, tallying)
+    else:
+        pairs = [_by_segment(places, grouping, groups, days, tallying)]
+    return MatchedSides([_decoded(decoder, *pair) for pair in pairs], warning)
+
+
+def _decoded(decoder: Decoder, *sides: Tallies) -> tuple[Estimates, Estimates]:
+    a, b = (
+        pooled_result([decoder.result(group, side[group]) for group in side], decoder.alpha)
+        for side in sides
+    )
+    if not are_alike([a, b]):
+        raise InputError("The two sides are of different kinds of metric, and cannot be compared.")
+    before, after = comparable(a.estimates.fit, b.estimates.fit)
+    return replace(a.estimates, fit=before), replace(b.estimates, fit=after)
 
 
 def _by_segment(
@@ -65,7 +83,7 @@ def _by_period(
     groups: tuple[str, str],
     days: DayRange,
     tallying: dict[str, Any],
-) -> list[Tallies]:
+) -> tuple[list[list[Tallies]], ResultWarning | None]:
     """Each group is a day, or FIRST..LAST, and stands for the periods that hold those days."""
     if any(days):
         raise InputError("--by period takes its days from --groups, not --since or --until.")
@@ -77,10 +95,42 @@ def _by_period(
         raise InputError(f"The two --groups share a {period}.")
 
     def window_of(period: str) -> str | None:
-        return next((group for group in groups if ranges[group].holds(period)), None)
+        return period if any(each.holds(period) for each in ranges.values()) else None
 
-    windows = dict(gather_windows(places, grouping._replace(segments=()), window_of, **tallying))
-    for group in groups:
-        if group not in windows:
+    windows = gather_windows(places, grouping._replace(segments=(AGE,)), window_of, **tallying)
+    arrivals = {parse_day(period): Arrivals(period, tallies) for period, tallies in windows}
+    sides = [[day for day in arrivals if ranges[group].holds(str(day))] for group in groups]
+    for group, side in zip(groups, sides, strict=True):
+        if not side:
             raise no_reports(grouping.metric_name, places, f" for {group}")
-    return [windows[group] for group in groups]
+    counts = {each.period: each.reports() for each in arrivals.values()}
+    timeline = Timeline(
+        counts, current_version(grouping.versions), period, datetime.now(UTC).date()
+    )
+    variants, warning = _cuts(timeline, *sorted(sides))
+
+    def summed(side: list[date], cuts: Sequence[Cut]) -> Tallies:
+        tallies = Tallies()
+        for cut in cuts:
+            if cut.start in side:
+                tallies.absorb(arrivals[cut.start].up_to(cut.age_of(str(cut.start))))
+        return tallies
+
+    return [[summed(side, cuts) for side in sides] for cuts in variants], warning
+
+
+def _cuts(
+    timeline: Timeline, earlier: list[date], later: list[date]
+) -> tuple[list[tuple[Cut, ...]], ResultWarning | None]:
+    """Ranges of equal length are matched period by period, and others at their youngest's age."""
+    whole = tuple(Cut(start) for start in (*earlier, *later))
+    if len(earlier) == len(later):
+        matches = [timeline.match(*pair) for pair in zip(later, earlier, strict=True)]
+    else:
+        matches = [timeline.match(later[-1], start) for start in (*earlier, *later[:-1])]
+    if not all(match.earlier for match in matches):
+        return [whole], AT_UNEQUAL_AGE
+    own = dict.fromkeys(match.later for match in matches)
+    variants = [(*(match.earlier[end] for match in matches), *own) for end in (0, -1)]
+    is_cut = any(cut.through for cuts in variants for cut in cuts)
+    return [*dict.fromkeys(variants)], AT_EQUAL_AGE if is_cut else None

@@ -34,7 +34,7 @@ class Block:
     """The earlier windows that these are compared with."""
     notices: list[Issue] = field(default_factory=list)
     results: list[tuple[str, str]] = field(default_factory=list)
-    """Each one's period and fingerprint. This and `notices` fill up with its tables."""
+    """Each pooled one's period and span. This and `notices` fill up with its tables."""
 
 
 def blocks_of(options: RunOptions, keys: Iterable[CacheKey]) -> Iterator[Block]:

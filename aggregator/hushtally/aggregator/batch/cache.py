@@ -5,7 +5,7 @@ facts are JSON in its first row, where the page checksums cover them.
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -21,11 +21,14 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
-from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.model.result import Result, VersionWeight
 from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.shared.metric import Metric
 
-CACHE_LAYOUT = [each.name for kind in (Estimates, ShareFit, MeanFit) for each in fields(kind)]
+CACHE_LAYOUT = [
+    each.name for kind in (Estimates, ShareFit, MeanFit, Result) for each in fields(kind)
+]
 """Part of every key, so that no file is read as another layout."""
 
 
@@ -40,6 +43,8 @@ class CacheEntry:
     groups: list[Result] = field(default_factory=list)
     """Only their estimates and segments are stored."""
     notices: list[Issue] = field(default_factory=list)
+    pooled: list[Result] = field(default_factory=list)
+    """These also keep their versions."""
 
 
 class Cache:
@@ -52,27 +57,49 @@ class Cache:
 
     def put(self, key: CacheKey, entry: CacheEntry) -> None:
         tables: list[pa.Table] = []
-        groups = []
-        for result in entry.groups:
-            facts = {name: getattr(result.estimates, name) for name in _FACTS}
-            groups.append([result.segments, facts, _store(result.estimates.fit, tables)])
-        about = pa.table({"about": [json.dumps({"notices": entry.notices, "groups": groups})]})
+        # A pooled result of one version shares its estimates with that version's.
+        distinct = [*dict.fromkeys(each.estimates for each in (*entry.groups, *entry.pooled))]
+        places = {estimates: place for place, estimates in enumerate(distinct)}
+
+        def described(result: Result) -> list[object]:
+            versions = [(each.metric.fingerprint, *each[1:]) for each in result.versions]
+            return [result.segments, places[result.estimates], versions]
+
+        document = {
+            "notices": entry.notices,
+            "estimates": [
+                [{name: getattr(each, name) for name in _FACTS}, _store(each.fit, tables)]
+                for each in distinct
+            ],
+            "groups": list(map(described, entry.groups)),
+            "pooled": list(map(described, entry.pooled)),
+        }
+        about = pa.table({"about": [json.dumps(document)]})
         table = pa.concat_tables([about, *tables], promote_options="default")
         with whole_file(self._location(key)) as stream:
             pq.write_table(
                 table, stream, compression="zstd", write_statistics=False, write_page_checksum=True
             )
 
-    def get(self, key: CacheKey) -> CacheEntry:
+    def get(self, key: CacheKey, versions: Mapping[str, Metric] = {}) -> CacheEntry:
         with open_parquet(self._location(key)) as file:
             table = file.read(use_threads=False)
         about = json.loads(table["about"][0].as_py())
-        entry = CacheEntry(notices=[Issue(*map(_tupled, each)) for each in about["notices"]])
-        for segments, facts, stored in about["groups"]:
-            facts = {name: _tupled(fact) for name, fact in facts.items()}
-            estimates = Estimates(fit=_load(stored, table[1:]), **facts)
-            entry.groups.append(Result(estimates, segments=segments))
-        return entry
+        distinct = [
+            Estimates(fit=_load(stored, table[1:]), **{k: _tupled(v) for k, v in facts.items()})
+            for facts, stored in about["estimates"]
+        ]
+
+        def result(segments: dict[str, str], place: int, stored: list[Any]) -> Result:
+            weights = [VersionWeight(versions[key], *rest) for key, *rest in stored if versions]
+            metric = weights[0].metric if weights else versions.get(distinct[place].fingerprint)
+            return Result(distinct[place], metric, segments=segments, versions=weights)
+
+        return CacheEntry(
+            [result(*each) for each in about["groups"]],
+            [Issue(*map(_tupled, each)) for each in about["notices"]],
+            [result(*each) for each in about["pooled"]],
+        )
 
     def drop_damaged(self, keys: Collection[CacheKey]) -> list[CacheKey]:
         """Gives the keys that it dropped."""
@@ -94,7 +121,7 @@ class Cache:
                 Location(self._root.filesystem, path).remove()
 
     def _location(self, key: CacheKey) -> Location:
-        metric, roll_up, start, _ = key.window
+        metric, roll_up, start, *_ = key.window
         return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{key.key}.cache"
 
 

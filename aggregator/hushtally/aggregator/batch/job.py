@@ -10,6 +10,7 @@ from hushtally.aggregator.batch.cache import Cache, CacheKey
 from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import publish
 from hushtally.aggregator.batch.results import MetricResults
+from hushtally.aggregator.batch.source import ResultSource
 from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
 from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
@@ -55,15 +56,15 @@ def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
     _update(options, manifests, workers, summary)
     _note_missing_roll_ups(options, summary)
     cache = Cache(options.state)
-    keys = [
-        key for name in options.metrics for key in _decode(options, name, manifests, cache, summary)
-    ]
+    decoders = {name: MetricResults(options, name, manifests) for name in options.metrics}
+    keys = [key for name, each in decoders.items() for key in _decode(name, each, cache, summary)]
+    source = ResultSource(options, cache, keys, decoders)
     try:
-        publish(options, keys, cache, summary)
+        publish(options, source, summary)
     except DamagedFileError:
         for name in {key.window.metric for key in cache.drop_damaged(keys)}:
-            _decode(options, name, manifests, cache, summary)
-        publish(options, keys, cache, summary)
+            _decode(name, decoders[name], cache, summary)
+        publish(options, source, summary)
     cache.drop_replaced(keys)
 
 
@@ -156,11 +157,8 @@ def _stale_partitions(
     return [each for each in partitions if each.metric in options.metrics and is_stale(each)]
 
 
-def _decode(
-    options: RunOptions, name: str, manifests: Manifests, cache: Cache, summary: Summary
-) -> list[CacheKey]:
+def _decode(name: str, results: MetricResults, cache: Cache, summary: Summary) -> list[CacheKey]:
     """The keys of one metric that hold a result."""
-    results = MetricResults(options, name, manifests)
     try:
         keys = results.keys()
     except (InputError, OSError) as error:
@@ -177,7 +175,9 @@ def _decode(
                 filled.append(key)
             except Exception as error:  # Not even a bug in one estimator may stop the others.
                 message = f"{key.window}: {cause_of(error)}"
-                summary.problem(Issue("not_decoded", message, name, key.window.start))
+                issue = Issue("not_decoded", message, name, key.window.start)
+                if issue not in summary.problems:  # A window may be decoded at several ages.
+                    summary.problem(issue)
             bar.update()
     return filled
 

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import groupby
 
 from hushtally.aggregator.analysis.results import Decoder
+from hushtally.aggregator.analysis.timeline import Timeline
+from hushtally.aggregator.batch.arrivals import ArrivalIndex
 from hushtally.aggregator.batch.cache import CACHE_LAYOUT, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.state.manifest import Manifests
@@ -20,7 +23,7 @@ from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, small
 from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
-from hushtally.shared.periods import period_holding
+from hushtally.shared.periods import parse_day, period_holding
 
 
 class MetricResults:
@@ -31,6 +34,8 @@ class MetricResults:
         self._decoder = Decoder(
             self._versions, alpha=options.alpha, min_group=options.min_group, progress=True
         )
+        self.timelines: dict[tuple[str, str], Timeline] = {}
+        """By roll-up and length of period. `keys` fills it."""
 
     def keys(self) -> list[CacheKey]:
         contents = {
@@ -41,11 +46,34 @@ class MetricResults:
         if not contents:
             return []
         settings = self._settings_digest()
-        return [
+        keys = [
             CacheKey(window, digest(settings, [(each, contents[each]) for each in window.periods]))
             for window in windows_of(self._name, contents, self._options.roll_ups)
             if any(map(window.applies_to, self._versions.values()))
         ]
+        index = ArrivalIndex(self._options, self._name, self._manifests, contents)
+        return [
+            *keys,
+            *dict.fromkeys(self._cut_keys([key.window for key in keys], index, settings)),
+        ]
+
+    def _cut_keys(
+        self, windows: Sequence[Window], index: ArrivalIndex, settings: str
+    ) -> Iterator[CacheKey]:
+        """Of the windows as they stood on earlier days, for young ones to be set against."""
+        by_start = {(each.roll_up, each.start): each for each in windows}
+        for length, metric in {m.period: m for m in reversed(self._versions.values())}.items():
+            counts = index.counts(length)
+            for roll_up in ("", *(self._options.roll_ups if length == "day" else ())):
+                timeline = Timeline(counts, metric, roll_up or length, self._options.now.date())
+                self.timelines[roll_up, length] = timeline
+                for start in timeline.young_windows():
+                    for cut in sorted(each for each in timeline.cuts(start) if each.through):
+                        window = by_start[roll_up, str(cut.start)]._replace(
+                            through=str(cut.through)
+                        )
+                        contents = [index.content(p, cut.age_of(p) or 0) for p in window.periods]
+                        yield CacheKey(window, digest(settings, window, contents))
 
     def decode(self, window: Window) -> CacheEntry:
         entry = CacheEntry()
@@ -64,10 +92,23 @@ class MetricResults:
             cause = "it was tallied without, and files are gone."
             notice("not_split", f"is not split by {', '.join(segments)}: {cause}")
             segments = ()
-        tallies = Tallies()
+        tallies, early = Tallies(), Tallies()
+        grouping = Grouping(self._versions, segments)
         for partition in partitions:
-            tallies.absorb(self._manifests.tallies(partition, Grouping(self._versions, segments)))
+            if window.through:
+                arrivals = self._manifests.arrivals(partition, grouping)
+                age = (parse_day(window.through) - parse_day(partition.period)).days
+                early.absorb(arrivals.up_to(age))
+                tallies.absorb(arrivals.up_to())
+            else:
+                tallies.absorb(self._manifests.tallies(partition, grouping))
         wanted = [g for g in tallies if window.applies_to(self._versions[g.fingerprint])]
+        if len(wanted) < len(tallies):
+            tallies = tallies.regrouped(lambda group: group, wanted)
+            early = early.regrouped(lambda group: group if group in tallies else None)
+        names = self._decoder.large_groups(tallies, [segments])
+        if window.through:
+            return CacheEntry(pooled=list(self._decoder.pooled(early, names)))
         if segments and (note := small_groups_note(tallies, wanted, self._options.min_group)):
             notice("small_group", f"leaves out {note}.")
         for fingerprint, groups in groupby(wanted, lambda group: group.fingerprint):
@@ -81,6 +122,7 @@ class MetricResults:
             for code, message in total.estimates.fit.warnings:
                 if code is WarningCode.CANDIDATES_MISMATCH:
                     notice(code, message)
+        entry.pooled = list(self._decoder.pooled(tallies, names, entry.groups))
         return entry
 
     def _not_split(self, total: Result) -> Result:

@@ -24,9 +24,16 @@ _OVERVIEW = pa.schema(
         **dict.fromkeys(("crowd", "dropped"), pa.int64()),
         "suspect": pa.bool_(),
         "dishonest_shift": pa.float64(),
+        "complete": pa.float64(),
     }
 )
-_CHANGES = pa.schema({"value": pa.string(), "change": pa.float64(), "std_error": pa.float64()})
+_CHANGES = pa.schema(
+    {
+        "value": pa.string(),
+        **dict.fromkeys(("change", "std_error", "before"), pa.float64()),
+        "quantity": pa.string(),
+    }
+)
 _ESTIMATES = pa.schema({"value": pa.string()})
 
 
@@ -38,11 +45,16 @@ def empty_tables(by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
         ("changes", _CHANGES),
     ):
         yield name, pa.schema([*label_schema(by), *columns]).empty_table()
+    labels = label_schema(by)
+    labels = labels.remove(labels.get_field_index("fingerprint"))
+    yield "series", pa.schema([*labels, *_ESTIMATES]).empty_table()
 
 
 def tables_of(result: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    """For one version."""
     estimates = result.estimates
     facts = {
+        "complete": result.complete,
         "periods": len(estimates.periods),
         "dropped": result.dropped,
         "warnings": " ".join(estimates.warnings),
@@ -51,7 +63,14 @@ def tables_of(result: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table
     tables = {
         "estimates": estimates.to_arrow(),
         "overview": pa.Table.from_pylist([estimates.summary() | facts], _OVERVIEW),
-        "changes": pa.Table.from_pylist([each._asdict() for each in result.changes], _CHANGES),
         **{f"estimates.{name}": table for name, table in estimates.extras.items()},
     }
     return ((name, result.labelled(table, by)) for name, table in tables.items())
+
+
+def pooled_tables_of(result: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    for name in result.estimates.tables:
+        yield ".".join(filter(None, ("series", name))), result.series_rows(name, by)
+    if result.changes:
+        changes = pa.Table.from_pylist([each._asdict() for each in result.changes], _CHANGES)
+        yield "changes", result.labelled(changes, by)

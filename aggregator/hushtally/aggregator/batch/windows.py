@@ -15,6 +15,8 @@ class Window(NamedTuple):
     """Empty for one period of the metric's own length."""
     start: str
     periods: tuple[str, ...]
+    through: str = ""
+    """If given, only the reports that had arrived by the end of this day."""
 
     def __str__(self) -> str:
         return f"{self.metric}/{self.start}" + (f" ({self.roll_up})" if self.roll_up else "")

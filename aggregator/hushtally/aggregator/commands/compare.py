@@ -6,7 +6,7 @@ from typing import Any
 import click
 import pyarrow.compute as pc
 
-from hushtally.aggregator.analysis.comparison import compare
+from hushtally.aggregator.analysis.comparison import compare_sides
 from hushtally.aggregator.analysis.decode import check_alpha
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.sides import decode_sides
@@ -81,10 +81,10 @@ def command(
     refuse_to_replace(target, [*store, candidates, *(m.candidates for m in versions.values())])
     decoder = Decoder(versions, candidates, column, alpha, progress=True)
     decoder.candidates_of(current_version(versions))
-    a, b = decode_sides(
+    pairs = decode_sides(
         store, decoder, by, groups, DayRange.of(since, until), progress=True, **tallying
     )
-    comparison = compare(a, b, alpha=alpha)
+    (a, b), comparison = pairs.sides[0], compare_sides(pairs, alpha)
     for warning in comparison.warnings:
         log.warning("%s", printable(warning))
     table = comparison.to_arrow()

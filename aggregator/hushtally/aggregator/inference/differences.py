@@ -32,6 +32,14 @@ def normal_differences(a: Floats, b: Floats, variance: Floats) -> Differences:
     return Differences(a, b, change, error, change - reach, change + reach, 2 * ndtr(-z_scores))
 
 
+def with_bias(differences: Differences, bound: Floats) -> Differences:
+    """Allows for an unknown bias of at most `bound` in each change."""
+    beyond = np.maximum(np.abs(differences.change) - bound, 0)
+    p_value = normal_differences(np.zeros_like(beyond), beyond, differences.std_error**2).p_value
+    low, high = differences.low - bound, differences.high + bound
+    return differences._replace(low=low, high=high, p_value=p_value)
+
+
 def quantile_difference(a: Quantiles, b: Quantiles, rank: float) -> Differences:
     """A difference is ruled out if every pair of quantiles with it is.
 

@@ -14,7 +14,7 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.population import PopulationSize, population_size
 from hushtally.aggregator.inference.quantiles import Quantiles
 from hushtally.aggregator.inference.ratios import Ratios
-from hushtally.aggregator.inference.shares import Shares
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
 from hushtally.aggregator.model.tally import SampleSize
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE
@@ -65,6 +65,14 @@ class Fit(ABC):
     warnings: tuple[ResultWarning, ...] = ()
     dishonest_shift: float = 1.0
     """The most that 1% of dishonest reports could move one share, or one mean in its own unit."""
+    unresolved: Floats | None = None
+    """The most that differences between pooled versions may bias each estimate."""
+    design: tuple[float, float] | None = None
+    """For pooled sample rates: `sampling_weight`, and the design effect of `active_devices`."""
+
+    @property
+    def bias_bound(self) -> Floats:
+        return np.zeros(len(self.labels)) if self.unresolved is None else self.unresolved
 
     @property
     def suspect(self) -> bool:
@@ -78,6 +86,8 @@ class Fit(ABC):
     @property
     def sampling_weight(self) -> float:
         """How much of `sampling` separates the reports from all the active device-periods."""
+        if self.design:
+            return self.design[0]
         # Where each period has its own draw, a device that recurs adds nothing to this error.
         return (1 - self.sample_rate) * (1 if self.is_panel else self.effective_size / self.reports)
 
@@ -85,7 +95,8 @@ class Fit(ABC):
     def active_devices(self) -> PopulationSize:
         """Over several periods, these are device-periods."""
         repeats = self.reports / self.effective_size if self.is_panel else 1
-        return population_size(self.reports, self.sample_rate, repeats)
+        effect = self.design[1] if self.design else repeats
+        return population_size(self.reports, self.sample_rate, effect)
 
     @property
     def error(self) -> Covariance:
@@ -167,7 +178,13 @@ class ShareFit(Fit):
     def quantiles(self, covariance: Covariance) -> Quantiles:
         """Of a histogram, whose last label is NONE."""
         buckets = np.arange(len(self.edges) - 1)
-        return Quantiles(self.edges, self.share[:-1], self.unbiased[:-1], covariance.take(buckets))
+        covariance = covariance.take(buckets)
+        if self.unresolved is not None:
+            # Devices may be on the wrong side of an edge that some version lacks.
+            at_edges = np.minimum(self.unresolved[:-2], self.unresolved[1:-1]) / ERRORS_TO_TAIL
+            moves = np.diff(np.eye(len(buckets)), axis=1) * at_edges
+            covariance += Covariance(np.sum(moves**2, axis=1), moves, moves)
+        return Quantiles(self.edges, self.share[:-1], self.unbiased[:-1], covariance)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

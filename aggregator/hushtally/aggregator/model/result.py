@@ -67,15 +67,37 @@ class Result:
     versions: Sequence[VersionWeight] = ()
     """Those of a pooled result, largest first."""
 
+    @property
+    def metrics(self) -> list[Metric]:
+        """Its one version, or all of a pooled result's."""
+        return [each.metric for each in self.versions] or ([self.metric] if self.metric else [])
+
     def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
         """One of its tables, after the columns of `label_schema`."""
         labels = (
-            *(self.estimates.metric, self.estimates.fingerprint),
+            self.estimates.metric,
+            self.metric.fingerprint if self.metric else self.estimates.fingerprint,
             *(self.span, parse_day(self.period), self.provisional),
             *map(self.segments.get, by),
         )
         columns = zip(label_schema(by), labels, strict=True)
         return with_labels(table, {c.name: pa.scalar(label, c.type) for c, label in columns})
+
+    def series_rows(self, name: str, by: Sequence[str]) -> pa.Table:
+        """One of a pooled result's tables, with the marks that a reader of a trend needs."""
+        table = self.estimates.tables[name].rows
+        no = pa.repeat(False, len(table))
+        partial = table["partial"].fill_null(False) if "partial" in table.column_names else no
+        table = table.select([each for each in table.column_names if each != "partial"])
+        table = self.labelled(table.append_column("partial", partial), by)
+        marks = {
+            "complete": pa.scalar(self.complete, pa.float64()),
+            "corrected": self.corrected,
+            "suspect": self.estimates.suspect,
+        }
+        for column, mark in marks.items():
+            table = table.append_column(column, pa.repeat(mark, len(table)))
+        return table.drop_columns("fingerprint")
 
 
 def label_schema(by: Sequence[str]) -> pa.Schema:

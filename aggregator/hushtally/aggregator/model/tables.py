@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hushtally.aggregator.arrays import Flags
 from hushtally.aggregator.inference.quantiles import QUANTILES
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, widened_by_sampling
 from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
@@ -36,18 +37,25 @@ def _share_tables(fit: ShareFit) -> dict[str, EstimateTable]:
         rows = [
             {"value": name, "estimate": quantiles.estimate(rank)}
             | dict(zip(("low", "high"), quantiles.interval(rank), strict=True))
+            | ({} if fit.unresolved is None else {"partial": True})
             for name, rank in QUANTILES.items()
         ]
         tables["quantiles"] = EstimateTable(Quantity.QUANTILE, pa.Table.from_pylist(rows))
     if fit.margins:
         margins = [
             _share_rows(margin)
-            .select(_MARGIN_COLUMNS)
+            .select([*_MARGIN_COLUMNS, *_partial(margin, slice(None))])
             .add_column(0, "part", pa.repeat(part, len(margin.labels)))
             for part, margin in zip(PARTS, fit.margins, strict=True)
         ]
-        tables["margins"] = EstimateTable(Quantity.SHARE, pa.concat_tables(margins))
+        joined = pa.concat_tables(margins, promote_options="default")
+        tables["margins"] = EstimateTable(Quantity.SHARE, joined)
     return tables
+
+
+def _partial(fit: Fit, rows: slice) -> dict[str, Flags]:
+    """A column that marks the rows which only some of the pooled versions define."""
+    return {} if fit.unresolved is None else {"partial": fit.unresolved[rows] > 0}
 
 
 def _share_rows(fit: ShareFit) -> pa.Table:
@@ -70,6 +78,7 @@ def _share_rows(fit: ShareFit) -> pa.Table:
         "detected": fit.detected,
         "ambiguous": fit.ambiguous,
         "cut_off": fit.cut_off,
+        **_partial(fit, slice(None)),
     }
     table = pa.table({name: column for name, column in columns.items() if column is not None})
     if fit.quantity is Quantity.BUCKET:
@@ -97,6 +106,7 @@ def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
         "total_std_error": np.hypot(
             active * per_device_error, fit.active_devices.std_error * per_device
         ),
+        **_partial(fit, slice(-1)),
     }
     unbiased, error = fit.unbiased[-1], np.sqrt(means.denominator_variance)
     share, low, high = np.clip(unbiased + np.array([0, -1, 1]) * ERRORS_TO_TAIL * error, 0, 1)

@@ -1,0 +1,197 @@
+"""Restating a fit on the values, buckets or range of another version of its metric.
+
+What a version cannot tell apart is not guessed silently: `Fit.unresolved` bounds it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hushtally.aggregator.arrays import Flags, Floats
+from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
+from hushtally.shared.domain import OTHER
+from hushtally.shared.numeric_domains import Buckets
+
+F = TypeVar("F", bound=Fit)
+
+# A row that the definitions leave open stays marked, even if nobody seems to be in it.
+_LEAST_UNRESOLVED = 1e-9
+
+
+class Aligned(NamedTuple):
+    fit: Fit
+    below: Floats
+    above: Floats
+    """How far below and above its estimate each true value may be, for want of a definition."""
+
+
+def can_align(fits: Sequence[Fit]) -> bool:
+    if len({(fit.quantity, len(getattr(fit, "margins", ()))) for fit in fits}) > 1:
+        return False
+    return not isinstance(fits[0], MeanFit) or len(_shared_labels(fits)) > 1
+
+
+def common_form(fits: Sequence[F]) -> F:
+    """Something to align to: the buckets or range of the first, or the values of them all."""
+    first = fits[0]
+    if not isinstance(first, ShareFit):
+        return replace(first, labels=_shared_labels(fits))
+    shares = [fit for fit in fits if isinstance(fit, ShareFit)]
+    margins = tuple(map(common_form, zip(*(fit.margins for fit in shares), strict=True)))
+    if first.edges or all(fit.labels.equals(first.labels) for fit in fits):
+        return replace(first, margins=margins)
+    every = pa.concat_arrays([fit.labels for fit in fits])
+    rows = pc.index_in(every.unique(), every)
+    texts = {
+        name: pa.concat_arrays([getattr(fit, name) for fit in fits]).take(rows)
+        for name in ("labels", "first", "second")
+        if getattr(first, name) is not None
+    }
+    return replace(first, margins=margins, **texts)
+
+
+def comparable(a: Fit, b: Fit) -> tuple[Fit, Fit]:
+    """Both in one form. Buckets are merged where that makes both sides exact."""
+    form = common_form([b, a])
+    inner = sorted({*a.edges[1:-1]} & {*b.edges[1:-1]})
+    if inner and a.edges != b.edges:
+        edges = (b.edges[0], *inner, b.edges[-1])
+        form = replace(form, edges=edges, labels=pa.array(Buckets(edges=edges).labels))
+    return align(a, form).fit, align(b, form).fit
+
+
+def align(fit: Fit, form: Fit) -> Aligned:
+    """Of `form`, only the labels and edges are used."""
+    if isinstance(fit, ShareFit) and isinstance(form, ShareFit) and fit.margins:
+        pairs = zip(fit.margins, form.margins, strict=True)
+        margins = [align(*pair).fit for pair in pairs]
+        fit = replace(fit, margins=tuple(each for each in margins if isinstance(each, ShareFit)))
+    if fit.labels.equals(form.labels) and fit.edges == form.edges:
+        return Aligned(fit, fit.bias_bound, fit.bias_bound)
+    if isinstance(fit, MeanFit):
+        return _rescaled(fit, form)
+    assert isinstance(fit, ShareFit)
+    assert isinstance(form, ShareFit)
+    return _rebinned(fit, form) if fit.edges else _relabelled(fit, form)
+
+
+def _shared_labels(fits: Sequence[Fit]) -> pa.Array:
+    labels = fits[0].labels
+    for fit in fits[1:]:
+        labels = labels.filter(pc.is_in(labels, fit.labels))
+    return labels
+
+
+def _relabelled(fit: ShareFit, form: ShareFit) -> Aligned:
+    """A value that the version does not list is somewhere in its OTHER, or is unexplained."""
+    places = pc.index_in(fit.labels, form.labels).fill_null(-1).to_numpy()
+    size = len(form.labels)
+    if fit.complete and places.min() < 0:
+        places = np.where(places < 0, form.labels.index(OTHER).as_py(), places)
+
+    def moved(rows: Floats | Flags) -> Floats:
+        sums = np.zeros((size + 1, *rows.shape[1:]))
+        np.add.at(sums, places, rows)
+        return sums[:-1]
+
+    missing, others = moved(np.ones(len(places))) == 0, _other_rows(form)
+    in_others = _most_shares(fit) * _other_rows(fit)
+    hidden = in_others.sum()
+    if not fit.complete and fit.quantity is Quantity.SHARE:
+        hidden += max(fit.unexplained, 0) + ERRORS_TO_TAIL * fit.unexplained_error
+    elif not fit.complete:
+        hidden = 1.0  # Its OTHER need not stand for each of a set's unlisted items.
+    carried = moved(fit.bias_bound)
+    above = carried + missing * np.clip(hidden, _LEAST_UNRESOLVED, 1)
+    below = carried + others * missing.any() * np.maximum(moved(in_others), _LEAST_UNRESOLVED)
+    aligned = replace(
+        fit,
+        labels=form.labels,
+        first=form.first,
+        second=form.second,
+        unbiased=moved(fit.unbiased),
+        share=moved(fit.share),
+        low=moved(fit.low),
+        high=moved(fit.high),
+        detected=moved(fit.detected) > 0,
+        ambiguous=moved(fit.ambiguous) > 0,
+        cut_off=None if fit.cut_off is None else moved(fit.cut_off) > 0,
+        noise=fit.noise.summed(moved),
+        complete=fit.complete and bool(places.min() >= 0),
+    )
+    return _bounded(aligned, below, above)
+
+
+def _other_rows(fit: ShareFit) -> Flags:
+    texts = [each for each in (fit.labels, fit.first, fit.second) if each is not None]
+    rows: Flags = np.any([pc.equal(each, OTHER).to_numpy(False) for each in texts], axis=0)
+    return rows
+
+
+def _most_shares(fit: ShareFit) -> Floats:
+    most = fit.share + ERRORS_TO_TAIL * np.sqrt(fit.noise.variances)
+    return np.clip(most, _LEAST_UNRESOLVED, 1)
+
+
+def _rebinned(fit: ShareFit, form: ShareFit) -> Aligned:
+    """A bucket that a new edge cuts is divided evenly, though all of it may be on either side."""
+    edges, cuts = np.array(fit.edges), np.array(form.edges[1:-1])[:, None]
+    under = np.clip((cuts - edges[:-1]) / np.diff(edges), 0, 1)
+    # The end buckets also hold all that is out of range.
+    lower, upper = np.append(-np.inf, edges[1:-1]), np.append(edges[1:-1], np.inf)
+    touched = (np.vstack([cuts, [np.inf]]) > lower) & (np.vstack([[-np.inf], cuts]) < upper)
+    is_split = touched & (touched.sum(axis=0) > 1)
+    matrix = np.zeros((len(form.labels), len(fit.labels)))
+    matrix[:-1, :-1], matrix[-1, -1] = np.diff(under, axis=0, prepend=0, append=1), 1
+    most, carried = _most_shares(fit)[:-1], (matrix > 0) @ fit.bias_bound
+    below, above = (
+        carried + np.append(is_split * part @ most, 0)
+        for part in (matrix[:-1, :-1], 1 - matrix[:-1, :-1])
+    )
+    aligned = replace(
+        fit,
+        **{name: matrix @ getattr(fit, name) for name in ("unbiased", "share", "low", "high")},
+        labels=form.labels,
+        edges=form.edges,
+        detected=matrix @ fit.detected > 0,
+        ambiguous=matrix @ fit.ambiguous > 0,
+        noise=Covariance.dense(fit.noise.of(matrix)),
+    )
+    return _bounded(aligned, below, above)
+
+
+def _rescaled(fit: MeanFit, form: Fit) -> Aligned:
+    """A scaled number is stretched, and shifted on the devices that have one."""
+    target, size = replace(fit, edges=form.edges), len(form.labels)
+    places = pc.index_in(fit.labels, form.labels).fill_null(-1).to_numpy()
+    stretch = fit.radius / target.radius
+    shift = np.append(np.full(size - 1, fit.middle - target.middle), 0) / target.radius
+    matrix = (np.arange(size)[:, None] == places) * stretch
+    carried = matrix @ fit.bias_bound
+    matrix[:, -1] = -shift
+    matrix[-1, -1] = 1
+    aligned = replace(
+        target,
+        labels=form.labels,
+        unbiased=matrix @ fit.unbiased + shift,
+        noise=Covariance.dense(fit.noise.of(matrix)),
+        spread=(1 if fit.spread is None else fit.spread) * stretch**2,
+    )
+    # Markov's inequality bounds how many devices are between the two versions' limits.
+    means = target.middle + target.radius * aligned.means(aligned.noise).values
+    (least, low), (high, most) = (sorted(ends) for ends in zip(fit.edges, form.edges, strict=True))
+    position = np.clip((means - fit.edges[0]) / (2 * fit.radius), 0, 1)
+    clamped = ((most - high) * position + (low - least) * (1 - position)) / target.radius
+    bound = carried + np.append(np.maximum(clamped, _LEAST_UNRESOLVED * (stretch != 1)), 0)
+    return _bounded(aligned, bound, bound)
+
+
+def _bounded(fit: Fit, below: Floats, above: Floats) -> Aligned:
+    bound = np.maximum(below, above)
+    return Aligned(replace(fit, unresolved=bound if bound.any() else None), below, above)

@@ -1,0 +1,81 @@
+"""Correcting a young period by what late reports did to an earlier one: the chain-ladder method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hushtally.aggregator.analysis.alignment import align
+from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.inference.covariance import Covariance
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.model.fit import Fit, ShareFit
+
+# The standard error of the assumption that two periods develop alike, over the correction.
+_MODEL_ERROR = 0.1
+# Of a change that the early reports show, the late ones may have none, or twice as much.
+_LATE_CHANGE_ERROR = 0.5
+
+
+def corrected(
+    whole: Fit, early: Fit, reference: tuple[Fit, Fit, Fit], complete: float
+) -> Fit | None:
+    """`whole` is a period so far, and `early` the same up to the last whole day.
+
+    `reference` is an earlier period at that age, as it is now, and as corrected itself. `complete`
+    is the fraction of all reports that `early` holds. None if the two have different dimensions.
+    """
+    every = (early, *reference)
+    if not isinstance(whole, ShareFit) and any(
+        not set(whole.labels.to_pylist()) <= set(fit.labels.to_pylist()) for fit in every
+    ):
+        return None
+    early, then, now, final = (align(fit, whole).fit for fit in every)
+    shift = final.unbiased - then.unbiased
+    # The reference's early reports are among its later ones, so the variances subtract.
+    variances = (
+        np.maximum(then.population_error.variances - now.population_error.variances, 0)
+        + np.maximum(final.noise.variances - now.noise.variances, 0)
+        + early.sampling.variances * (1 - complete)
+    )
+    # Where the reference lacks a value, its correction is in another row.
+    unresolved = then.bias_bound - early.bias_bound > _MODEL_ERROR * np.abs(shift)
+    variances += unresolved * np.abs(shift[unresolved]).max(initial=0) ** 2
+    change = early.unbiased - then.unbiased
+    noise = early.population_error.variances + then.population_error.variances
+    change = np.sign(change) * np.sqrt(np.maximum(change**2 - ERRORS_TO_TAIL**2 * noise, 0))
+    added = (
+        Covariance.independent(variances)
+        + _along(_MODEL_ERROR * shift)
+        + _along(_LATE_CHANGE_ERROR * (1 - complete) * change)
+    )
+    fit = replace(whole, unbiased=early.unbiased + shift, noise=early.noise + added)
+    if not isinstance(fit, ShareFit):
+        return fit
+    parts = [each for each in (early, then, now, final) if isinstance(each, ShareFit)]
+    return _with_shares(fit, parts, added.variances, complete)
+
+
+def _with_shares(fit: ShareFit, parts: list[ShareFit], added: Floats, complete: float) -> ShareFit:
+    early, then, _, final = parts
+    share = np.clip(early.share + final.share - then.share, 0, 1)
+    share /= share.sum() if fit.complete else max(share.sum() / fit.max_items, 1)
+    least, more = (ERRORS_TO_TAIL * np.sqrt(each) for each in (early.noise.variances, added))
+    below = np.hypot(np.maximum(early.unbiased - early.low, least), more)
+    above = np.hypot(np.maximum(early.high - early.unbiased, least), more)
+    margins = []
+    for own, base, a, b, c in zip(fit.margins, *(each.margins for each in parts), strict=True):
+        margin = corrected(own, base, (a, b, c), complete)
+        margins.append(margin if isinstance(margin, ShareFit) else own)
+    low = np.clip(fit.unbiased - below, 0, share)
+    return replace(
+        fit,
+        share=share,
+        low=low,
+        high=np.clip(fit.unbiased + above, share, 1),
+        margins=tuple(margins),
+    )
+
+
+def _along(error: Floats) -> Covariance:
+    """Of one unknown multiple of a vector."""
+    return Covariance(error**2, error[:, None], error[:, None])

@@ -1,0 +1,142 @@
+"""One series for a metric: its versions pooled, late reports allowed for, and changes found."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+from hushtally.aggregator.analysis.alignment import can_align, comparable
+from hushtally.aggregator.analysis.comparison import significant_changes
+from hushtally.aggregator.analysis.correction import corrected
+from hushtally.aggregator.analysis.results import Segments
+from hushtally.aggregator.analysis.timeline import Cut, Timeline
+from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+
+COMPLETE = 0.99
+"""A period with this fraction of its reports needs no correction and no warning."""
+
+
+class _Projection(NamedTuple):
+    result: Result
+    devices: float
+    """Those that it will have in the end."""
+    is_sound: bool
+    """Whether later periods can be corrected by it."""
+
+
+class Series:
+    """`fetch` gives a window's pooled results, or none if it could not be decoded."""
+
+    def __init__(
+        self, timeline: Timeline, fetch: Callable[[Cut], Sequence[Result]], alpha: float
+    ) -> None:
+        self.timeline, self._alpha = timeline, alpha
+
+        def by_group(cut: Cut) -> Mapping[Segments, Result]:
+            return {group_name(result): result for result in fetch(cut)}
+
+        # Enough for windows that are asked for in order of time.
+        self.pooled = lru_cache(4)(by_group)
+        self._projections = lru_cache(16)(self._project)
+
+    def results(self, start: date, *, with_changes: bool = True) -> list[Result]:
+        """The total, and each group."""
+        results = {name: each.result for name, each in self._projections(start).items()}
+        if with_changes and (previous := self.timeline.previous(start)) in self.timeline.periods:
+            results |= self._compared(results, start, previous)
+        return list(results.values())
+
+    def _compared(
+        self, results: Mapping[Segments, Result], start: date, previous: date
+    ) -> dict[Segments, Result]:
+        match = self.timeline.match(start, previous)
+        if not match.earlier:
+            return {}
+        sides = [self.pooled(cut) for cut in (match.later, *match.earlier, Cut(previous))]
+        compared = {}
+        for name in set(results).intersection(*sides):
+            later, *earlier, whole = (side[name] for side in sides)
+            every = [results[name], later, *earlier, whole]
+            if are_alike(every) and not any(each.estimates.suspect for each in every):
+                pairs = (comparable(each.estimates.fit, later.estimates.fit) for each in earlier)
+                changes, *others = (significant_changes(*pair, self._alpha) for pair in pairs)
+                for other in others:
+                    held = {(each.value, each.change > 0) for each in other}
+                    changes = [each for each in changes if (each.value, each.change > 0) in held]
+                compared[name] = replace(results[name], changes=changes, compared=True)
+        return compared
+
+    def _project(self, start: date) -> dict[Segments, _Projection]:
+        projections: dict[Segments, _Projection] = {}
+        whole, timeline = self.pooled(Cut(start)), self.timeline
+        if timeline.is_young(start):
+            projections = dict(self._by_reference(start, whole))
+            complete = timeline.extrapolated(start)
+        else:
+            complete = timeline.without_history(start)
+        is_first = not projections
+        if () in projections:
+            complete = projections[()].result.complete
+        for name, result in whole.items():
+            if name not in projections:
+                devices = result.estimates.devices / (complete or 1)
+                is_sound = is_first or (complete or 1) >= COMPLETE
+                projections[name] = _Projection(_marked(result, complete), devices, is_sound)
+        return {name: projections[name] for name in whole}
+
+    def _by_reference(
+        self, start: date, whole: Mapping[Segments, Result]
+    ) -> Iterator[tuple[Segments, _Projection]]:
+        own, references = self.timeline.reference(start)
+        for cut in references:
+            finals = self._projections(cut.start)
+            sides = [self.pooled(each) for each in (own, cut, Cut(cut.start))]
+            fraction = self.timeline.fraction_of_day(start)
+            for name in set(whole).intersection(finals, *sides):
+                result, final = whole[name], finals[name]
+                early, then, now = (side[name] for side in sides)
+                reached = fraction * min(then.estimates.devices / final.devices, 1)
+                devices = max(early.estimates.devices / reached, result.estimates.devices)
+                complete = result.estimates.devices / devices
+                every = [result, early, then, now, final.result]
+                is_usable = final.is_sound and fraction == 1 and are_alike(every)
+                fit = None
+                if complete < COMPLETE and is_usable and not final.result.estimates.suspect:
+                    a, b, c, d, e = (each.estimates.fit for each in every)
+                    fit = corrected(a, b, (c, d, e), reached)
+                if fit:
+                    estimates = replace(result.estimates, fit=fit)
+                    result = replace(result, estimates=estimates, corrected=True)
+                is_sound = complete >= COMPLETE or result.corrected
+                yield name, _Projection(_marked(result, complete), devices, is_sound)
+
+
+def group_name(result: Result) -> Segments:
+    return tuple(result.segments.items())
+
+
+def with_completeness(results: Sequence[Result], pooled: Sequence[Result]) -> list[Result]:
+    """The results of single versions, each as complete as its group."""
+    known = {(r.metric and r.metric.period, group_name(r)): r.complete for r in pooled}
+    return [_marked(r, known.get((r.metric and r.metric.period, group_name(r)))) for r in results]
+
+
+def _marked(result: Result, complete: float | None) -> Result:
+    """With how complete it is, and a warning if that matters."""
+    if complete is None or complete >= COMPLETE:
+        return replace(result, complete=complete)
+    effect = (
+        "It is corrected by how earlier periods developed, and its intervals allow for that."
+        if result.corrected
+        else "Heavy users report soonest, so it cannot be read against older periods."
+    )
+    message = f"Only about {min(complete, 0.98):.0%} of the reports have arrived. {effect}"
+    fit = result.estimates.fit.with_warnings(ResultWarning(WarningCode.INCOMPLETE, message))
+    return replace(result, estimates=replace(result.estimates, fit=fit), complete=complete)
+
+
+def are_alike(results: Sequence[Result]) -> bool:
+    kinds = {each.metric.kind for each in results if each.metric}
+    return len(kinds) == 1 and can_align([each.estimates.fit for each in results])

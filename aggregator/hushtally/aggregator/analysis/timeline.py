@@ -1,0 +1,252 @@
+"""When a metric's reports arrived, and so which parts of two periods can be compared.
+
+Heavy users report soonest, so a young period is a biased sample of its devices. An earlier period,
+cut back to what it held at the same age, has the same bias. docs/trends.md gives the methods.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from hushtally.aggregator.tallying.arrival import MAX_AGE
+from hushtally.shared.metric import Metric
+from hushtally.shared.oblivious.shuffling import final_day
+from hushtally.shared.periods import parse_day, period_end, period_start
+
+AgeCounts = Mapping[str, Mapping[int | None, int]]
+"""Reports by period, and then by the age at which they arrived."""
+
+_DAY = timedelta(days=1)
+# Today counts as a whole day once it has this fraction of the arrivals of a like day.
+_WHOLE_DAY = 0.95
+# Periods of equal age count as equally far along if they differ by no more than this fraction.
+_TOLERANCE = 0.1
+_MOST_DAYS_OFF = 3
+_DECAY_LIMITS = (0.3, 0.95)
+
+
+class Cut(NamedTuple):
+    """A window of time as it stood at the end of a day, or with None, as it stands."""
+
+    start: date
+    through: date | None = None
+
+    def age_of(self, period: str) -> int | None:
+        """The greatest age at which it holds one of its periods' reports."""
+        return None if self.through is None else (self.through - parse_day(period)).days
+
+
+class Match(NamedTuple):
+    later: Cut
+    earlier: tuple[Cut, ...]
+    """The first is of equal age. A change must hold against them all. Empty if there is none."""
+
+
+class Timeline:
+    """Of the windows of one span: a metric's periods, or their roll-ups."""
+
+    def __init__(self, counts: AgeCounts, metric: Metric, span: str, today: date) -> None:
+        self.counts, self.metric, self.span, self.today = counts, metric, span, today
+        self.periods: dict[date, list[str]] = {}
+        for period in sorted(counts):
+            day = parse_day(period)
+            start = day if span == metric.period else period_start(span, day)
+            self.periods.setdefault(start, []).append(period)
+        self._arrivals: dict[date, Counter[date | None]] = {}
+
+    def end(self, start: date) -> date:
+        return period_end(self.span, start)
+
+    def previous(self, start: date) -> date:
+        return period_start(self.span, start - _DAY)
+
+    def is_young(self, start: date) -> bool:
+        """Whether more reports could have come after the last that did, as far as is known."""
+        return self._is_open(start) and any(self._days(start))
+
+    def young_windows(self) -> list[date]:
+        recent = takewhile(self._is_open, reversed(self.periods))
+        return sorted(filter(self.is_young, recent))
+
+    def match(self, later: date, earlier: date) -> Match:
+        if not self.is_young(later):
+            return Match(Cut(later), (Cut(earlier),))
+        last = self._last_day(later)
+        own, day = self._cut(later, last), self._equal_day(last, later, earlier)
+        first = self._first_day(earlier)
+        if day < first and self._first_day(later) <= first:
+            return Match(Cut(later), (Cut(earlier),))  # Stored at once, so their ages mean nothing.
+        if self.fraction_of_day(later) < 1:
+            return Match(own, ())
+        if day < first:
+            if self._count(earlier, first) > (1 + _TOLERANCE) * self._count(later, last):
+                return Match(own, ())
+            day = first
+        days = (day, self._day_of_equal_progress(later, last, earlier, day))
+        return Match(own, tuple(dict.fromkeys(self._cut(earlier, each) for each in days)))
+
+    def at_age_of(self, later: date, earlier: date) -> Cut | None:
+        """None if nothing of the earlier window is known to have arrived by that age."""
+        day = self._equal_day(self._last_day(later), later, earlier)
+        return self._cut(earlier, day) if day >= self._first_day(earlier) else None
+
+    def reference(self, start: date) -> Match:
+        """The window whose development a young one should follow. For days, the same weekday."""
+        earlier = [self.previous(start)]
+        while len(earlier) < (7 if self.span == "day" else 2):
+            earlier.append(self.previous(earlier[-1]))
+        if self.span == "day":
+            earlier.insert(0, earlier.pop())
+        cuts = (self.at_age_of(start, each) for each in earlier if each in self.periods)
+        found = next((cut for cut in cuts if cut and any(self._days(cut.start))), None)
+        return Match(self._cut(start, self._last_day(start)), (found,) if found else ())
+
+    def cuts(self, start: date) -> set[Cut]:
+        """All that the window is compared with or corrected by."""
+        matches = [self.reference(start)] if self.is_young(start) else []
+        if (previous := self.previous(start)) in self.periods:
+            matches.append(self.match(start, previous))
+        return {cut for later, earlier in matches for cut in (later, *earlier)}
+
+    def outlook(self, start: date) -> object:
+        """All that a young window's results take from the timeline."""
+        previous = self.previous(start)
+        match = previous in self.periods and self.match(start, previous)
+        own, reference = self.reference(start)
+        return match, own, reference, self.fraction_of_day(start), self.extrapolated(start)
+
+    def fraction_of_day(self, start: date) -> float:
+        """Under 1 for a window whose reports all came today, while today's are still arriving."""
+        return self._today_so_far if self._last_day(start) > self._whole_day else 1
+
+    def extrapolated(self, start: date) -> float | None:
+        """How complete a window is by its own arrivals alone, if they fall off geometrically."""
+        first, last, end = self._first_day(start), self._last_day(start), self.end(start)
+        if first == last:
+            return None
+        if last < end:
+            return ((last - start).days + 1) / ((end - start).days + 1)
+        first = max(first, min(end, last - _DAY))
+        daily = np.array([self._days(start)[day] for day in _days_from(first, last)], float)
+        half = max(len(daily) // 3, 1)
+        recent, before = daily[-half:].mean(), daily[-2 * half : -half].mean()
+        decay = np.clip((recent / max(before, recent, 1e-9)) ** (1 / half), *_DECAY_LIMITS)
+        ahead = np.arange(1, (self._final_day(start) - last).days) + (half - 1) / 2
+        arrived = self._days(start).total()
+        return float(arrived / (arrived + recent * np.sum(decay**ahead)))
+
+    def without_history(self, start: date) -> float | None:
+        """How complete a window is that is not young."""
+        is_known = any(self._days(start)) or self.today > self._final_day(start)
+        return 1.0 if is_known else None
+
+    def _is_open(self, start: date) -> bool:
+        return self._newest is not None and self._newest <= self._final_day(start)
+
+    def _final_day(self, start: date) -> date:
+        return final_day(self.metric, self.end(start))
+
+    def _days(self, start: date) -> Counter[date | None]:
+        """Reports by day of arrival. History that was stored long after has no useful day."""
+        if start not in self._arrivals:
+            days = self._arrivals[start] = Counter()
+            for period in self.periods.get(start, ()):
+                first = parse_day(period)
+                for age, count in self.counts[period].items():
+                    days[None if age is None or age >= MAX_AGE else first + age * _DAY] += count
+        return self._arrivals[start]
+
+    @cached_property
+    def _traffic(self) -> Counter[date]:
+        """The arrivals of each recent day, over all windows."""
+        traffic: Counter[date] = Counter()
+        latest = None
+        for start in reversed(self.periods):
+            if latest and (latest - self.end(start)).days > 2 * MAX_AGE:
+                break
+            traffic.update({day: count for day, count in self._days(start).items() if day})
+            latest = latest or (start if traffic else None)
+        return traffic
+
+    @cached_property
+    def _newest(self) -> date | None:
+        return max(self._traffic, default=None)
+
+    @cached_property
+    def _today_so_far(self) -> float:
+        """Who reports early in a UTC day depends on where they live."""
+        if self._newest != self.today:
+            return 1
+        if self.metric.period == "day":
+            like_days = [self.today - _DAY, self.today - 7 * _DAY]
+        else:
+            start = max(each for each in self.periods if self._days(each)[self.today])
+            like_days = [self._equal_day(self.today, start, self.previous(start))]
+        usual = max(self._traffic[day] for day in like_days)
+        so_far = self._traffic[self.today]
+        return 1 if so_far >= _WHOLE_DAY * usual else so_far / usual
+
+    @property
+    def _whole_day(self) -> date:
+        assert self._newest
+        return self._newest - _DAY * (self._today_so_far < 1)
+
+    def _last_day(self, start: date) -> date:
+        """The last whole day, unless the window had nothing by then."""
+        return max(self._whole_day, self._first_day(start))
+
+    def _first_day(self, start: date) -> date:
+        """Reports of unknown age are from before any day was noted."""
+        days = self._days(start)
+        return min(self._traffic) - _DAY if days[None] else min(day for day in days if day)
+
+    def _equal_day(self, day: date, later: date, earlier: date) -> date:
+        """Months differ in length, and most reports follow a period's end."""
+        if day >= self.end(later):
+            return day - (self.end(later) - self.end(earlier))
+        return min(day - (later - earlier), self.end(earlier) - _DAY)
+
+    def _count(self, start: date, through: date) -> int:
+        return sum(n for day, n in self._days(start).items() if day is None or day <= through)
+
+    def _cut(self, start: date, through: date) -> Cut:
+        """Cuts that hold the same reports are equal."""
+        days = [day for day in self._days(start) if day]
+        if all(day <= through for day in days):
+            return Cut(start)
+        return Cut(start, max((day for day in days if day <= through), default=through))
+
+    def _day_of_equal_progress(self, later: date, last: date, earlier: date, day: date) -> date:
+        """A weekend, an outage or a shuffler can leave periods of equal age unequally complete.
+
+        A day's progress is the traffic since it ended. Failing that, it is a window's reports.
+        """
+        by_traffic = (
+            self.span == "day"
+            and not self.metric.crowd
+            and all(earlier - n * _DAY in self.periods for n in (7, 14))
+        )
+
+        def progress(start: date, through: date) -> int:
+            if by_traffic:
+                return sum(self._traffic[each] for each in _days_from(start + _DAY, through))
+            return self._count(start, through)
+
+        target = progress(later, last)
+        slack = _TOLERANCE * target / (max((last - later).days, 1) if by_traffic else 1)
+        sign = 1 if progress(earlier, day) < target else -1
+        for _ in range(_MOST_DAYS_OFF):
+            is_there = sign * (target - progress(earlier, day)) <= slack
+            if is_there or not self._first_day(earlier) <= day + sign * _DAY <= last:
+                break
+            day += sign * _DAY
+        return day
+
+
+def _days_from(first: date, last: date) -> Iterable[date]:
+    return (first + n * _DAY for n in range((last - first).days + 1))
