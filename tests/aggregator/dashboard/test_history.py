@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 from hypothesis import given
@@ -8,7 +9,7 @@ from hushtally.aggregator.model.result import Change
 from hushtally.aggregator.model.tables import EstimateTable
 from hushtally.aggregator.output.dashboard.history import MOST_GROUPS, MOST_PERIODS, histories_of
 from hushtally.aggregator.output.dashboard.tables import table_data, within_noise
-from support.findings import finding, share_table, written
+from support.results import HOMEPAGE, result, share_table, written
 
 SMALL = share_table({"news": 0.5})
 LONG = share_table({f"v{rank}": 0.1 / rank for rank in range(1, 3001)})
@@ -20,23 +21,31 @@ def day(number):
 
 @given(st.permutations(range(4)))
 def test_in_any_order_only_the_newest_total_stays_whole(order):
-    findings = [
-        finding(LONG, day(1)),
-        finding(LONG, day(0)),
-        finding(LONG, day(1), segments={"os": "ios"}),
-        finding(LONG, day(4), span="week"),
+    results = [
+        result(LONG, day(1)),
+        result(LONG, day(0)),
+        result(LONG, day(1), segments={"os": "ios"}),
+        result(LONG, day(4), span="week"),
     ]
-    [history] = histories_of(findings[index] for index in order)
+    [history] = histories_of(results[index] for index in order)
     headline = history.headline.result
     assert (headline.span, headline.period, headline.segments) == ("day", day(1), {})
     assert len(history.headline.table.rows) == 3000
     assert [(len(other.table.rows), other.rows) for other in history.others] == [(1000, 3000)] * 3
 
 
+def test_a_metric_that_went_from_days_to_weeks_opens_at_its_newest_week():
+    weekly = replace(HOMEPAGE, period="week")
+    [history] = histories_of(
+        [result(SMALL, day(1)), result(SMALL, day(4), metric=weekly, span="week")]
+    )
+    assert history.headline.result.span == "week"
+
+
 def test_old_periods_and_small_groups_are_left_out_and_counted():
-    totals = [finding(SMALL, day(number)) for number in range(MOST_PERIODS + 3)]
+    totals = [result(SMALL, day(number)) for number in range(MOST_PERIODS + 3)]
     groups = [
-        finding(SMALL, day(10), segments={"build": str(size)}, facts={"reports": size})
+        result(SMALL, day(10), segments={"build": str(size)}, facts={"reports": size})
         for size in range(1, MOST_GROUPS + 3)
     ]
     [history] = histories_of(totals + groups)
@@ -46,8 +55,8 @@ def test_old_periods_and_small_groups_are_left_out_and_counted():
 
 
 def test_rows_that_changed_or_lead_today_survive_the_cut():
-    past = [finding(LONG, day(n), changes=[Change("v2999", -0.1, 0.01)]) for n in range(100)]
-    [history] = histories_of([*past, finding(share_table({"v900": 0.5}), day(100))])
+    past = [result(LONG, day(n), changes=[Change("v2999", -0.1, 0.01)]) for n in range(100)]
+    [history] = histories_of([*past, result(share_table({"v900": 0.5}), day(100))])
     values = history.others[0].table.rows["value"].to_pylist()
     assert len(values) < 500
     assert values[-2:] == ["v900", "v2999"]
@@ -59,12 +68,14 @@ def test_a_detected_share_whose_interval_reaches_zero_is_noise():
 
 
 @given(st.floats(0, 1), st.floats(1e-8, 0.5))
-def test_rounding_is_small_beside_the_interval(share, margin):
+def test_rounding_is_small_beside_the_interval_and_outward(share, margin):
     table = EstimateTable(Quantity.SHARE, share_table({"a": share}, margin))
-    [estimate] = table_data(table)["columns"]["estimate"]
-    assert abs(estimate - share) <= margin / 90
+    columns = table_data(table)["columns"]
+    assert abs(columns["estimate"][0] - share) <= margin / 90
+    assert columns["low"][0] <= max(share - margin, 0) + margin * 1e-6
+    assert columns["high"][0] >= share + margin - margin * 1e-6
 
 
-def test_the_same_findings_give_the_same_bytes(tmp_path):
-    first, second = (written(tmp_path / name, [finding(SMALL)]) for name in "ab")
+def test_the_same_results_give_the_same_bytes(tmp_path):
+    first, second = (written(tmp_path / name, [result(SMALL)]) for name in "ab")
     assert first.read_bytes() == second.read_bytes()

@@ -9,15 +9,15 @@ from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
 from hushtally.client import load_metrics
 from hushtally.shared.costs import cost_of_report
-from support.findings import finding, made_up, share_table
 from support.metrics import define_metric
+from support.results import made_up, result, share_table
 
 TABLE = share_table({})
 CHANGING = "When the value changes"
 
 
 def words_for(**keys):
-    return privacy_words(finding(TABLE, metric=define_metric("m", **keys)))
+    return privacy_words(result(TABLE, metric=define_metric("m", **keys)))
 
 
 def words_without_metric(**guarantee):
@@ -97,5 +97,5 @@ def test_sending_at_once_is_said_to_show():
 def test_public_segments_are_named(tmp_path):
     file = tmp_path / "metrics.toml"
     file.write_text('segments.os.values = ["ios"]\nmetrics.m = {kind = "boolean", epsilon = 1.0}')
-    words = privacy_words(finding(TABLE, metric=load_metrics(file)["m"]))
+    words = privacy_words(result(TABLE, metric=load_metrics(file)["m"]))
     assert "sent without noise (os)" in words["Not hidden"]

@@ -1,4 +1,8 @@
-"""What the made-up devices truly hold. A release slows start-up and promotes one home page."""
+"""What the made-up devices truly hold.
+
+One extension gains users steadily. The newest release slows start-up, promotes one home page, and
+crashes on mobile.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import compress, product
@@ -14,21 +18,26 @@ _COMMANDS = "history bookmarks settings print translate zoom find reader пои�
 
 _EXTENSIONS = {
     "adblock": 0.45,
-    "passwords": 0.3,
-    "translate": 0.2,
-    "dark-mode": 0.15,
+    "passwords": 0.33,
+    "translate": 0.15,
+    "dark-mode": 0.27,
     "coupons": 0.08,
     "vpn": 0.06,
     "notes": 0.03,
-    "vim-keys": 0.01,
+    "assistant": 0.04,
 }
 
+EXTENSIONS = list(_EXTENSIONS)
 HOSTS = [f"{place}.{topic}.example" for place in _PLACES.split() for topic in _TOPICS.split()]
 
 
 class Circumstances(NamedTuple):
     mobile: bool
-    released: bool
+    periods_ago: int
+
+    @property
+    def released(self) -> bool:
+        return self.periods_ago == 0
 
 
 Habit = tuple[Sequence[object], Floats]
@@ -48,7 +57,8 @@ def _homepage(now: Circumstances) -> Habit:
 
 
 def _extensions(now: Circumstances) -> Habit:
-    rates = np.array(list(_EXTENSIONS.values())) * (0.7 if now.mobile else 1.4)
+    usual = _EXTENSIONS | {"dark-mode": _EXTENSIONS["dark-mode"] * 0.9**now.periods_ago}
+    rates = np.array(list(usual.values())) * (0.7 if now.mobile else 1.4)
     installed = list(product([False, True], repeat=len(rates)))
     weights = np.where(installed, rates, 1 - rates).prod(axis=1)
     return [list(compress(_EXTENSIONS, each)) for each in installed], weights
@@ -61,7 +71,7 @@ def _searches(now: Circumstances) -> Habit:
 
 
 def _crashed(now: Circumstances) -> Habit:
-    rate = 0.05 if now.mobile else 0.03
+    rate = 0.16 if now.mobile and now.released else 0.04
     return [True, False], np.array([rate, 1 - rate])
 
 

@@ -20,8 +20,8 @@ from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.output.presentation import summary_lines
 from hushtally.shared.metric import Metric
 from hushtally.shared.yearly_cost import yearly_cost
-from hushtally.simulations.demo.devices import newest_period, send_reports
-from hushtally.simulations.demo.habits import HOSTS
+from hushtally.simulations.demo.devices import Fleet, newest_period
+from hushtally.simulations.demo.habits import EXTENSIONS, HOSTS
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
 
@@ -35,15 +35,16 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
     """Yields lines to print, as they become known."""
     folder = new_folder(out)
     yield f"A made-up browser has {devices:,} active devices (seed {seed}). Planning its metrics..."
-    metrics_file = _plan(folder, devices)
-    metrics = load_metrics(metrics_file)
+    metrics_file, earlier_file = _plan(folder, devices)
+    metrics, earlier = load_metrics(metrics_file), load_metrics(earlier_file)
     yield from _plan_lines(metrics.values())
     rng, today = np.random.default_rng(seed), datetime.now(UTC).date()
 
     # The reports are not kept.
     with tempfile.TemporaryDirectory(prefix="hushtally-demo-") as store:
+        fleet = Fleet(devices, today, locate(store), rng)
         for name, metric in metrics.items():
-            truth = send_reports(metric, devices, today, locate(store), rng)
+            truth = fleet.send_reports(metric, earlier[name])
             if name not in _FEATURED:
                 continue
             newest = Path(store, f"metric={name}", f"period={newest_period(metric, today)}")
@@ -55,20 +56,25 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
             else:
                 yield f"{name}: none of so few devices was drawn in the newest period."
         yield f"\nNow the batch job, over all {len(metrics)} metrics and their earlier periods..."
-        places = [f"--metrics={metrics_file}", f"--store={store}", f"--out={folder}"]
-        run.command.main([*places, "--by=platform"], standalone_mode=False)
+        places = [f"--metrics={file}" for file in (metrics_file, earlier_file)]
+        places += [f"--store={store}", f"--out={folder}"]
+        run.command.main([*places, "--by=platform", "--min-group=200"], standalone_mode=False)
     yield f"Open the dashboard: {folder / DASHBOARD}"
 
 
-def _plan(folder: Path, devices: int) -> Path:
-    """What `hushtally-sim plan --budget --out` does."""
+def _plan(folder: Path, devices: int) -> tuple[Path, Path]:
+    """What `hushtally-sim plan --budget --out` does. An earlier file lacks the last extension."""
     file = folder / "metrics.toml"
     (folder / "hosts.txt").write_text("\n".join(HOSTS) + "\n", encoding="utf-8")
     text = (files("hushtally.simulations.demo") / file.name).read_text(encoding="utf-8")
     goal = FileGoal(devices, _BUDGET, weights=_FEATURED)
     planned = FilePlanner(MetricsDocument.parse(text, str(file)), goal, {}).plan()
     file.write_text(planned.text(), encoding="utf-8")
-    return file
+    earlier, document = folder / "earlier.toml", MetricsDocument.read(str(file))
+    keys = document.definition("extensions").keys
+    edited = document.with_metrics({"extensions": {**keys, "values": EXTENSIONS[:-1]}})
+    earlier.write_text(edited.text(), encoding="utf-8")
+    return file, earlier
 
 
 def _plan_lines(metrics: Collection[Metric]) -> Iterator[str]:

@@ -1,8 +1,9 @@
-"""The results of each version of a metric, cut down to what one page can carry."""
+"""The results of each metric, cut down to what one page can carry."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from hushtally.aggregator.output.dashboard.tables import (
     leading_rows,
     within_noise,
 )
-from hushtally.shared.periods import PERIODS
+from hushtally.aggregator.output.dashboard.versions import Debut, debuts_of, is_rolled_up
+from hushtally.shared.periods import PERIODS, parse_day, period_end
 
 SPANS = (*PERIODS, ALL_PERIODS)
 MOST_PERIODS = 120
@@ -51,14 +53,17 @@ class Excerpt:
         clear_rows = int(np.sum(~within_noise(table)))
         return cls(replace(result, estimates=facts), table, extras, len(table.rows), clear_rows)
 
-    @property
-    def prominence(self) -> tuple[bool, int, str, int]:
-        """Highest for the newest total of the shortest span."""
-        result = self.result
-        shortness = -SPANS.index(result.span)
-        return not result.segments, shortness, result.period, result.estimates.reports
+    @cached_property
+    def prominence(self) -> tuple[bool, bool, str, int]:
+        """Highest for the newest total of the metric's own period."""
+        result, end = self.result, ""
+        if result.span in PERIODS:
+            end = str(period_end(result.span, parse_day(result.period)))
+        return not result.segments, not is_rolled_up(result), end, result.estimates.reports
 
     def cut(self, rows: int, also: Iterable[str] = ()) -> "Excerpt":
+        if len(self.table.rows) <= rows:
+            return self
         kept = {*also, *(change.value for change in self.result.changes)}
         return replace(self, table=leading_rows(self.table, rows, kept))
 
@@ -69,29 +74,31 @@ class History(NamedTuple):
     others: list[Excerpt]
     left_out: int
     """How many results are past MOST_PERIODS or MOST_GROUPS."""
+    debuts: list[Debut]
+
+    @property
+    def excerpts(self) -> list[Excerpt]:
+        return [self.headline, *self.others]
 
     @property
     def name(self) -> str:
         return self.headline.result.estimates.metric
 
 
-def histories_of(results: Iterable[Result]) -> list[History]:
-    """One for each version of a metric: by name, and then newest first."""
-    headlines: dict[tuple[str, str], Excerpt] = {}
+def histories_of(results: Iterable[Result], left_out: Mapping[str, int] = {}) -> list[History]:
+    """One for each metric, by name. `left_out` counts the results of each that are not given."""
+    headlines: dict[str, Excerpt] = {}
     others = defaultdict(list)
     for result in results:
-        version = (result.estimates.metric, result.estimates.fingerprint)
-        excerpt = Excerpt.of(result)
-        if version in headlines:
-            lesser, excerpt = sorted((excerpt, headlines[version]), key=lambda e: e.prominence)
-            others[version].append(lesser.cut(_MOST_ROWS))
-        headlines[version] = excerpt
-    versions = sorted(headlines, key=lambda version: headlines[version].prominence, reverse=True)
-    versions.sort(key=lambda version: version[0])
-    return [_history(headlines[version], others[version]) for version in versions]
+        name, excerpt = result.estimates.metric, Excerpt.of(result)
+        if name in headlines:
+            lesser, excerpt = sorted((excerpt, headlines[name]), key=lambda e: e.prominence)
+            others[name].append(lesser.cut(_MOST_ROWS))
+        headlines[name] = excerpt
+    return [_history(headlines[n], others[n], left_out.get(n, 0)) for n in sorted(headlines)]
 
 
-def _history(headline: Excerpt, others: list[Excerpt]) -> History:
+def _history(headline: Excerpt, others: list[Excerpt], left_out: int) -> History:
     shown = [excerpt for excerpt in _within_limits([headline, *others]) if excerpt is not headline]
     rows = min(max(_SHARED_ROWS // (len(shown) + 1), _FEWEST_ROWS), _MOST_ROWS)
     # The values that matter now keep their trend, also through periods in which they were rare.
@@ -100,7 +107,8 @@ def _history(headline: Excerpt, others: list[Excerpt]) -> History:
     return History(
         headline.cut(MOST_HEADLINE_ROWS),
         [excerpt.cut(rows, followed) for excerpt in shown],
-        len(others) - len(shown),
+        left_out + len(others) - len(shown),
+        debuts_of(excerpt.result for excerpt in (headline, *shown)),
     )
 
 

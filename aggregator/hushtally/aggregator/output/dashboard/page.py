@@ -28,20 +28,17 @@ def write_dashboard(
     current: Iterable[Metric] = (),
     left_out: Mapping[str, int] = {},
 ) -> None:
-    """`problems` are messages about broken files or metrics. `current` are the versions in use now,
-    so that the page can mark earlier ones, and name metrics that have no results. `left_out`
-    counts, by fingerprint, the old results that the caller has not passed.
+    """`results` are pooled over versions: one for each metric, span, period and group.
+
+    `problems` are messages about broken files or metrics. `current` are the versions in use now.
+    `left_out` counts, by metric, the old results that the caller has not passed.
 
     `results` may come in any order. They are read once and only their leading rows are kept, so
     a generator of large tables needs little memory.
     """
-    histories = [
-        each._replace(
-            left_out=each.left_out + left_out.get(each.headline.result.estimates.fingerprint, 0)
-        )
-        for each in histories_of(results)
-    ]
-    contents = page_contents(histories, current)
+    histories = histories_of(results, left_out)
+    messages = [printable(problem) for problem in problems]
+    contents = page_contents(histories, current) | {"problemCount": len(messages)}
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     script = _bundle(_MAIN_SCRIPT, set())
     template = jinja2.Template(
@@ -52,7 +49,7 @@ def write_dashboard(
         # Inside a script element, only "<" could end the data early.
         contents_json=json_text(contents).replace("<", "\\u003c"),
         packed_results=map(packed_results, histories),
-        problems=[printable(problem) for problem in problems],
+        problems=messages,
         styles="\n".join(map(_asset, _STYLES)),
         library=library,
         script=script,

@@ -11,6 +11,10 @@ from hushtally.shared.metric import Metric
 
 _ROUNDED_UP = Context(prec=3, rounding=ROUND_CEILING)
 _WEAK_EPSILON = 10
+_SEVERAL_VERSIONS = (
+    "Devices run several versions of this metric in the newest period. Each epsilon here is the "
+    "largest among them."
+)
 
 
 def privacy_badge(estimates: Estimates) -> str:
@@ -22,7 +26,8 @@ def privacy_badge(estimates: Estimates) -> str:
 
 def privacy_words(result: Result) -> dict[str, str]:
     """Paragraphs by their headings."""
-    estimates, metric = result.estimates, result.metric
+    versions = [version.metric for version in result.versions]
+    estimates, metric = result.estimates, max(versions, key=_most_answers, default=result.metric)
     if math.isinf(estimates.epsilon):
         return {"No guarantee": "With these settings, a report can rule out a value for certain."}
     memoizes = math.isfinite(estimates.lifetime_epsilon)
@@ -38,7 +43,12 @@ def privacy_words(result: Result) -> dict[str, str]:
         **many_reports,
         **({"After shuffling": _after_shuffling(estimates)} if estimates.crowd else {}),
         "Not hidden": " ".join(_not_hidden(metric, memoizes=memoizes)),
+        **({"Versions": _SEVERAL_VERSIONS} if len(versions) > 1 else {}),
     }
+
+
+def _most_answers(metric: Metric) -> int:
+    return int(min(metric.max_values, metric.mechanism.domain.size or math.inf))
 
 
 def _one_report(estimates: Estimates) -> str:
@@ -65,7 +75,7 @@ def _changing_values(estimates: Estimates, metric: Metric | None) -> Iterator[st
     yield f"Each distinct value can cost epsilon {_bound(estimates.lifetime_epsilon)} again."
     if metric:
         possible = metric.mechanism.domain.size or math.inf
-        answers = int(min(metric.max_values, possible))
+        answers = _most_answers(metric)
         total = answers * Decimal(repr(estimates.lifetime_epsilon))
         verdict = ", too large to promise much by itself" if total >= _WEAK_EPSILON else ""
         yield (

@@ -1,5 +1,6 @@
 """Tables of estimates, of any kind, in the one shape that the page's scripts read."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -12,10 +13,12 @@ from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.tables import EstimateTable
 
 _TEXT_COLUMNS = ("value", "first", "second", "part")
-_PLAIN_COLUMNS = ("ambiguous", "cut_off", "total", "total_std_error")
+_PLAIN_COLUMNS = ("ambiguous", "cut_off", "partial", "total", "total_std_error")
 # Digits far below the width of an interval are noise, and would only make the page larger.
 _DIGITS_OF_WIDTH = 3
 _MOST_DECIMALS = 12
+# Intervals are rounded outward, but not for the last bit of a float.
+_SLACK = 1e-7
 
 
 def leading_rows(table: EstimateTable, count: int, also: Collection[str] = ()) -> EstimateTable:
@@ -45,17 +48,17 @@ def table_data(table: EstimateTable) -> dict[str, Any]:
     estimate, low, high = (
         rows[name].to_numpy().astype(float) for name in (quantity.column, "low", "high")
     )
-    scale = 10.0 ** _useful_decimals(high - low)
+    # The lower end of a wide interval keeps digits of its own.
+    scale = 10.0 ** _useful_decimals(np.where(low > 0, np.minimum(high - low, low), high - low))
     columns = {
         "estimate": _json_numbers(np.rint(estimate * scale) / scale),
-        "low": _json_numbers(np.rint(low * scale) / scale),
-        "high": _json_numbers(np.rint(high * scale) / scale),
+        "low": _json_numbers(np.floor(low * scale + _SLACK) / scale),
+        "high": _json_numbers(np.ceil(high * scale - _SLACK) / scale),
         "isNoise": within_noise(table).tolist(),
         **{n: rows[n].cast(pa.string()).to_pylist() for n in _TEXT_COLUMNS if n in names},
         **{n: rows[n].to_pylist() for n in _PLAIN_COLUMNS if n in names},
     }
-    is_histogram = quantity is Quantity.BUCKET
-    return {"isShare": quantity.is_share, "isHistogram": is_histogram, "columns": columns}
+    return {"quantity": str(quantity), "columns": columns}
 
 
 def _useful_decimals(widths: Floats) -> Floats:
@@ -67,5 +70,4 @@ def _useful_decimals(widths: Floats) -> Floats:
 
 def _json_numbers(numbers: Floats) -> list[float | None]:
     """JSON has no infinity: the open end of an interval is null."""
-    listed: list[float | None] = pa.array(numbers, mask=~np.isfinite(numbers)).to_pylist()
-    return listed
+    return [number if math.isfinite(number) else None for number in numbers.tolist()]

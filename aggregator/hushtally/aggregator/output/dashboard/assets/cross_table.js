@@ -1,6 +1,6 @@
 // A joint metric's shares, with one part down the side and the other along the top.
 import { element, panel, scrollable } from "./dom.js";
-import { intervalText, verdictText, visibleText } from "./format.js";
+import { estimateText, intervalText, visibleText } from "./format.js";
 
 const MOST_HEADINGS = 10;
 const DEEPEST_TINT_PERCENT = 55;
@@ -27,7 +27,12 @@ function crossTable(rows, firsts, seconds) {
     const tinted = cells.map((row) => crossCell(row, rows[0].estimate));
     return element("tr", {}, heading("row", first), tinted);
   };
-  const top = element("tr", {}, element("td"), seconds.map((second) => heading("col", second)));
+  const top = element(
+    "tr",
+    {},
+    element("td"),
+    seconds.map((second) => heading("col", second)),
+  );
   return scrollable(
     "Pairs",
     element("table.cross", {}, element("thead", {}, top), element("tbody", {}, firsts.map(line))),
@@ -36,8 +41,8 @@ function crossTable(rows, firsts, seconds) {
 
 function crossCell(row, largest) {
   if (!row) return element("td");
-  if (row.isNoise) return element("td.noise", {}, verdictText(row));
+  if (row.isNoise) return element("td.noise", {}, estimateText(row));
   const tint = DEEPEST_TINT_PERCENT * Math.sqrt(row.estimate / largest);
   const style = `background: color-mix(in srgb, var(--bar) ${tint}%, transparent)`;
-  return element("td", { style }, verdictText(row), element("small", {}, intervalText(row)));
+  return element("td", { style }, estimateText(row), element("small", {}, intervalText(row)));
 }

@@ -5,76 +5,103 @@ export const NONE = "(none)";
 // Rows whose intervals are within this factor of the first row's are rounded as it is.
 const SIMILAR_MARGINS = 3;
 
-const findingsById = new Map();
+const resultsByName = new Map();
 const contents = JSON.parse(document.getElementById("contents").textContent);
 
-export const { withoutResults } = contents;
+export const { withoutResults, problemCount } = contents;
 export const summaries = contents.summaries.map((summary) => ({
   ...summary,
-  headline: withRows(summary.headline),
+  headline: withRows(summary.headline, summary.unit),
 }));
 
-/** All findings of one version of a metric, by span and then oldest first. */
-export function findingsOf(summary) {
-  if (!findingsById.has(summary.id)) findingsById.set(summary.id, unpack(summary));
-  return findingsById.get(summary.id);
+/** All results of a metric, by span and then oldest first. */
+export function resultsOf(summary) {
+  if (!resultsByName.has(summary.name)) resultsByName.set(summary.name, unpack(summary));
+  return resultsByName.get(summary.name);
 }
 
 async function unpack(summary) {
-  const packed = document.querySelectorAll("script.findings")[summaries.indexOf(summary)];
+  const packed = document.querySelectorAll("script.results")[summaries.indexOf(summary)];
   const binary = atob(packed.textContent);
   const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return (await new Response(stream).json()).map(withRows);
+  return (await new Response(stream).json()).map((result) => withRows(result, summary.unit));
 }
 
-function withRows(finding) {
-  const extras = Object.entries(finding.extras).map(([name, table]) => ({
+function withRows(result, unit) {
+  const extras = Object.entries(result.extras).map(([name, table]) => ({
     name,
-    rows: rowsOf(table),
+    rows: rowsOf(table, unit),
   }));
-  const { isShare, isHistogram } = finding.table;
-  const rows = rowsOf(finding.table, finding.detectionFloor);
-  if (isOneMean({ ...finding, isShare })) rows[0].isOneMean = true;
+  const { quantity } = result.table;
+  const rows = rowsOf(result.table, unit, result.detectionFloor);
+  const [isShare, isHistogram] = [quantity !== "mean", quantity === "bucket"];
+  if (isOneMean({ ...result, isShare })) rows[0].isOneMean = true;
   // If it may be that no report holds a value, a mean is only the middle of its range.
   if (extras.some(({ name, rows: [none] }) => name === "none" && none.high >= 1)) {
     for (const row of rows) row.isNoise = true;
   }
-  return { ...finding, isShare, isHistogram, rows, extras };
+  return { ...result, unit, isShare, isHistogram, isSet: quantity === "prevalence", rows, extras };
 }
 
-function rowsOf({ columns, isShare, isHistogram }, detectionFloor = null) {
+/** What a row, or a change in one, needs to be shown as text. */
+export function describedRow(value, quantity, unit) {
+  const isShare = quantity !== "mean" && quantity !== "quantile";
+  return {
+    value,
+    isShare,
+    isBucket: quantity === "bucket" && value !== NONE,
+    unit: isShare ? "" : unit,
+    edgeUnit: unit,
+  };
+}
+
+function rowsOf({ columns, quantity }, unit, detectionFloor = null) {
   const names = Object.keys(columns);
-  const firstMargin = isShare ? (columns.high[0] - columns.low[0]) / 2 : 0;
-  return columns.value.map((_, index) => {
-    const row = { isShare, detectionFloor };
+  const rows = columns.value.map((value, index) => {
+    const row = describedRow(value, quantity, unit);
     for (const name of names) row[name] = columns[name][index];
+    row.detectionFloor = detectionFloor;
+    row.isPartial = Boolean(row.partial);
     row.low ??= -Infinity;
     row.high ??= Infinity;
     const margin = (row.high - row.low) / 2;
+    const firstMargin = row.isShare ? (columns.high[0] - columns.low[0]) / 2 : 0;
     row.margin = firstMargin < SIMILAR_MARGINS * margin ? Math.max(margin, firstMargin) : margin;
-    row.isBucket = isHistogram && row.value !== NONE;
     return row;
   });
+  return quantity === "bucket" ? rows : withoutRankedNoise(rows);
+}
+
+/** An order by size would be read as a ranking, so values within noise go by name. */
+function withoutRankedNoise(rows) {
+  const noise = rows.filter((row) => row.isNoise).sort((a, b) => (a.value < b.value ? -1 : 1));
+  return rows.filter((row) => !row.isNoise).concat(noise);
 }
 
 export function isOneMean({ isShare, rowCount }) {
   return !isShare && rowCount === 1;
 }
 
-/** The rows that sum a finding up: a histogram's quantiles, or else its own. */
-export function keyRows(finding) {
-  return finding.extras.find(({ name }) => name === "quantiles")?.rows ?? finding.rows;
+/** The rows that sum a result up: a histogram's quantiles, or else its own. */
+export function keyRows(result) {
+  return result.extras.find(({ name }) => name === "quantiles")?.rows ?? result.rows;
 }
 
-/** The first few key rows, without those that are only noise, unless all are. */
-export function leadingRows(finding, count) {
-  const rows = keyRows(finding);
-  const clear = rows.filter((row) => !row.isNoise);
-  return (clear.length ? clear : rows).slice(0, count);
+/** The first few key rows that stand out from the noise. */
+export function leadingRows(result, count) {
+  return keyRows(result)
+    .slice(0, count)
+    .filter((row) => !row.isNoise);
 }
 
-export function rowNamed(finding, value) {
+/** The same, but a list that fits whole keeps its values within noise, as none is picked out. */
+export function shownRows(result, count) {
+  const leading = leadingRows(result, count);
+  return leading.length && result.rowCount <= count ? keyRows(result) : leading;
+}
+
+export function rowNamed(result, value) {
   const isNamed = (row) => row.value === value;
-  return keyRows(finding).find(isNamed) ?? finding.rows.find(isNamed);
+  return keyRows(result).find(isNamed) ?? result.rows.find(isNamed);
 }

@@ -42,3 +42,12 @@ export function menu(label, options, chosen, choose) {
 export function scrollable(label, table) {
   return element("div.scrollable", { tabindex: 0, role: "group", "aria-label": label }, table);
 }
+
+/** A list of which only the first `most` items show, until the reader opens the rest. */
+export function foldedList(tag, items, most, render, foldLabel) {
+  const list = (some) => element(tag, {}, some.map(render));
+  if (items.length <= most) return list(items);
+  const fold = element("details", {}, element("summary", {}, foldLabel(items.length - most)));
+  fold.addEventListener("toggle", () => fold.append(list(items.slice(most))), { once: true });
+  return [most > 0 && list(items.slice(0, most)), fold];
+}

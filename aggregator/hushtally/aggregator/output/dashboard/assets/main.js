@@ -1,7 +1,9 @@
 // Shows whatever the address names. All scripts share one scope once they are in the page.
 import { currentChoice } from "./address.js";
-import { findingsOf, summaries } from "./data.js";
-import { present } from "./dom.js";
+import { isDated } from "./calendar.js";
+import { resultsOf, summaries } from "./data.js";
+import { element, present } from "./dom.js";
+import { visibleText } from "./format.js";
 import { metricView } from "./metric_view.js";
 import { overview } from "./overview.js";
 import { discardCharts, drawCharts } from "./plot.js";
@@ -13,20 +15,31 @@ let drawnWidth = 0;
 async function showAddress() {
   const address = location.hash;
   const choice = currentChoice();
-  // With one metric there is nothing to survey.
-  const only = summaries.length === 1 ? summaries[0] : null;
-  const summary = only ?? summaries.find(({ id }) => id === choice.metric);
+  // Older pages added "@" and a version to the name.
+  const name = choice.metric?.split("@")[0];
+  const summary = name ? summaries.find((each) => each.name === name) : onlyResult();
   view.ariaBusy = true;
-  const content = summary ? metricView(summary, await findingsOf(summary), choice) : overview();
+  const results = summary && (await resultsOf(summary));
   if (address !== location.hash) return; // The reader moved on while the data was unpacked.
 
+  const content = summary ? metricView(summary, results) : [missingNotice(name), overview()];
   const focusedId = document.activeElement.id;
   discardCharts(view);
   view.replaceChildren(...present(content));
   document.title = `${summary?.name ?? "Overview"} · Hushtally`;
-  placeReader(summary?.id ?? "", focusedId);
+  placeReader(summary?.name ?? "", focusedId);
   await redraw();
   view.ariaBusy = false;
+}
+
+/** A page from `decode` has no periods, and so no use for an overview. */
+function onlyResult() {
+  return summaries.length === 1 && !isDated(summaries[0].headline) ? summaries[0] : null;
+}
+
+function missingNotice(name) {
+  const text = name && `This page has no results for the metric “${visibleText(name)}”.`;
+  return text && element("p.notice", { role: "alert" }, text);
 }
 
 /** Another metric is read from its top. Within one, the menu that was used keeps the focus. */

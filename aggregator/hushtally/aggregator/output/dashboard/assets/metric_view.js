@@ -1,95 +1,148 @@
-// The page of one version of a metric.
-import { addressOf } from "./address.js";
+// The page of one metric.
+import { addressOf, changedAddress, currentChoice, recordChoice } from "./address.js";
+import { isDated, periodPhrase } from "./calendar.js";
+import { changeList } from "./changes.js";
 import { crossPanel } from "./cross_table.js";
-import { NONE, isOneMean, leadingRows, summaries } from "./data.js";
+import { isOneMean, leadingRows, NONE, shownRows } from "./data.js";
 import { element, panel, present } from "./dom.js";
-import { capitalized, countText, periodText, reportNoun, visibleText } from "./format.js";
-import { changeList, metricTags } from "./parts.js";
-import { SERIES_COLORS, discardCharts, drawCharts } from "./plot.js";
-import { selectFinding, selectionMenus } from "./selection.js";
+import { capitalized, countText, percentText, reportNoun, visibleText } from "./format.js";
+import { metricTags } from "./parts.js";
+import { SERIES_COLORS } from "./plot.js";
+import { selectionMenus, selectResult } from "./selection.js";
+import {
+  dishonestShiftText,
+  hasStopped,
+  incompleteText,
+  isIncomplete,
+  isProvisional,
+  isSuspect,
+  stoppedText,
+  suspectText,
+} from "./status.js";
 import { fitsTiles, tiles } from "./tiles.js";
-import { trendChart, volumeChart } from "./time_charts.js";
+import { devicesChart } from "./time_charts.js";
+import { trendPanel } from "./trend.js";
 import { groupRankChart, groupsChart, histogramChart, rankChart } from "./value_charts.js";
 import { tablePanel } from "./value_table.js";
 
 const RANKED_ROWS = 12;
 const COMPARED_ROWS = 5;
-const MOST_CHANGES = 8;
+const MOST_CHANGES = 6;
 const SEVERAL_PERIODS =
   "A device counts once for each period in which it reported. " +
   "Intervals allow for the same devices reporting in every period.";
 
-export function metricView(summary, findings, choice) {
-  const selection = selectFinding(findings, summary.headline, choice);
-  const { finding, series, groups } = selection;
-  const trend = trendPanel(finding, series);
+export function metricView(summary, results) {
+  const selection = selectResult(results, summary.headline, currentChoice());
+  const { result, missing, day, series, groups } = selection;
+  if (missing) return [titleBar(summary), missingResultNotice(summary, missing)];
+  // Or a link to the newest period would show another after the next run.
+  const period = isDated(result) ? day : undefined;
+  recordChoice({ metric: summary.name, span: result.span, period, group: result.group });
+  const trend = trendPanel(summary, result, series);
+  return [
+    titleBar(summary, selectionMenus(results, selection)),
+    notices(summary, result),
+    newerLink(result, series.at(-1)),
+    tiles(result),
+    factsNote(result),
+    changesPanel(summary, selection),
+    element(
+      "div.columns",
+      {},
+      !isOneMean(result) && valuesPanel(result),
+      trend?.section,
+      result.extras.filter((extra) => !fitsTiles(extra)).map(extraPanels),
+      groupsPanel(result, groups),
+      devicesPanel(series),
+    ),
+    result.rowCount > 1 && tablePanel(result, trend?.lines),
+    privacyPanel(summary.privacy),
+    leftOutNote(summary),
+  ];
+}
+
+function titleBar(summary, menus) {
   const title = element(
     "div",
     {},
     element("h1", { tabindex: -1 }, summary.name),
     element("p.lead", {}, summary.description, metricTags(summary)),
   );
+  return element("header.title", {}, title, menus);
+}
+
+function missingResultNotice({ name }, missing) {
+  const link = element("a", { href: addressOf({ metric: name }) }, "Show the newest result");
+  return element("p.notice", { role: "alert" }, `This page has no result ${missing}. `, link);
+}
+
+function notices(summary, result) {
+  const cautions = [
+    hasStopped(summary) && stoppedText(summary),
+    isIncomplete(result) && incompleteText(result),
+    result.warnings.map(visibleText),
+  ];
+  const alarm = `${suspectText(result)} Do not rely on these figures.`;
   return [
-    element("header.title", {}, title, selectionMenus(summary.id, selection)),
-    versionsNote(summary),
-    finding.warnings.map((warning) => element("p.notice", {}, visibleText(warning))),
-    tiles(finding),
-    finding.periodCount > 1 && element("p.note", {}, SEVERAL_PERIODS),
-    changesPanel(finding),
-    element(
-      "div.columns",
-      {},
-      !isOneMean(finding) && valuesPanel(finding),
-      finding.extras.filter((extra) => !fitsTiles(extra)).map(extraPanels),
-      trend?.section,
-      groupsPanel(finding, groups),
-      volumePanel(series),
-    ),
-    finding.rowCount > 1 && tablePanel(finding, trend?.follow),
-    privacyPanel(summary.privacy),
-    leftOutNote(summary),
+    isSuspect(result) && element("p.notice.alarm", {}, alarm),
+    present(cautions).map((text) => element("p.notice", {}, text)),
   ];
 }
 
-function versionsNote({ id, name }) {
-  const others = summaries.filter((other) => other.name === name && other.id !== id);
-  if (!others.length) return null;
-  const links = others.map((other) => [
-    " ",
-    element("a", { href: addressOf({ metric: other.id }) }, other.version),
-    ` (${periodText(other.headline)})`,
+function newerLink(result, newest) {
+  if (result === newest) return null;
+  // The reader may have searched or plotted since the link was made.
+  const address = () => changedAddress({ period: newest.period });
+  const onclick = ({ currentTarget }) => currentTarget.setAttribute("href", address());
+  const link = element("a", { href: address(), onclick }, periodPhrase(newest));
+  return element("p.note", {}, "This is an earlier period. The newest is ", link, ".");
+}
+
+function factsNote(result) {
+  const versions = result.versions.map(([number, share]) => `v${number} ${percentText(share)}`);
+  const facts = present([
+    result.periodCount > 1 && SEVERAL_PERIODS,
+    versions.length > 1 && `Pooled over versions, by their devices: ${versions.join(", ")}.`,
+    dishonestShiftText(result),
   ]);
-  const text = "Devices with another version of this metric are not counted here:";
-  return element("p.note", {}, text, links);
+  return facts.length > 0 && element("p.note", {}, facts.join(" "));
 }
 
-function changesPanel(finding) {
-  if (!finding.changes.length) return null;
-  return panel(`Changed since the ${finding.span} before`, "", changeList(finding, MOST_CHANGES));
+/** With the total in view, those of its segments too. */
+function changesPanel(summary, { result, series, groups }) {
+  if (series.length < 2) return null;
+  const title = `Changes since the ${result.span} before`;
+  const scope = result.group ? [result] : groups;
+  if (scope.some(({ changeCount }) => changeCount)) {
+    return panel(title, "", changeList(summary, scope, result, MOST_CHANGES));
+  }
+  if (result.compared) return panel(title, "Nothing changed by more than noise explains.");
+  return panel(title, `This ${result.span} could not be compared with the one before.`);
 }
 
-function valuesPanel({ rows, rowCount, isShare, isHistogram, detectionFloor }) {
+function valuesPanel(result) {
+  const { rows, rowCount, isShare, isHistogram, detectionFloor } = result;
   if (isHistogram) {
     const note = "One bar a bucket, however wide, with 95% intervals. Grey is noise.";
     return panel("Distribution", note, histogramChart(rows.filter((row) => row.isBucket)));
   }
-  // A ranking of noise would be read as a ranking all the same.
-  if (rows.every((row) => row.isNoise)) {
-    return panel("Top values", "No value stands out from the noise.");
-  }
+  const shown = shownRows(result, RANKED_ROWS);
+  if (!shown.length) return panel("Top values", "No value stands out from the noise.");
   if ("first" in rows[0]) return crossPanel(rows);
-  const shown = rows.slice(0, RANKED_ROWS);
   const ranked = rankChart(shown, detectionFloor);
   if (!isShare) {
     const scope = shown.length < rowCount ? `The first ${shown.length} dimensions. ` : "";
     return panel("Means", `${scope}Lines are 95% intervals.`, ranked);
   }
   const notes = [
+    result.isSet && "The share of devices that hold each value, so they can add up to over 100%.",
     "With 95% intervals.",
     detectionFloor && "The dotted line is the detection floor.",
-    shown.some((row) => row.isNoise) && "Grey is within noise, and in no real order.",
+    shown.some((row) => row.isNoise) && "Grey is within noise, and not ranked.",
     shown.some((row) => row.value === NONE) && `${NONE} is for reports without a value.`,
     shown.some((row) => row.cut_off) && "A value that ends in … was cut off on the device.",
+    shown.some((row) => row.isPartial) && "* Only some versions of the metric could report it.",
   ];
   return panel("Top values", present(notes).join(" "), ranked);
 }
@@ -97,55 +150,38 @@ function valuesPanel({ rows, rowCount, isShare, isHistogram, detectionFloor }) {
 /** A chart for each part of an extra table, such as the two margins of a joint. */
 function extraPanels({ name, rows }) {
   return [...new Set(rows.map((row) => row.part))].sort().map((part) => {
-    const own = rows.filter((row) => row.part === part).slice(0, RANKED_ROWS);
+    const own = rows.filter((row) => row.part === part && !row.isNoise).slice(0, RANKED_ROWS);
     const title = capitalized(name) + (part ? `: ${part} part` : "");
+    if (!own.length) return panel(title, "No value stands out from the noise.");
     return panel(title, "With 95% intervals.", rankChart(own));
   });
 }
 
-/** The panel, and a function that adds a row to it. */
-function trendPanel(finding, series) {
-  let followed = leadingRows(finding, COMPARED_ROWS);
-  if (series.length < 2 || !followed.length) return null;
-  const figure = element("div.trend", {}, trendChart(followed, series));
-  const note = "Bands are 95% intervals: a wiggle inside one may be only noise.";
-  const section = panel("Trend", note, figure);
-
-  function follow(row) {
-    // Shares and amounts, such as a histogram's buckets and quantiles, cannot share an axis.
-    const others = followed.filter((old) => old !== row && old.isShare === row.isShare);
-    followed = [...others.slice(1 - SERIES_COLORS), row];
-    discardCharts(figure);
-    figure.replaceChildren(...present(trendChart(followed, series)));
-    drawCharts(figure);
-    section.scrollIntoView({ block: "nearest" });
-  }
-
-  return { section, follow };
-}
-
-function groupsPanel(finding, groups) {
+function groupsPanel(result, groups) {
   const segments = groups.filter(({ group }) => group);
-  const rows = leadingRows(finding, COMPARED_ROWS);
+  const rows = leadingRows(result, COMPARED_ROWS);
   if (!segments.length || !rows.length) return null;
-  const isMean = isOneMean(finding);
+  const isMean = isOneMean(result);
   const largest = segments.slice(0, isMean ? RANKED_ROWS : SERIES_COLORS);
   // A total, if there is one, comes first.
   const unseen = largest.reduce((left, { reports }) => left - reports, groups[0].reports);
   const notes = [
     "Where 95% intervals overlap much, a gap may be only noise.",
     largest.length < segments.length && `These are the ${largest.length} largest groups.`,
-    unseen > 0 && `Smaller groups, not drawn, have ${countText(unseen, reportNoun(finding))}.`,
+    unseen > 0 && `Smaller groups, not drawn, have ${countText(unseen, reportNoun(result))}.`,
   ];
   const figure = isMean ? groupRankChart(rows[0], largest) : groupsChart(rows, largest);
   return panel("Segments", present(notes).join(" "), figure);
 }
 
-function volumePanel(series) {
+function devicesPanel(series) {
   if (series.length < 2) return null;
-  const open = series.some(({ provisional }) => provisional);
-  const note = open ? "Striped periods are provisional: reports can still arrive." : "";
-  return panel("Report volume", note, volumeChart(series));
+  const notes = [
+    series[0].rolledUp && "The average of a day.",
+    series.some(isIncomplete) && "Striped bars are projected from the reports so far.",
+    series.some(isProvisional) && "Striped periods are provisional: reports can still arrive.",
+  ];
+  return panel("Active devices", present(notes).join(" "), devicesChart(series));
 }
 
 function privacyPanel(paragraphs) {

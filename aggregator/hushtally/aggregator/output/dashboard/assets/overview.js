@@ -1,23 +1,16 @@
-// The first screen: what changed, and a card for each metric.
-import { addressOf } from "./address.js";
-import { isOneMean, keyRows, summaries, withoutResults } from "./data.js";
-import { element, panel } from "./dom.js";
-import {
-  countText,
-  deviceNoun,
-  groupText,
-  intervalText,
-  periodText,
-  reportNoun,
-  roughCountText,
-  valueText,
-  verdictText,
-  visibleText,
-} from "./format.js";
-import { changeList, metricTags, provisionalTag, unexplainedRow } from "./parts.js";
+// The first screen: active devices, data health, what changed, and a card for each metric.
+import { periodText } from "./calendar.js";
+import { card } from "./card.js";
+import { changeList } from "./changes.js";
+import { summaries } from "./data.js";
+import { element, panel, present } from "./dom.js";
+import { countText, roughCountText } from "./format.js";
+import { healthPanel } from "./health.js";
+import { metricLink, tile } from "./parts.js";
+import { expectedDevices, hasStopped, isIncomplete, statusTags, stoppedText } from "./status.js";
 
-const CARD_ROWS = 5;
 const CHANGES_A_METRIC = 3;
+const ACTIVE_TITLES = { day: "Daily", week: "Weekly", month: "Monthly" };
 
 export function overview() {
   const lead = summaries.length
@@ -25,93 +18,76 @@ export function overview() {
     : "There are no results yet. They appear here once reports have been decoded.";
   return [
     element("header", {}, element("h1", { tabindex: -1 }, "Overview"), element("p.lead", {}, lead)),
-    newestChanges(),
+    element("dl.tiles", {}, Object.keys(ACTIVE_TITLES).map(activeTile)),
+    healthPanel(),
+    summaries.length > 0 && recentChanges(),
     element("div.cards", {}, summaries.map(card)),
-    withoutResults.length > 0 && panel("Metrics without results", withoutResults.join(", ")),
   ];
 }
 
-function metricLink({ id, name }) {
-  return element("a", { href: addressOf({ metric: id }) }, name);
+/**
+ * Every metric counts the same devices, though one may be sampled, new, or sent only on an event.
+ * The highest lower bound picks one that is both precise and sent by all.
+ */
+function activeTile(span) {
+  const own = summaries.filter(({ settled }) => settled?.span === span);
+  const current = own.filter((summary) => !hasStopped(summary));
+  const lowerBound = ({ settled }) => expectedDevices(settled, settled.devices[1]);
+  const [source] = (current.length ? current : own).toSorted(
+    (a, b) => lowerBound(b) - lowerBound(a),
+  );
+  if (!source) return null;
+  const { settled } = source;
+  const [estimate, low, high] = settled.devices;
+  const isExact = low === high && !isIncomplete(settled);
+  const figure = isExact
+    ? countText(estimate)
+    : `about ${roughCountText(expectedDevices(settled))}`;
+  const basis = isIncomplete(settled)
+    ? `Projected from ${roughCountText(estimate)} so far`
+    : !isExact && `95% interval: ${countText(low)} to ${countText(high)}`;
+  return tile(`${ACTIVE_TITLES[span]} active devices`, figure, [
+    basis && element("div", {}, basis),
+    [`${periodText(settled)}, from `, metricLink(source), " ", statusTags(settled)],
+  ]);
 }
 
-function newestChanges() {
-  // The version with the newest reports comes first. The last changes of the others are old news.
-  const newest = summaries.filter(({ name }, index) => summaries[index - 1]?.name !== name);
-  const changed = newest.filter(({ headline, retired }) => !retired && headline.changes.length);
-  if (!changed.length) return null;
-  const lists = changed.map((summary) => {
-    const period = element("span.note", {}, ` ${periodText(summary.headline)}`);
-    const heading = element("h3", {}, metricLink(summary), period);
-    return element("div", {}, heading, changeList(summary.headline, CHANGES_A_METRIC));
-  });
-  const note = "Since the period before, and by more than noise explains.";
-  return panel("What changed", note, element("div.changed", {}, lists));
-}
-
-function card(summary) {
-  const { headline } = summary;
-  const facts = [
-    periodText(headline),
-    headline.group && groupText(headline.group),
-    countText(headline.reports, reportNoun(headline)),
-    headline.sampleRate < 1 &&
-      `about ${roughCountText(headline.devices[0])} active ${deviceNoun(headline)}s`,
-  ];
-  return element(
-    "article.panel.card",
-    {},
-    element("header", {}, element("h2", {}, metricLink(summary)), metricTags(summary)),
-    element("p.note", {}, summary.description),
-    headline.isHistogram && outline(headline.rows.filter((row) => row.isBucket)),
-    glance(headline),
-    cautions(headline).map((text) => element("p.caution", {}, text)),
-    element("footer.note", {}, facts.filter(Boolean).join(" · "), " ", provisionalTag(headline)),
+function recentChanges() {
+  const live = summaries.filter(({ retired }) => !retired);
+  const current = live.filter((summary) => !hasStopped(summary));
+  const hasChanges = ({ recent }) => recent.some(({ changeCount }) => changeCount);
+  const changed = current.filter(hasChanges);
+  const unchanged = current.filter((each) => !hasChanges(each));
+  const compared = unchanged.filter(({ recent }) => recent.some((result) => result.compared));
+  const others = unchanged.filter((each) => !compared.includes(each));
+  const names = (some) => some.map(({ name }) => name).join(", ");
+  const scope = changed.length ? countText(compared.length, "other metric") : names(compared);
+  const notes = present([
+    compared.length &&
+      `No significant change in ${others.length || changed.length ? scope : "any metric"}.`,
+    others.length && `Not yet compared with an earlier period: ${names(others)}.`,
+    !current.length && "No metric has recent results.",
+  ]);
+  const blocks = [...changed, ...live.filter(hasStopped).filter(hasChanges)].map(changeBlock);
+  return panel(
+    "What changed",
+    "From one period to the next, and by more than noise explains.",
+    blocks.length > 0 && element("div.changed", {}, blocks),
+    notes.length > 0 && element("p", {}, notes.join(" ")),
   );
 }
 
-function cautions(finding) {
-  const rest = unexplainedRow(finding);
-  const missing = rest && !rest.isNoise && `Unexplained share: ${intervalText(rest)}.`;
-  return [...finding.warnings.map(visibleText), missing].filter(Boolean);
-}
-
-/** The shape of a histogram, above its quantiles. */
-function outline(rows) {
-  const largest = Math.max(...rows.map((row) => row.estimate));
-  const column = (row) =>
-    element(row.isNoise ? "i.noise" : "i", { style: `height: ${(100 * row.estimate) / largest}%` });
-  return element("div.outline", { "aria-hidden": "true" }, rows.map(column));
-}
-
-function glance(finding) {
-  const rows = keyRows(finding).slice(0, CARD_ROWS);
-  if (rows.every((row) => row.isNoise)) {
-    return element("p.mean.noise", {}, "No value stands out from the noise.");
-  }
-  if (isOneMean(finding)) {
-    const figure = element("p.figure", {}, verdictText(rows[0]));
-    const note = element("p.note", {}, `Mean, with a 95% interval of ${intervalText(rows[0])}`);
-    return element("div.mean", {}, figure, note);
-  }
-  const largest = Math.max(...rows.map((row) => row.high));
-  return element("ul.glance", {}, rows.map((row) => glanceLine(row, largest)));
-}
-
-function glanceLine(row, largest) {
-  const percent = (amount) => `${(100 * amount) / largest}%`;
-  const interval = `left: ${percent(row.low)}; width: ${percent(row.high - row.low)}`;
-  const meter = element(
-    "span.meter",
-    { role: "img", "aria-label": intervalText(row), title: intervalText(row) },
-    element("i.bar", { style: `width: ${percent(row.estimate)}` }),
-    element("i.interval", { style: interval }),
-  );
+/** The last changes of a metric that has stopped are not news, and stay folded. */
+function changeBlock(summary) {
+  const { recent } = summary;
+  const stopped = hasStopped(summary);
+  const newest = recent.findLast(({ changeCount }) => changeCount);
+  const note = element("span.note", {}, ` ${stopped ? stoppedText(summary) : periodText(newest)}`);
+  const inView = { period: stopped ? "" : newest.period, group: "" };
   return element(
-    row.isNoise ? "li.noise" : "li",
+    "div",
     {},
-    element("bdi", { title: valueText(row) }, valueText(row)),
-    row.isShare ? meter : element("span.note", {}, intervalText(row)),
-    element("b", {}, verdictText(row)),
+    element("h3", {}, metricLink(summary), note),
+    changeList(summary, recent, inView, stopped ? 0 : CHANGES_A_METRIC),
   );
 }

@@ -1,8 +1,8 @@
 // What all charts share: the look, and handing them to Plotly.
 import { element } from "./dom.js";
-import { intervalText, verdictText } from "./format.js";
+import { estimateText, intervalText } from "./format.js";
 
-export const SERIES_COLORS = 6;
+export const SERIES_COLORS = 8;
 
 const drawings = new WeakMap();
 
@@ -20,8 +20,8 @@ export function plotText(text) {
 }
 
 export function hoverText(title, row) {
-  const remark = row.isNoise ? "<br>Within noise" : "";
-  return `${plotText(title)}<br><b>${verdictText(row)}</b> (${intervalText(row)})${remark}`;
+  const caveat = row.isNoise ? "<br>Within noise" : "";
+  return `${plotText(title)}<br><b>${estimateText(row)}</b> (${intervalText(row)})${caveat}`;
 }
 
 export function errorBars(rows, barColor) {
@@ -36,9 +36,10 @@ export function errorBars(rows, barColor) {
 }
 
 /** It includes zero, since a stretched axis would make noise look like movement. */
-export function amountAxis(isShare) {
+export function amountAxis({ isShare, unit }) {
   const zero = { zeroline: !isShare, zerolinecolor: color("noise") };
-  return { tickformat: isShare ? "~%" : ",~g", rangemode: "tozero", ...zero };
+  const title = unit ? { title: { text: plotText(unit), font: { size: 12 }, standoff: 6 } } : {};
+  return { tickformat: isShare ? "~%" : ",~g", rangemode: "tozero", ...zero, ...title };
 }
 
 /** Places 0, 1, 2... with labels, since Plotly would read values as dates or numbers. */
@@ -59,9 +60,11 @@ export function chart(description, height, figure) {
   return place;
 }
 
+export function swatch(index) {
+  return element("i.swatch", { style: `background: var(--series-${index % SERIES_COLORS})` });
+}
+
 export function legend(labels) {
-  const swatch = (index) =>
-    element("i", { style: `background: var(--series-${index % SERIES_COLORS})` });
   const entry = (label, index) => element("li", {}, swatch(index), element("bdi", {}, label));
   return element("ul.legend", {}, labels.map(entry));
 }
@@ -73,7 +76,7 @@ export function drawCharts(root) {
 }
 
 export function discardCharts(root) {
-  root.querySelectorAll(".js-plotly-plot").forEach((place) => Plotly.purge(place));
+  for (const place of root.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(place);
 }
 
 /** It takes a phone about a second, and the overview has no use for it. */
@@ -107,7 +110,7 @@ function drawChart(place) {
     dragmode: false,
   };
   const axes = { xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis } };
-  return Plotly.react(
+  return window.Plotly.react(
     place,
     traces.map((trace) => ({ hoverinfo: "text", ...trace })),
     { ...look, ...layout, ...axes },

@@ -1,84 +1,71 @@
 // The few figures at the top of a metric's page.
-import { NONE, isOneMean } from "./data.js";
+import { periodText } from "./calendar.js";
+import { isOneMean, NONE } from "./data.js";
 import { element } from "./dom.js";
 import {
-  Z_95,
   capitalized,
   compactText,
   countText,
   deviceNoun,
+  estimateText,
   intervalText,
-  periodText,
+  percentText,
   reportNoun,
   roughCountText,
   roughShareText,
   valueText,
-  verdictText,
+  withUnit,
+  Z_95,
 } from "./format.js";
-import { provisionalTag, unexplainedRow } from "./parts.js";
-
-const TILE_TITLES = new Map([
-  [NONE, "Without a value"],
-  ["median", "Median"],
-]);
+import { tile, unexplainedRow } from "./parts.js";
+import { isDoubtful, isIncomplete, statusTags } from "./status.js";
 
 /** Whether an extra table needs no chart: it has one row, or amounts such as quantiles. */
 export function fitsTiles({ rows }) {
   return rows.length === 1 || rows.every((row) => !row.isShare);
 }
 
-export function tiles(finding) {
-  const extraRows = finding.extras.filter(fitsTiles).flatMap(({ rows }) => rows);
-  const outsideBuckets = finding.isHistogram ? finding.rows.filter((row) => !row.isBucket) : [];
-  const volumeNote = [periodText(finding), " ", provisionalTag(finding)];
+export function tiles(result) {
+  const extraRows = result.extras.filter(fitsTiles).flatMap(({ rows }) => rows);
+  const outsideBuckets = result.isHistogram ? result.rows.filter((row) => !row.isBucket) : [];
+  const volumeNote = [periodText(result), " ", statusTags(result)];
   return element(
-    "dl.tiles",
+    isDoubtful(result) ? "dl.tiles.doubtful" : "dl.tiles",
     {},
-    tile(`${capitalized(reportNoun(finding))}s`, countText(finding.reports), volumeNote),
-    devicesTile(finding),
-    isOneMean(finding) && meanTiles(finding.rows[0]),
+    tile(`${capitalized(reportNoun(result))}s`, countText(result.reports), volumeNote),
+    devicesTile(result),
+    isOneMean(result) && meanTiles(result.rows[0]),
     [...extraRows, ...outsideBuckets].map(rowTile),
-    !finding.isHistogram && [clearTile(finding), floorTile(finding), unexplainedTile(finding)],
-  );
-}
-
-function tile(title, figure, note) {
-  return element(
-    "div.panel",
-    {},
-    element("dt", {}, title),
-    element("dd.figure", {}, figure),
-    element("dd.note", {}, note),
+    !result.isHistogram && [clearTile(result), floorTile(result), unexplainedTile(result)],
   );
 }
 
 /** Without sampling, the reports already count the devices. */
-function devicesTile(finding) {
-  if (finding.sampleRate === 1) return null;
-  const [estimate, low, high] = finding.devices;
-  const interval = element("span.unbroken", {}, `${countText(low)} to ${countText(high)}`);
-  const rate = `${Number((100 * finding.sampleRate).toPrecision(3))}%`;
-  const note = ["95% interval: ", interval, `. Sampled at ${rate}`];
-  return tile(`Active ${deviceNoun(finding)}s`, roughCountText(estimate), note);
+function devicesTile(result) {
+  if (result.sampleRate === 1) return null;
+  const [estimate, low, high] = result.devices;
+  const interval = element("span.unbroken", {}, `${countText(low)} to ${countText(high)}.`);
+  const note = ["95% interval: ", interval, ` Sampled at ${percentText(result.sampleRate)}`];
+  const title = `Active ${deviceNoun(result)}s${isIncomplete(result) ? " so far" : ""}`;
+  return tile(title, roughCountText(estimate), note);
 }
 
 function rowTile(row) {
-  return estimateTile(TILE_TITLES.get(row.value) ?? valueText(row), row);
+  const titles = { [NONE]: "Without a value", median: "Median" };
+  return estimateTile(titles[row.value] ?? valueText(row), row);
 }
 
 function estimateTile(title, row) {
-  const figure = element(row.isNoise ? "span.noise" : "span", {}, verdictText(row));
+  const figure = element(row.isNoise ? "span.noise" : "span", {}, estimateText(row));
   const interval = ["95% interval: ", element("span.unbroken", {}, intervalText(row))];
   return tile(title, figure, row.isNoise && row.isShare ? "Cannot be told from zero" : interval);
 }
 
 function meanTiles(row) {
   const margin = Z_95 * row.total_std_error;
+  const error = withUnit(`± ${compactText(margin, 2)}`, row.unit);
   const hasTotal = "total" in row && !row.isNoise;
-  return [
-    estimateTile("Mean", row),
-    hasTotal && tile("Total", compactText(row.total, 3), `± ${compactText(margin, 2)}`),
-  ];
+  return [estimateTile("Mean", row), hasTotal && tile("Total", compactText(row.total, 3), error)];
 }
 
 function clearTile({ isShare, clearCount, rowCount }) {
@@ -88,10 +75,11 @@ function clearTile({ isShare, clearCount, rowCount }) {
 
 function floorTile({ detectionFloor }) {
   if (!detectionFloor) return null;
-  return tile("Detection floor", roughShareText(detectionFloor), "Smaller shares are lost in noise");
+  const floor = detectionFloor < 1 ? roughShareText(detectionFloor) : "100%";
+  return tile("Detection floor", floor, "Smaller shares are lost in noise");
 }
 
-function unexplainedTile(finding) {
-  const row = unexplainedRow(finding);
+function unexplainedTile(result) {
+  const row = unexplainedRow(result);
   return row && estimateTile("Unexplained share", row);
 }

@@ -1,4 +1,4 @@
-"""Made-up findings for the dashboard, with figures that tests can name."""
+"""Made-up results for the dashboard, with figures that tests can name."""
 
 from dataclasses import replace
 
@@ -38,24 +38,33 @@ def share_table(shares, margin=0.01, **columns):
     ).sort_by("bucket" if "bucket" in columns else [("share", "descending")])
 
 
+def amount_table(column, **rows):
+    """Of means or quantiles. Each row is its estimate and the ends of its interval."""
+    columns = zip((column, "low", "high"), np.array(list(rows.values()), float).T, strict=True)
+    return pa.table({"value": list(rows), **dict(columns)})
+
+
 def made_up(table, quantity=Quantity.SHARE, *, reports=50_000, warnings=(), extras=None, **facts):
     """Estimates with these tables. `extras` gives each further one with its quantity."""
     of_fit = ("detection_floor", "unexplained", "unexplained_error")
-    fit = replace(
-        _ANY_FIT,
-        reports=reports,
-        warnings=tuple(ResultWarning(WarningCode.FEW_REPORTS, each) for each in warnings),
-        **{name: facts.pop(name, 0.0) for name in of_fit},
-    )
+    fit = replace(_ANY_FIT, reports=reports, **{name: facts.pop(name, 0.0) for name in of_fit})
     if not quantity.is_share:
         fit = MeanFit.of(["m"], Ratios(np.zeros(1), 1.0, 0.0, 0.0), (0, 1), SampleSize(reports, 1))
+    fit = replace(
+        fit,
+        warnings=tuple(
+            ResultWarning(WarningCode(code), text) for code, text in dict(warnings).items()
+        ),
+        sample_rate=facts.pop("sample_rate", 1.0),
+        dishonest_shift=facts.pop("dishonest_shift", 0.0),
+    )
     estimates = Estimates(fit=fit, **facts)
     tables = {MAIN: (quantity, table), **(extras or {})}
     vars(estimates)["tables"] = {name: EstimateTable(*each) for name, each in tables.items()}
     return estimates
 
 
-def finding(table, period="2026-03-02", *, metric=HOMEPAGE, facts=None, **fields):
+def result(table, period="2026-03-02", *, metric=HOMEPAGE, facts=None, **fields):
     """`facts` go to the Estimates, and `fields` to the Result."""
     known = {
         "metric": metric.name,
@@ -68,6 +77,6 @@ def finding(table, period="2026-03-02", *, metric=HOMEPAGE, facts=None, **fields
     return Result(estimates, metric, **({"span": "day", "period": period} | fields))
 
 
-def written(folder, findings, problems=(), current=()):
-    write_dashboard(findings, locate(folder / "index.html"), problems, current)
+def written(folder, results, problems=(), current=()):
+    write_dashboard(results, locate(folder / "index.html"), problems, current)
     return folder / "index.html"
