@@ -45,7 +45,7 @@ class Metric(Frozen):
     _frame: SamplingFrame | None = None
     """Carried like the budget, so that a selection of metrics is drawn as the whole file is."""
     _file: tuple["Metric", ...] = ()
-    """With a crowd: all the metrics of its file, over which the central epsilon is composed."""
+    """With a crowd or a budget: all the metrics of its file, whose costs are composed."""
 
     @property
     def epsilon(self) -> float:

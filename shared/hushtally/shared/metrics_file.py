@@ -63,7 +63,7 @@ def read_metrics(parsed: Mapping[str, Any], source: str) -> dict[str, Metric]:
     if any(metric.sample_rate < 1 for metric in metrics):
         frame = frame_of(metrics, sampling_window(budget))
         metrics = [replace(metric, _frame=frame) for metric in metrics]
-    if any(metric.crowd for metric in metrics):
+    if budget or any(metric.crowd for metric in metrics):
         file = tuple(metrics)
         metrics = [replace(metric, _file=file) for metric in metrics]
     return {metric.name: metric for metric in metrics}

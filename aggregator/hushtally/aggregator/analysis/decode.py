@@ -7,6 +7,7 @@ from numbers import Number
 from typing import TypeVar
 
 from hushtally.aggregator.analysis.diagnostics import failed_checks, suspect_warnings
+from hushtally.aggregator.analysis.limits import limit_warnings
 from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.mechanisms import (
@@ -60,6 +61,8 @@ def decode(
     if candidates is not None and not estimator.needs_candidates:
         message = f"The candidates were not used: a {metric.kind} metric needs none."
         warnings += (ResultWarning(WarningCode.CANDIDATES_UNUSED, message),)
+    periods = tuple(sorted(tally.period_reports))
+    warnings += tuple(limit_warnings(metric, fit, periods))
     shuffled = shuffled_guarantees(metric)
     return Estimates(
         fit=replace(
@@ -67,7 +70,7 @@ def decode(
         ),
         metric=metric.name,
         fingerprint=metric.fingerprint,
-        periods=tuple(sorted(tally.period_reports)),
+        periods=periods,
         epsilon=metric.epsilon,
         lifetime_epsilon=metric.lifetime_epsilon,
         delta=metric.delta,

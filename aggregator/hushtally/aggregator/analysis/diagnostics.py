@@ -1,6 +1,6 @@
 """Whether honest devices can have sent a tally, and if not, where the trouble lies.
 
-docs/bad-reports.md derives the false alarm rates.
+docs/collector.md derives the false alarm rates.
 """
 
 import math
@@ -27,6 +27,8 @@ FALSE_ALARM = 1e-5
 # A result over more periods than this shares their false alarms among all of its own.
 _MOST_PERIODS = 45
 _MOST_NAMED = 3
+# A smaller day or segment is checked only within its period, since there may be thousands.
+_LEAST_PART = 50
 
 
 def failed_checks(tally: Tally, false_alarm: float = FALSE_ALARM) -> list[CheckOutcome]:
@@ -52,10 +54,18 @@ def suspect_warnings(failed: Iterable[CheckOutcome], where: str = "") -> list[Re
 
 
 def arrival_warnings(
-    arrivals: Sequence[Arrivals], fingerprint: str, segments: Mapping[str, str] = {}
+    arrivals: Iterable[Arrivals],
+    fingerprint: str,
+    segments: Mapping[str, str] = {},
+    periods: int = 0,
 ) -> list[ResultWarning]:
-    """From one group's tallies for each period, each day of arrival and each other segment."""
-    false_alarm = FALSE_ALARM * min(1, _MOST_PERIODS / max(len(arrivals), 1))
+    """From one group's tallies for each period, each day of arrival and each other segment.
+
+    Given the number of `periods`, it keeps only one in memory.
+    """
+    if not periods:
+        periods = len(arrivals := list(arrivals))
+    false_alarm = FALSE_ALARM * min(1, _MOST_PERIODS / max(periods, 1))
     found = [
         warnings
         for period in arrivals
@@ -95,7 +105,11 @@ def _period_warnings(
             labels = list(parts) if name == AGE else []
         else:
             each = false_alarm / len(splits) / len(parts)
-            by_label = {label: failed_checks(tallies.sum(p), each) for label, p in parts.items()}
+            by_label = {
+                label: failed_checks(tallies.sum(part), each)
+                for label, part in parts.items()
+                if sum(map(tallies.reports, part)) >= _LEAST_PART
+            }
             labels = [label for label, outcomes in by_label.items() if outcomes]
             labels.sort(key=lambda label: by_label[label][0].log_p)
             failed = failed or (by_label[labels[0]] if labels else [])

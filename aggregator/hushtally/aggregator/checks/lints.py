@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from hushtally.aggregator.analysis.budget_forecast import YEAR, LedgerReplay, RefusedMetric
 from hushtally.aggregator.checks.costs import cost_text
-from hushtally.aggregator.checks.forecast import YEAR, LedgerReplay, RefusedMetric
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.budget import Budget, Cost
 from hushtally.shared.costs import cost_of_report, frame_of

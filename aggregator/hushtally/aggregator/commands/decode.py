@@ -12,6 +12,7 @@ from hushtally.aggregator.analysis.decode import check_alpha, distinct
 from hushtally.aggregator.analysis.google import decode_google
 from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.results import Decoder
+from hushtally.aggregator.analysis.tracing import traced
 from hushtally.aggregator.commands import options
 from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.aggregator.io.locations import Location
@@ -149,7 +150,8 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
     if note := small_groups_note(tallies, tallies, least):
         log.warning("Left out %s.", printable(note))
     losses = StoreLosses(arguments.reports, grouping.versions.values())
-    return map(losses.added_to, decoder.results(tallies))
+    results = map(losses.added_to, decoder.results(tallies))
+    return (traced(result, arguments.reports, grouping.versions) for result in results)
 
 
 def _decode_google(arguments: _Arguments) -> Result:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import click
+from pyarrow import fs
 
 from hushtally.aggregator.analysis.decode import check_alpha
 from hushtally.aggregator.batch.job import SUMMARY, run
@@ -15,13 +17,17 @@ from hushtally.aggregator.batch.state.replaced import KEPT_DAYS
 from hushtally.aggregator.batch.summary import Summary
 from hushtally.aggregator.commands import job_options, options
 from hushtally.aggregator.commands.environment import EnvironmentCommand
-from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.io.locations import Location, locate
+from hushtally.aggregator.io.lock import BusyError
+from hushtally.aggregator.io.output import TABLE_SUFFIXES, printable, suffix_of
 from hushtally.aggregator.reports.listing import spool_hint
 from hushtally.aggregator.result_warnings import WarningCode
 from hushtally.aggregator.tallying.gather import open_workers
 from hushtally.aggregator.tallying.groups import checked_segments
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
+
+_URGENT_NOTICES = (WarningCode.CANDIDATES_MISMATCH, "suspect")
 
 
 @click.command(cls=EnvironmentCommand)
@@ -73,10 +79,18 @@ from hushtally.shared.periods import parse_day
     metavar="N",
     help="Has no effect: a deleted file stays counted, whatever its age.",
 )
+@click.option(
+    "--prometheus",
+    metavar="FILE",
+    help="Also write the newest estimates and the job's health to this .prom file, for "
+    "node_exporter's textfile collector. It is written even if the run fails.",
+)
 @job_options.wait
 @options.jobs
 @options.cluster
-def command(jobs: int | None, cluster: str | None, wait: int, **given: Any) -> None:
+def command(
+    jobs: int | None, cluster: str | None, wait: int, prometheus: str | None, **given: Any
+) -> None:
     """Tally what is new in a store, and publish every metric.
 
     Writes index.html, tables as Parquet and CSV, and summary.json. It is safe to repeat, to kill
@@ -87,10 +101,38 @@ def command(jobs: int | None, cluster: str | None, wait: int, **given: Any) -> N
     Example:
       hushtally run --metrics metrics.toml --store reports/ --out results/ --roll-up week
     """
-    asked = _run_options(**given)
-    with open_workers(jobs, cluster) as workers:
-        summary = run(asked, workers, wait)
+    target = None if prometheus is None else _prometheus_file(prometheus, given)
+    try:
+        asked = _run_options(**given)
+        with open_workers(jobs, cluster) as workers:
+            summary = run(asked, workers, wait)
+    except BusyError:
+        raise  # The run that holds the lock writes the file.
+    except Exception:
+        with suppress(OSError, InputError):  # The first cause is the one to show.
+            _write_prometheus(target, given["out"], problems=1)
+        raise
+    _write_prometheus(target, given["out"], len(summary.problems))
     _report(summary, asked)
+
+
+def _prometheus_file(name: str, given: dict[str, Any]) -> Location:
+    target = locate(name)
+    if target.info().type == fs.FileType.Directory:
+        raise InputError(
+            f"--prometheus {target}: is a folder. Name a file, such as hushtally.prom."
+        )
+    is_input = any(locate(each).real_path == target.real_path for each in given["metrics_files"])
+    if is_input or suffix_of(target) in (*TABLE_SUFFIXES, ".html"):
+        raise InputError(f"--prometheus {target}: name a file of its own, such as hushtally.prom.")
+    return target
+
+
+def _write_prometheus(target: Location | None, out: str, problems: int) -> None:
+    if target:
+        from hushtally.aggregator.output.prometheus import write_prometheus  # Slow to import.
+
+        write_prometheus(target, locate(out), problems)
 
 
 def _run_options(
@@ -159,9 +201,9 @@ def _report(summary: Summary, asked: RunOptions) -> None:
     if not summary.files_read and (hint := spool_hint([asked.store])):
         click.echo(hint, err=True)
     # The shares then mean nothing, so this must not wait in the summary. One for each metric.
-    mismatches = (each for each in summary.notices if each.kind == WarningCode.CANDIDATES_MISMATCH)
-    for notice in {each.metric: each for each in mismatches}.values():
-        click.echo(f"Warning: {notice.message}", err=True)
+    urgent = (each for each in summary.notices if each.kind in _URGENT_NOTICES)
+    for notice in {(each.metric, each.kind): each for each in urgent}.values():
+        click.echo(f"Warning: {printable(notice.message)}", err=True)
     if summary.notices:
         kinds = Counter(notice.kind for notice in summary.notices)
         listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())

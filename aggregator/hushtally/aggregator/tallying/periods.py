@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from hushtally.aggregator.io.locations import Path
+from hushtally.aggregator.io.locations import Location, Path
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.compaction import without_merged
 from hushtally.aggregator.reports.listing import StoredFile, folder_keys, list_files, stored_period
@@ -39,7 +39,7 @@ class DayRange(NamedTuple):
 
 
 def gather_windows(
-    places: Sequence[Path],
+    places: Sequence[Path | Location],
     grouping: Grouping,
     window_of: Callable[[str], str | None] | None,
     *,

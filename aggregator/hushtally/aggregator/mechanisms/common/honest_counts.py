@@ -1,6 +1,6 @@
 """Checks of a tally against what honest devices must send, whatever values they hold.
 
-docs/bad-reports.md derives them.
+docs/collector.md derives them.
 """
 
 import math
