@@ -42,8 +42,10 @@ def test_every_figure_of_the_first_release_stands(case):
 
     summary = json.loads(json.dumps(estimates.summary()))
     facts = released["summary"]
-    if name == "gaussian" and estimates.warning_codes == ("few_reports",):
-        facts = facts | {"warnings": summary["warnings"]}  # That release warned only of shares.
+    # That release did not warn of a budget, or of a mean from few reports.
+    added = {"budget_limited", *(["few_reports"] if name == "gaussian" else [])}
+    codes = zip(estimates.warning_codes, estimates.warnings, strict=True)
+    summary["warnings"] = [text for code, text in codes if code not in added]
     _assert_close({key: summary[key] for key in facts}, facts)
     tables = {"": estimates.to_arrow(), **estimates.extras}
     assert list(tables) == list(released["tables"])

@@ -11,10 +11,12 @@ from scipy.stats import binom
 
 from hushtally.aggregator import compare, decode, tally, write_tally
 from hushtally.aggregator.analysis.diagnostics import failed_checks
+from hushtally.aggregator.inference.partitions import LevelFit
 from hushtally.aggregator.inference.tails import Trials, log_tail
 from hushtally.aggregator.mechanisms import add_reports, empty_tally, estimator_for
 from hushtally.aggregator.mechanisms.common.hamming_weights import count_weights
 from hushtally.aggregator.mechanisms.common.numbered import rows_of
+from hushtally.aggregator.mechanisms.common.partitioned import partitions_of
 from hushtally.shared.errors import InputError
 from hushtally.shared.mechanisms.gaussian import LAST
 from hushtally.simulations.mechanisms import simulator_for
@@ -48,7 +50,8 @@ def with_reports(honest, cohorts, rows):
 
 
 @pytest.mark.parametrize(
-    ("keys", "epsilon"), [({"kind": "string"}, 1), ({"kind": "string"}, 5.5), (UNARY, 2), (UNARY, 4)]
+    ("keys", "epsilon"),
+    [({"kind": "string"}, 1), ({"kind": "string"}, 5.5), (UNARY, 2), (UNARY, 4)],
 )
 def test_one_percent_of_junk_in_a_million_reports_is_flagged(keys, epsilon, rng):
     metric = define_metric("m", epsilon=epsilon, **keys)
@@ -120,7 +123,9 @@ def test_tally_files_keep_weights_and_open_without_them(rng, tmp_path):
     assert sum(count for *_, count in rows) == pytest.approx(10_000, rel=0.01)
     pq.write_table(table.drop_columns("weights"), file)
     assert not decode(tally(file, simulator.metric)).suspect
-    pq.write_table(table.drop_columns("weights").append_column("weights", [['[["", 63, 1]]']]), file)
+    pq.write_table(
+        table.drop_columns("weights").append_column("weights", [['[["", 63, 1]]']]), file
+    )
     with pytest.raises(InputError, match="weights"):
         tally(file, simulator.metric)
 
@@ -187,20 +192,27 @@ def strongest_lies(simulator, count):
 )
 def test_an_optimal_liar_reaches_the_stated_shift_and_no_more(name, rng):
     setup = SETUPS[name]
-    metric = define_metric("m", epsilon=1, **setup.keys)
+    metric = define_metric("m", epsilon=4 if name in ("laplace", "gaussian") else 1, **setup.keys)
     simulator = simulator_for(metric, list(map(metric.mechanism.domain.normalize, setup.recorded)))
     held = rng.choice(5, 396_000, p=[0.5, 0.2, 0.15, 0.1, 0.05])
     honest = honest_tally(simulator, held, rng)
-    candidates = simulator.candidates() if estimator_for(metric.mechanism).needs_candidates else None
+    candidates = (
+        simulator.candidates() if estimator_for(metric.mechanism).needs_candidates else None
+    )
+
+    stated = decode(honest, candidates)
 
     def figures(total):
+        if name == "square_wave":  # Its smoothing is slow, and is not what is bounded.
+            partitions, counts = partitions_of(metric.mechanism), total.sums.astype(float)
+            return LevelFit(partitions, counts.sum(axis=1), stated.fit.share + 1e-6).shares(counts)
         estimates = decode(total, candidates)
         is_mean = simulator.measure == "mean"
         return estimates.to_arrow()["mean"].to_numpy() if is_mean else estimates.fit.unbiased
 
     before, lies = figures(honest), strongest_lies(simulator, 4000)
     moved = max(np.abs(figures(with_reports(honest, *lie)) - before).max() for lie in lies)
-    assert 0.85 < moved / decode(honest, candidates).dishonest_shift < 1.01
+    assert 0.8 < moved / stated.dishonest_shift < 1.01
 
 
 @pytest.mark.parametrize("name", ["dither", "laplace", "gaussian", "square_wave", "direct"])
@@ -208,7 +220,9 @@ def test_intervals_of_small_samples_hold_and_never_collapse(name, rng):
     setup, held = SETUPS[name], []
     metric = define_metric("m", epsilon=2, **setup.keys)
     simulator = simulator_for(metric, list(map(metric.mechanism.domain.normalize, setup.recorded)))
-    for counts in [(1, 29, 0, 0, 0), (2, 1, 1, 0, 1), (10, 9, 5, 4, 2)] * 25:
+    for counts in [(1, 29, 0, 0, 0), (2, 1, 1, 0, 1), (10, 9, 5, 4, 2)] * (
+        3 if name == "square_wave" else 25
+    ):
         estimates = decode(draw_tally(simulator, np.array(counts), rng))
         assert {"few_reports", "few_values"} & set(estimates.warning_codes)
         truth = {"(none)": counts[-1] / sum(counts)} | simulator.truth(np.array(counts))

@@ -5,7 +5,7 @@ docs/collector.md derives the false alarm rates.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hushtally.aggregator.mechanisms import estimator_for
@@ -78,6 +78,11 @@ def arrival_warnings(
     return named
 
 
+def with_arrivals_checked(result: Result, periods: Sequence[Arrivals]) -> Result:
+    fingerprint = result.estimates.fingerprint
+    return with_located(result, arrival_warnings(periods, fingerprint, result.segments))
+
+
 def with_located(result: Result, warnings: Sequence[ResultWarning]) -> Result:
     """These take the place of warnings of the same checks that do not say where."""
     fit, codes = result.estimates.fit, {warning.code for warning in warnings}
@@ -98,35 +103,36 @@ def _period_warnings(
     if not groups:
         return []
     failed = failed_checks(tallies.sum(groups), false_alarm)
-    splits = dict(_splits(groups, segments))
-    places = []
-    for name, parts in splits.items():
-        if len(parts) == 1:
-            labels = list(parts) if name == AGE else []
-        else:
-            each = false_alarm / len(splits) / len(parts)
+    names = [name for name, _ in reversed(groups[0].segments) if name not in segments]
+    places: dict[str, list[str]] = {}
+    # Days come first. Each split looks only inside the parts that failed in the last.
+    for name in names:
+        parts = _split(groups, name)
+        if len(parts) > 1:
+            each = false_alarm / len(names) / len(parts)
             by_label = {
-                label: failed_checks(tallies.sum(part), each)
+                label: outcomes
                 for label, part in parts.items()
                 if sum(map(tallies.reports, part)) >= _LEAST_PART
+                and (outcomes := failed_checks(tallies.sum(part), each))
             }
-            labels = [label for label, outcomes in by_label.items() if outcomes]
-            labels.sort(key=lambda label: by_label[label][0].log_p)
-            failed = failed or (by_label[labels[0]] if labels else [])
-        if labels and (name != AGE or any(labels)):
-            places.append(_place(arrivals, name, labels))
-    return suspect_warnings(failed, f" of {', '.join([arrivals.period, *places])}")
+            labels = sorted(by_label, key=lambda label: by_label[label][0].log_p)
+            if not labels:
+                continue
+            failed = failed or by_label[labels[0]]
+            groups = [group for label in labels for group in parts[label]]
+        else:
+            labels = list(parts)
+        places[name] = labels
+    where = (_place(arrivals, *place) for place in reversed(places.items()) if any(place[1]))
+    return suspect_warnings(failed, f" of {', '.join([arrivals.period, *where])}")
 
 
-def _splits(
-    groups: Sequence[Group], fixed: Mapping[str, str]
-) -> Iterator[tuple[str, dict[str, list[Group]]]]:
-    for place, (name, _) in enumerate(groups[0].segments):
-        if name not in fixed:
-            parts = defaultdict(list)
-            for group in groups:
-                parts[group.segments[place][1]].append(group)
-            yield name, parts
+def _split(groups: Sequence[Group], name: str) -> dict[str, list[Group]]:
+    parts = defaultdict(list)
+    for group in groups:
+        parts[dict(group.segments)[name]].append(group)
+    return parts
 
 
 def _place(arrivals: Arrivals, name: str, labels: Sequence[str]) -> str:

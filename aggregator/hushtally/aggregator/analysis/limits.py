@@ -1,5 +1,8 @@
 """Warnings that a limit on the device, `max_values` or the [budget], is shaping a result."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import lru_cache
@@ -14,9 +17,9 @@ from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.budget import Budget, window_days
 from hushtally.shared.domain import NONE
 from hushtally.shared.metric import Metric
+from hushtally.shared.pairs import pair_of
 from hushtally.shared.periods import parse_day, period_end
 
-_CODES = (WarningCode.MAX_VALUES_REACHED, WarningCode.BUDGET_LIMITED)
 _ERRORS = 3.5
 _NOTABLE_RISE = 0.03
 # With no earlier period to compare, the share of NONE that warns: over enough periods to reach
@@ -46,39 +49,52 @@ def limit_warnings(metric: Metric, fit: Fit, periods: tuple[str, ...]) -> list[R
     return warnings
 
 
-class LimitWatch:
-    """Judges `max_values` by whether NONE has climbed. Give it each series in order of time."""
+class LimitBaseline:
+    """Judges `max_values` by whether NONE has climbed since earlier results of the same metric."""
 
-    def __init__(self) -> None:
-        self._lowest: dict[object, _NoneShare] = {}
+    def __init__(self, results: Iterable[Result]) -> None:
+        self._shares: dict[object, list[_NoneShare]] = defaultdict(list)
+        for result in results:
+            if none := _trusted_none_share(result):
+                self._shares[frozenset(result.segments.items())].append(none)
 
-    def added_to(self, result: Result) -> Result:
-        metric, fit = result.metric, result.estimates.fit
-        if metric is None:
-            return result
-        warnings = _budget_warnings(metric, result.estimates.periods)
-        if not fit.suspect and (none := _none_share(metric, fit)):
-            # A roll-up is held against the single periods before it.
-            series = (metric.fingerprint, *result.segments.items())
-            lowest = self._lowest.get(series)
-            if lowest is None or none.high < lowest.high:
-                self._lowest[series] = none._replace(period=result.period)
-            elif none.low > lowest.high + _NOTABLE_RISE and lowest.period <= result.period:
-                rise = f"has risen from {lowest.share:.0%} on {lowest.period} to {none.share:.0%}"
-                warnings.append(_cap_warning(metric, rise))
-        kept = (warning for warning in fit.warnings if warning.code not in _CODES)
-        fit = replace(fit, warnings=(*kept, *warnings))
+    def applied_to(self, result: Result) -> Result:
+        """In place of its own warnings of limits, which knew no history."""
+        assert result.metric
+        fit, history = result.estimates.fit, self._shares[frozenset(result.segments.items())]
+        warnings = [each for each in fit.warnings if each.code is not WarningCode.BUDGET_LIMITED]
+        if len(history) > 1:
+            warnings = [w for w in warnings if w.code is not WarningCode.MAX_VALUES_REACHED]
+            earlier = [each for each in history if each.period <= result.period]
+            if earlier and (none := _trusted_none_share(result)):
+                lowest = min(earlier, key=lambda each: each.high)
+                if none.low > lowest.high + _NOTABLE_RISE:
+                    rise = f"has risen from {lowest.share:.0%} on {lowest.period}"
+                    warnings.append(_cap_warning(result.metric, f"{rise} to {none.share:.0%}"))
+        warnings += _budget_warnings(result.metric, result.estimates.periods)
+        fit = replace(fit, warnings=tuple(warnings))
         return replace(result, estimates=replace(result.estimates, fit=fit))
 
 
+def can_reach_cap(metric: Metric) -> bool:
+    return metric.memoize and (metric.mechanism.domain.size or math.inf) > metric.max_values
+
+
+def _trusted_none_share(result: Result) -> _NoneShare | None:
+    fit = result.estimates.fit
+    none = _none_share(result.metric, fit) if result.metric and not fit.suspect else None
+    return none._replace(period=result.period) if none else None
+
+
 def _none_row(fit: Fit) -> int:
-    return int(fit.labels.index(NONE).as_py())
+    """-1 if it has none."""
+    row = int(fit.labels.index(NONE).as_py())
+    return row if row >= 0 else int(fit.labels.index(str(pair_of(NONE))).as_py())
 
 
 def _none_share(metric: Metric, fit: Fit) -> _NoneShare | None:
     """None if no device can reach the cap."""
-    size = metric.mechanism.domain.size
-    if not metric.memoize or (size and size <= metric.max_values) or (row := _none_row(fit)) < 0:
+    if not can_reach_cap(metric) or (row := _none_row(fit)) < 0:
         return None
     share = float(np.clip(fit.unbiased[row], 0, 1))
     margin = _ERRORS * float(np.sqrt(fit.population_error.variances[row]))

@@ -6,15 +6,18 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import Any
 
+from hushtally.aggregator.analysis.diagnostics import with_arrivals_checked
 from hushtally.aggregator.analysis.equal_age import WindowEstimates
+from hushtally.aggregator.analysis.limits import LimitBaseline
 from hushtally.aggregator.analysis.results import Decoder, only_segments
 from hushtally.aggregator.analysis.series import COMPLETE, Series, group_name, with_completeness
 from hushtally.aggregator.analysis.timeline import Cut, Timeline
+from hushtally.aggregator.analysis.tracing import traced
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import ALL_PERIODS, Result
 from hushtally.aggregator.tallying.arrival import AGE, MAX_AGE, PERIOD, Arrivals, by_period
-from hushtally.aggregator.tallying.groups import Grouping, Tallies
+from hushtally.aggregator.tallying.groups import Grouping, Tallies, segments_of
 from hushtally.aggregator.tallying.periods import DayRange, gather_windows
 from hushtally.shared.oblivious.shuffling import final_day
 from hushtally.shared.periods import parse_day, period_end, period_holding
@@ -51,7 +54,7 @@ class DecodedWindows:
         split = None if is_one and not any(days) else window_of
         for start, tallies in gather_windows(places, grouping, split, **tallying):
             if is_one:
-                self._decode(date.min, tallies)
+                self._decode(date.min, tallies, places)
                 continue
             day = parse_day(start)
             self._arrivals = {k: v for k, v in self._arrivals.items() if day - k <= _KEPT}
@@ -60,7 +63,7 @@ class DecodedWindows:
             )
             for arrivals in self._arrivals[day]:
                 self._count(arrivals)
-            self._decode(day, self._tallies(Cut(day)))
+            self._decode(day, self._tallies(Cut(day)), places)
 
     def results(self) -> tuple[list[Result], list[Result]]:
         """For each version, and pooled."""
@@ -68,6 +71,7 @@ class DecodedWindows:
             return self._versions.get(date.min, []), self._pooled.get(date.min, [])
         versions: list[Result] = []
         pooled: list[Result] = []
+        baseline = LimitBaseline(result for each in self._pooled.values() for result in each)
         metrics = {m.period: m for m in reversed(self._decoder.versions.values())}
         for length, counts in self._counts.items():
             timeline = Timeline(counts, metrics[length], self._roll_up or length, self._today)
@@ -75,8 +79,8 @@ class DecodedWindows:
             for start in timeline.periods:
                 points = series.results(start, with_changes=False)
                 parts = with_completeness(_of_length(length, self._versions[start]), points)
-                pooled += (self._linked(each, timeline, start) for each in points)
-                versions += (self._linked(each, timeline, start) for each in parts)
+                pooled += (self._linked(baseline.applied_to(r), timeline, start) for r in points)
+                versions += (self._linked(baseline.applied_to(r), timeline, start) for r in parts)
         return sorted(versions, key=lambda r: r.period), sorted(pooled, key=lambda r: r.period)
 
     def _count(self, arrivals: Arrivals) -> None:
@@ -85,13 +89,17 @@ class DecodedWindows:
                 ages = self._counts.setdefault(metric.period, {}).setdefault(arrivals.period, {})
                 ages[age] = ages.get(age, 0) + reports
 
-    def _decode(self, start: date, tallies: Tallies) -> None:
+    def _decode(self, start: date, tallies: Tallies, places: Sequence[Path]) -> None:
         results: list[Result] = []
         for split in self._splits:
             is_finest = split == self._splits[-1]
             grouped = tallies if is_finest else tallies.regrouped(partial(only_segments, split))
             self.groups += len(grouped)
             results += self._decoder.results(grouped)
+        results = [with_arrivals_checked(each, self._arrivals.get(start, ())) for each in results]
+        versions = self._decoder.versions
+        if start not in self._arrivals or segments_of(versions) - set(self._splits[-1]):
+            results = [r if r.segments else traced(r, places, versions) for r in results]
         names = self._decoder.large_groups(tallies, self._splits)
         pooled = self._decoder.pooled(tallies, names, results)
         self._versions[start] = [self._dated(each, start) for each in results]

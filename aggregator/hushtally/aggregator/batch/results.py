@@ -7,8 +7,10 @@ from dataclasses import replace
 from importlib.metadata import version
 from itertools import groupby
 
+from hushtally.aggregator.analysis.diagnostics import with_arrivals_checked
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.timeline import Timeline
+from hushtally.aggregator.analysis.tracing import traced
 from hushtally.aggregator.batch.arrivals import ArrivalIndex
 from hushtally.aggregator.batch.cache import CACHE_LAYOUT, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
@@ -19,7 +21,13 @@ from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
-from hushtally.aggregator.tallying.groups import Group, Grouping, Tallies, small_groups_note
+from hushtally.aggregator.tallying.groups import (
+    Group,
+    Grouping,
+    Tallies,
+    segments_of,
+    small_groups_note,
+)
 from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
@@ -94,14 +102,12 @@ class MetricResults:
             segments = ()
         tallies, early = Tallies(), Tallies()
         grouping = Grouping(self._versions, segments)
-        for partition in partitions:
+        periods = [self._manifests.arrivals(partition, grouping) for partition in partitions]
+        for arrivals in periods:
+            tallies.absorb(arrivals.up_to())
             if window.through:
-                arrivals = self._manifests.arrivals(partition, grouping)
-                age = (parse_day(window.through) - parse_day(partition.period)).days
+                age = (parse_day(window.through) - parse_day(arrivals.period)).days
                 early.absorb(arrivals.up_to(age))
-                tallies.absorb(arrivals.up_to())
-            else:
-                tallies.absorb(self._manifests.tallies(partition, grouping))
         wanted = [g for g in tallies if window.applies_to(self._versions[g.fingerprint])]
         if len(wanted) < len(tallies):
             tallies = tallies.regrouped(lambda group: group, wanted)
@@ -114,6 +120,10 @@ class MetricResults:
         for fingerprint, groups in groupby(wanted, lambda group: group.fingerprint):
             total = self._decoder.result(Group(fingerprint), tallies.total(fingerprint))
             parts = list(self._decoder.results(tallies, groups, skip)) if segments else []
+            total, *parts = (with_arrivals_checked(each, periods) for each in (total, *parts))
+            if total.estimates.suspect and segments_of(self._versions) - set(segments):
+                folders = (partition.folder(self._options.store) for partition in partitions)
+                total = traced(total, [each for each in folders if each.children()], self._versions)
             entry.groups += [self._not_split(total) if segments and not parts else total, *parts]
             span = window.span(self._versions[fingerprint])
             if period_holding(span, window.start) != window.start:
@@ -122,6 +132,8 @@ class MetricResults:
             for code, message in total.estimates.fit.warnings:
                 if code is WarningCode.CANDIDATES_MISMATCH:
                     notice(code, message)
+                elif code.is_failed_check and not window.roll_up:
+                    notice("suspect", message)
         entry.pooled = list(self._decoder.pooled(tallies, names, entry.groups))
         return entry
 

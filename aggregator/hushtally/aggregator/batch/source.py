@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import groupby
 
+from hushtally.aggregator.analysis.limits import LimitBaseline, can_reach_cap
 from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.series import Series, with_completeness
 from hushtally.aggregator.analysis.timeline import Cut, Timeline
@@ -35,6 +36,11 @@ class ResultSource:
         self.losses = StoreLosses([options.store], metrics)
         # Tables and the dashboard also show keys that leave the fingerprint alone.
         self.described = {name: repr(versions) for name, versions in options.metrics.items()}
+        self._baseline = lru_cache(1)(self._read_baseline)
+        self._periods: dict[str, list[CacheKey]] = {name: [] for name in options.metrics}
+        for key in self.keys:
+            if not key.window.roll_up:
+                self._periods[key.window.metric].append(key)
         self._columns = [str(table.schema) for _, table in empty_tables(options.by)]
 
     def digest(self, block: Block) -> str:
@@ -55,7 +61,14 @@ class ResultSource:
         ]
         young = [*self._young_inputs(first, last)]
         described = self.described[first.metric]
-        return digest(block.before, block.keys, provisional, lost, young, described, self._columns)
+        baseline = self._baseline_keys(first.metric)
+        limits = (
+            len(baseline) > 1,
+            [key.key for key in baseline if key.window.start <= last.start],
+            [repr(metric._file) for metric in versions.values() if metric.budget],
+        )
+        inputs = (block.before, block.keys, provisional, lost, young, limits)
+        return digest(*inputs, described, self._columns)
 
     def tables(self, block: Block) -> Iterator[NamedTable]:
         by = self._options.by
@@ -108,6 +121,19 @@ class ResultSource:
     def _read(self, key: CacheKey) -> CacheEntry:
         return self._cache.get(key, self._options.metrics[key.window.metric])
 
+    def _baseline_keys(self, name: str) -> list[CacheKey]:
+        """The 1st, 2nd, 4th, 8th and so on, so that a new period seldom makes old rows stale."""
+        if not any(map(can_reach_cap, self._options.metrics[name].values())):
+            return []
+        return [key for rank, key in enumerate(self._periods[name], 1) if rank.bit_count() == 1]
+
+    def _read_baseline(self, name: str) -> LimitBaseline:
+        return LimitBaseline(
+            replace(result, period=key.window.start)
+            for key in self._baseline_keys(name)
+            for result in self._read(key).pooled
+        )
+
     def _finished(self, result: Result, window: Window) -> Result:
         options, metric = self._options, result.metric
         assert metric
@@ -115,4 +141,5 @@ class ResultSource:
         dated = replace(
             result, span=window.span(metric), period=window.start, provisional=provisional
         )
+        dated = self._baseline(window.metric).applied_to(dated)
         return self.losses.added_to(dated, options.since, options.until)

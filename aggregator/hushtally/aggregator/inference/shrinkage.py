@@ -49,6 +49,10 @@ def shrink(
     # An estimate far below zero was unlucky: it does not show that the share is next to nothing.
     high = np.maximum(high, np.minimum(posterior.quantile(1 - TAIL), np.sqrt(if_absent)))
     detected, floor = detect(unbiased, np.sqrt(if_absent), alpha, poisson_step)
+    if floor >= _COARSE_FLOOR:
+        # So few reports cannot teach the prior that a share lies at either end.
+        error = np.sqrt(variance)
+        low, high = np.minimum(low, 1 - error), np.maximum(high, error)
     shares = Shares(
         share=share,
         unbiased_share=unbiased,

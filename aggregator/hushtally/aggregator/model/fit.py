@@ -1,5 +1,6 @@
 """What a mechanism makes of a tally: unbiased estimates with their covariance."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,11 @@ _FEW_VALUES = ResultWarning(
     WarningCode.FEW_VALUES,
     "Too few reports hold a value to say anything of the mean: its interval is the range.",
 )
+
+# As a fraction of the range: about as coarse as the shares that get the same warning.
+_COARSE_WIDTH = 0.2
+# Of fewer devices, one or two unusual ones can decide a mean.
+_FEW_DEVICES = 100
 
 
 class Quantity(StrEnum):
@@ -206,6 +212,7 @@ class MeanFit(Fit):
         edges: tuple[float, float],
         size: SampleSize,
         spread: float | None = None,
+        dishonest_shift: float = math.inf,
     ) -> Self:
         """`means` are the scaled averages, over the share of devices that have a value."""
         variances = np.full(len(names) + 1, means.denominator_variance)
@@ -218,7 +225,8 @@ class MeanFit(Fit):
             noise=Covariance(variances, left, left[:, ::-1]),
             edges=edges,
             spread=spread,
-            warnings=() if means.is_measurable else (_FEW_VALUES,),
+            warnings=_mean_warnings(means, edges, size),
+            dishonest_shift=min(dishonest_shift, edges[1] - edges[0]),
             **size._asdict(),
         )
 
@@ -246,3 +254,19 @@ class MeanFit(Fit):
         variances = covariance.variances
         presence = 1 - self.unbiased[-1]
         return Ratios(self.unbiased[:-1], presence, variances[:-1], variances[-1], crossed)
+
+
+def _mean_warnings(
+    means: Ratios, edges: tuple[float, float], size: SampleSize
+) -> tuple[ResultWarning, ...]:
+    if not means.is_measurable:
+        return (_FEW_VALUES,)
+    low, high = means.intervals()
+    width = float((high - low).max()) / 2
+    if width < _COARSE_WIDTH and size.effective_size * means.denominator >= _FEW_DEVICES:
+        return ()
+    message = (
+        f"Too few reports to say much: with {size.reports:,}, the interval of a mean spans "
+        f"{width:.0%} of the range from {edges[0]:g} to {edges[1]:g}."
+    )
+    return (ResultWarning(WarningCode.FEW_REPORTS, message),)

@@ -109,7 +109,10 @@ def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
         **_partial(fit, slice(-1)),
     }
     unbiased, error = fit.unbiased[-1], np.sqrt(means.denominator_variance)
-    share, low, high = np.clip(unbiased + np.array([0, -1, 1]) * ERRORS_TO_TAIL * error, 0, 1)
+    # An estimate outside 0 to 1 was unlucky, and does not show that the share is at that end.
+    margin = ERRORS_TO_TAIL * error
+    ends = min(unbiased - margin, 1 - error), max(unbiased + margin, error)
+    share, low, high = np.clip([unbiased, *ends], 0, 1)
     row = {"share": share, "unbiased_share": unbiased, "std_error": error, "low": low, "high": high}
     return {
         MAIN: EstimateTable(Quantity.MEAN, pa.table(columns)),

@@ -34,6 +34,6 @@ def mean_shift(means: Ratios, numerators: Floats, denominators: Floats, radius: 
     """Dishonest reports may mix these extreme scores. A ratio is extreme at one of them."""
     below = (1 - DISHONEST) * means.denominator + DISHONEST * denominators
     if min(below.min(), means.denominator) <= 0:
-        return 2 * radius
+        return radius * (1 + float(np.abs(means.values).max()))
     moved = ((1 - DISHONEST) * means.numerators[:, None] + DISHONEST * numerators) / below
     return radius * float(np.abs(moved.clip(-1, 1) - means.values[:, None]).max())
