@@ -132,7 +132,7 @@ class Client:
         return self._problems.latest
 
     def record(self, metric: str, value: object) -> None:
-        """Offer a value for the metric's current period. It never touches the network."""
+        """Offer a `value` for the named `metric`, in its current period. It sends nothing."""
         try:
             self._record(metric, value)
             return

@@ -18,7 +18,7 @@ SECRET_BYTES = 32
 
 
 class Encoder:
-    """Encodes one metric for the device that holds `secret`.
+    """Encodes one `metric` for the device that holds `secret`, of 32 random bytes or more.
 
     It keeps no budget and no count of values, so the caller answers for how often it reports.
     `Client` does that for an app.
@@ -50,7 +50,7 @@ class Encoder:
         self._is_shuffled = metric.crowd is not None
 
     def encode(self, value: object, *, period: date | str | None = None) -> Report:
-        """A noisy report of any value, for the period that holds the given day, or today."""
+        """A noisy report of any `value`, for the period that holds the day `period`, or today."""
         randomizer, fresh = self._randomizer, self._fresh_stream or os.urandom
         if self._is_shuffled:
             # A lasting cohort, sketch row or rounding offset would link the device's reports.

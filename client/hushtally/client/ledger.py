@@ -16,7 +16,7 @@ from hushtally.shared.metric import Metric
 
 
 class PrivacySpent(NamedTuple):
-    """Bounds on all that this device has revealed, and will reveal about the current periods."""
+    """The `epsilon` and `delta` of all that this device has revealed, open periods included."""
 
     epsilon: float
     delta: float

@@ -9,7 +9,7 @@ from hushtally.shared.messages import shown
 
 
 def telemetry_command(client: Client, action: str) -> str:
-    """Carry out "on", "off" or "status", and give the text to show."""
+    """Carry out the `action` "on", "off" or "status" for a `client`, and give the text to show."""
     if action == "status":
         return client.describe()
     if action not in ("on", "off"):
@@ -25,9 +25,10 @@ def telemetry_command(client: Client, action: str) -> str:
 
 
 def ask_consent(client: Client, question: str) -> bool:
-    """Ask on the terminal, unless the user has answered before. Gives `client.enabled`.
+    """Put the `question` on the terminal, unless the user has answered it for this `client`.
 
-    Without a terminal, during a pause and under DO_NOT_TRACK, it asks and stores nothing.
+    Gives `client.enabled`. Without a terminal, during a pause and under DO_NOT_TRACK, it asks and
+    stores nothing.
     """
     on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
     may_ask = on_terminal and not do_not_track() and not client._device.is_paused

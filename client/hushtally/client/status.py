@@ -11,7 +11,12 @@ DAYS_A_DROP_IS_NEWS = 7
 
 
 class Status(NamedTuple):
-    """Whether reports are getting out. It is the same whatever was recorded."""
+    """Whether reports are getting out. It is the same whatever was recorded.
+
+    The categories of `problems` are `backlog` (the outbox has not been empty since an earlier day),
+    `dropped` (in the last week), `budget`, `upload`, `state` (the folder is unusable) and `usage`
+    (as with an unknown metric). The first three also set `Client.problem`, and never raise.
+    """
 
     waiting: int
     """The reports in the outbox."""

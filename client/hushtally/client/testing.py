@@ -20,7 +20,7 @@ class Recorded(dict[str, list[object]]):
         self._mistakes: list[str] = []
 
     def reported(self, metric: str) -> object:
-        """What a report of these records would say before its noise, by the metric's `keep`."""
+        """What a report of this `metric` would say before its noise, by its `keep`."""
         pending = self._pending[metric]
         return pending.metric.mechanism.domain.normalize(pending.value)
 

@@ -11,7 +11,7 @@ from hushtally.shared.upload import ID_HEADER
 
 
 class Request(NamedTuple):
-    """One POST."""
+    """One POST of `body` to `url`, with these `headers`."""
 
     url: str
     headers: Mapping[str, str]
@@ -27,7 +27,7 @@ class _StatusAndWait(NamedTuple):
 
 
 class Response(_StatusAndWait):
-    """It unpacks as (status, retry_after). Only sealed reports need the answer's `body`."""
+    """An HTTP `status`. It unpacks as (status, retry_after). Only sealed reports need `body`."""
 
     body: bytes | None = None
 

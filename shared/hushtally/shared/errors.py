@@ -2,7 +2,7 @@
 
 
 class HushtallyError(Exception):
-    """The root of them all. Commands print its message, with no traceback."""
+    """The base of Hushtally's errors. Commands print its message, with no traceback."""
 
 
 class MetricsError(HushtallyError, ValueError):

@@ -18,7 +18,12 @@ LARGEST_MAX_VALUES = 100_000
 
 
 class Metric(Frozen):
-    """Made by `load_metrics`. docs/metrics.md describes each field."""
+    """One version of a metric, as `load_metrics` gives it under its `name`.
+
+    docs/reference/metrics.md describes `kind`, `description`, `unit`, `period`, `default`, `keep`,
+    `send`, `delta`, `memoize`, `max_values`, `sample_rate`, `priority`, `segments`, `retired`,
+    `candidates` and `candidates_column`. The `fingerprint` names the version.
+    """
 
     name: str
     kind: str

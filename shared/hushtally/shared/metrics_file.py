@@ -39,7 +39,7 @@ _NUMERIC_KEEPS = ("sum", "max", "min")
 
 
 def load_metrics(path: "str | os.PathLike[str] | Traversable") -> dict[str, Metric]:
-    """Read a metrics.toml from a path or a package resource. Any fault raises MetricsError."""
+    """Read the metrics.toml at `path`, which may be a package resource, or raise MetricsError."""
     source = os.fspath(path) if isinstance(path, os.PathLike) else str(path)
     metrics = read_metrics(read_toml(path, source), source)
     warn_of_permanent_events(metrics.values(), source)

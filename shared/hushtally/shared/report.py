@@ -9,6 +9,8 @@ COLUMNS = ("format", "metric", "fingerprint", "parameters", "period", "cohort", 
 
 
 class Report(NamedTuple):
+    """One noisy report: its `metric`, that metric's `fingerprint`, and the device's `cohort`."""
+
     metric: str
     fingerprint: str
     period: str

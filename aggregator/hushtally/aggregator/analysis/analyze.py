@@ -38,7 +38,10 @@ _SPANS = (*PERIODS, ALL_PERIODS)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Tabular):
-    """The results of `analyze`, in order of time. Its tables are those of `hushtally run`."""
+    """The results of `analyze`. Iterating gives each `Result`, in order of time.
+
+    Its table and `extras` have the columns of `hushtally run`. `warning_codes` go with `warnings`.
+    """
 
     _results: Sequence[Result]
     _series: Sequence[Result]
@@ -66,6 +69,7 @@ class Analysis(Tabular):
         return {name: self._stacked(name) for name in names}
 
     def to_arrow(self) -> pa.Table:
+        """All results in one table, each row after its labels."""
         return self._stacked(MAIN)
 
     @property
@@ -77,9 +81,12 @@ class Analysis(Tabular):
     def select(
         self, period: date | str | None = None, *, fingerprint: str | None = None, **segments: str
     ) -> Estimates:
-        """The estimates for the period that holds a day, and for one group, or for the total.
+        """The estimates of one result.
 
-        Without a `fingerprint`, the versions are pooled, and a young period is corrected.
+        Args:
+            period: A day in the period.
+            fingerprint: One version. Without it, the versions are pooled.
+            segments: The group, as in `os="mac"`. Without any, the total.
         """
         found = [
             result
@@ -124,9 +131,24 @@ def analyze(
 ) -> Analysis:
     """Decode one metric for each version and period: in total, by each segment, and by all of them.
 
-    `metrics` is a metrics.toml or what `load_metrics` gives, or a list of those with the current
-    one first. `since` and `until` bound the periods' first days. `roll_up` takes periods together
-    by "week" or "month", or "all" of them. Groups with under `min_group` reports are left out.
+    Args:
+        store: Report files, tally files or folders of them, local or on S3.
+        metrics: A metrics.toml or what `load_metrics` gives, or a list of those with the current
+            one first.
+        metric: The metric's name.
+        by: The names of segments.
+        since: Leave out periods that start before this day.
+        until: Leave out periods that start after this day.
+        roll_up: Take periods together by "week" or "month", or "all" of them. A week counts in the
+            month in which it starts.
+        candidates: For hashed values, those to look for, or the path of a file of them. The default
+            is the file that metrics.toml names.
+        column: That file's column, by its name or by a number from 1.
+        min_group: Groups with fewer reports are left out, with a warning.
+        alpha: The false discovery rate of `detected`.
+        jobs: Threads. The default is one a core.
+        cluster: The address of a Dask scheduler, in place of threads.
+        progress: Show a progress bar on standard error.
     """
     check_alpha(alpha)
     versions = MetricCatalog(_definitions(metrics)).versions(metric)

@@ -43,9 +43,14 @@ def decode(
 ) -> Estimates:
     """Estimate what the devices behind a tally hold.
 
-    A string metric needs `candidates`: values, or the path of a file of them. They default to the
-    file that metrics.toml names. `column` chooses a column of the file, by its name or by a number
-    from 1. `alpha` is the false discovery rate of `detected`.
+    Args:
+        tally: What `tally` gives.
+        candidates: For hashed values, those to look for, or the path of a file of them. The default
+            is the file that metrics.toml names.
+        alpha: The false discovery rate of `detected`.
+        method: "bayes", or "nnls" for plain non-negative least squares.
+        progress: Show a progress bar on standard error.
+        column: That file's column, by its name or by a number from 1.
     """
     metric = tally.metric
     estimator = estimator_for(metric.mechanism)

@@ -58,7 +58,10 @@ class _Balance(NamedTuple):
 
 
 class Ledger:
-    """A cap fixed at creation, and every charge against it. Threads and processes may share one."""
+    """The file at `path`, with a fixed `cap`, what is `spent` and what is `remaining`.
+
+    Threads and processes may share one.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -77,9 +80,10 @@ class Ledger:
         person: str | None = None,
         refuse_mixing: bool = False,
     ) -> Self:
-        """Makes a new ledger. With `person`, it pays only for releases bounded by that column.
+        """Make a new ledger at `path`, with a cap of `epsilon` and `delta`, or of `rho`.
 
-        With `refuse_mixing`, it pays only for releases with the same neighbours as its first.
+        With `person`, it pays only for releases bounded by that column. With `refuse_mixing`, it
+        pays only for releases with the same neighbours as its first.
         """
         cap = declare(epsilon, delta, rho)
         unit = "rho" if cap.epsilon is None else "epsilon"

@@ -20,7 +20,7 @@ _KEPT_DIGITS = 12
 
 @dataclass(frozen=True)
 class Privacy:
-    """An amount of privacy loss: epsilon with its delta, or zCDP's rho, or both if both hold."""
+    """A privacy loss: `epsilon` with its `delta`, or zCDP's `rho`, or both if both hold."""
 
     epsilon: Fraction | None = None
     delta: Fraction = Fraction(0)

@@ -9,7 +9,7 @@ from hushtally.aggregator.central.privacy import Privacy
 
 @dataclass(frozen=True)
 class Release:
-    """Safe to publish, all of it."""
+    """A noisy `table` and its `cost`. All of it is safe to publish."""
 
     table: pa.Table
     cost: Privacy

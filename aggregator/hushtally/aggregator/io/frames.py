@@ -22,10 +22,12 @@ class Tabular(ABC):
     def warnings(self) -> Iterable[str]: ...
 
     def to_pandas(self) -> Any:
+        """The table as a pandas frame. It needs pandas."""
         _library("pandas")
         return self.to_arrow().to_pandas(date_as_object=False)
 
     def to_polars(self) -> Any:
+        """The table as a Polars frame. It needs Polars."""
         return _library("polars").from_arrow(self.to_arrow())
 
     def _repr_html_(self) -> str:

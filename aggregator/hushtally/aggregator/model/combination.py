@@ -26,7 +26,7 @@ _MOST_SEARCHED = 10_000
 
 @dataclass(frozen=True)
 class Combination:
-    """An estimate with its standard error and its 95% confidence interval."""
+    """An estimated `value`, its `std_error`, and its 95% confidence interval, `low` to `high`."""
 
     value: float
     std_error: float

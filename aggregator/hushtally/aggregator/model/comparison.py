@@ -10,7 +10,10 @@ from hushtally.aggregator.result_warnings import ResultWarning
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Tabular):
-    """A table with one row a value: `change` is b less a. docs/analysis.md explains the columns."""
+    """A table with one row a value, where `change` is b minus a.
+
+    Its `warnings` and `warning_codes` are as for `Estimates`.
+    """
 
     _table: pa.Table
     _warnings: tuple[ResultWarning, ...] = ()
@@ -24,6 +27,7 @@ class Comparison(Tabular):
         return tuple(str(warning.code) for warning in self._warnings)
 
     def to_arrow(self) -> pa.Table:
+        """The table, with the columns in docs/reference/columns.md."""
         return self._table
 
     def __repr__(self) -> str:

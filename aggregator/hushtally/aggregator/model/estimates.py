@@ -27,8 +27,9 @@ _SUMMARY = (
 class Estimates(Tabular):
     """A table with one row a value, and the facts that belong beside it.
 
-    Every table has `value`, `std_error`, `low` and `high`. One of shares has `share`, and one of
-    means has `mean`.
+    docs/reference/columns.md describes the columns, and also `metric`, `fingerprint`, `periods`,
+    `sample_rate`, `epsilon`, `lifetime_epsilon`, `delta`, `unexplained_error`, `warnings`,
+    `central_delta`, `yearly_central_epsilon` and `yearly_central_delta`.
     """
 
     fit: Fit
@@ -114,6 +115,7 @@ class Estimates(Tabular):
         return {name: table.rows for name, table in self.tables.items() if name != MAIN}
 
     def to_arrow(self) -> pa.Table:
+        """The main table, with the columns in docs/reference/columns.md."""
         return self.tables[MAIN].rows
 
     def combine(

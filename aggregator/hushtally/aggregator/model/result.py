@@ -42,7 +42,7 @@ class VersionWeight(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The estimates for one window of time and one group of devices: of a version, or pooled."""
+    """The `estimates` for one span of time and one group of devices: of a version, or pooled."""
 
     estimates: Estimates
     metric: Metric | None = None

@@ -19,7 +19,10 @@ class SampleSize(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Tally:
-    """All that decoding needs of one version of a metric. Tallies add up with `+`."""
+    """All that decoding needs of one version of a `metric`. Tallies add up with `+`.
+
+    `reports` is how many it holds, and `period_reports` how many of each period.
+    """
 
     metric: Metric
     cohort_reports: Integers

@@ -51,7 +51,7 @@ def rows_per_group(width: int) -> int:
 def write_reports(
     reports: Iterable[Report], store: Path, *, received: date | str | None = None
 ) -> None:
-    """Add reports to a store, in new files. Nothing that it holds already is touched.
+    """Add `reports` to the folder `store`, in new files. Nothing that it holds is touched.
 
     `received` is the day on which they arrived. The default is today, in UTC.
     """

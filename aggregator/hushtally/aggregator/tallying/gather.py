@@ -28,9 +28,14 @@ def tally(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Tally:
-    """Add up a metric's reports, from report files, tally files or folders of them.
+    """Add up the reports of one version of a metric.
 
-    The work is done by `jobs` threads, or by the Dask scheduler at the address `cluster`.
+    Args:
+        reports: Report files, tally files or folders of them, local or on S3.
+        metric: An entry of what `load_metrics` gives.
+        jobs: Threads. The default is one a core.
+        cluster: The address of a Dask scheduler, in place of threads.
+        progress: Show a progress bar on standard error.
     """
     if not isinstance(metric, Metric):
         raise InputError('metric must be one entry of the metrics, as in metrics["homepage"].')

@@ -43,7 +43,7 @@ _CELLS_FOR_LABELS = 64
 
 
 def write_tally(tally: Tally, path: Path) -> None:
-    """Save a tally. `tally(path, metric)` reads it back."""
+    """Save a `tally` at `path`, from which `tally(path, metric)` reads it back."""
     write_tallies(Tallies({Group(tally.metric.fingerprint): tally}), locate(path))
 
 

@@ -129,7 +129,9 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 def metric_options(command: Command) -> Command:
     return together(
-        click.option("--kind", type=click.Choice(KINDS), help="[default: string]"),
+        click.option(
+            "--kind", type=click.Choice(KINDS), help="The metric's kind.  [default: string]"
+        ),
         click.option(
             "--set",
             "assignments",

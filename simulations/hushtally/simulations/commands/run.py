@@ -55,7 +55,13 @@ def _list_option(name: str, text: str) -> Callable[[options.Command], options.Co
 @options.metric_options
 @options.population_options
 @click.option("--preset", type=click.Choice(PRESETS), help="Redo a published experiment.")
-@click.option("--trials", type=click.IntRange(1, MAX_TRIALS), default=10, show_default=True)
+@click.option(
+    "--trials",
+    type=click.IntRange(1, MAX_TRIALS),
+    default=10,
+    show_default=True,
+    help="For each combination.",
+)
 @click.option("--seed", type=click.IntRange(min=0), help="Draw the same trials again.")
 @options.jobs
 @click.option(

@@ -29,7 +29,12 @@ def account(*plan: Steps, delta: float, method: str = "tight") -> float:
     """An upper bound on the epsilon of all these steps together, for adding or removing a person.
 
     The noise and the number of steps must be fixed before any answer is seen. Where they are not,
-    use a `Ledger`. The method is basic, advanced, renyi or tight.
+    use a `Ledger`.
+
+    Args:
+        plan: `Steps`, or several of them.
+        delta: Of the whole plan.
+        method: "basic", "advanced", "renyi" or "tight".
     """
     if not plan:
         raise InputError("the plan has no steps")
@@ -46,7 +51,10 @@ def noise_for(
     sampling_rate: float = 1.0,
     method: str = "tight",
 ) -> Steps:
-    """The steps with the least noise that `account` finds to be within the target."""
+    """The `Steps` with the least noise that `account` finds within `epsilon` and `delta`.
+
+    `mechanism`, `count` and `sampling_rate` are as for `Steps`, and `method` as for `account`.
+    """
     number("epsilon", epsilon, *EPSILON_LIMITS)
 
     def steps_with(multiplier: float) -> Steps:

@@ -12,10 +12,14 @@ MAX_STEPS = 10**9
 
 @dataclass(frozen=True)
 class Steps:
-    """`count` releases with one kind of noise, each on a fresh Poisson sample of the people.
+    """Releases with one kind of noise, each on a fresh Poisson sample of the people.
 
-    `mechanism` is gaussian, laplace, discrete-gaussian or discrete-laplace. `noise_multiplier` is
-    sigma, or the Laplace scale, over the sensitivity: 1 / epsilon for Laplace noise.
+    Args:
+        mechanism: "gaussian", "laplace", "discrete-gaussian" or "discrete-laplace".
+        noise_multiplier: Sigma, or the Laplace scale, over the sensitivity: 1 / epsilon for Laplace
+            noise.
+        count: How many releases.
+        sampling_rate: Each person's probability of being in each step.
     """
 
     mechanism: str

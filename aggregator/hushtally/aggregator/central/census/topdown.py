@@ -54,10 +54,21 @@ def topdown(
 ) -> Release:
     """Private counts for every place, as non-negative integers that add up to their parents.
 
-    `levels` names the columns of the hierarchy, largest places first. With `counts`, each row is
-    a public place and those columns count its groups. Otherwise each row is a person, `by` groups
-    them, and `places` is the public table of places. The grand total is published exactly, and so
-    are the totals of the level `invariant` and those above. `shares` weighs the levels' budgets.
+    The grand total is published exactly.
+
+    Args:
+        table: As for `query`.
+        levels: The columns of the hierarchy, largest places first.
+        ledger: Pays the cost. None charges nothing, for trials on public data.
+        epsilon: The whole cost. Alone, it gives Laplace noise.
+        delta: With `epsilon`, for Gaussian noise.
+        rho: The cost in zCDP instead, for Gaussian noise.
+        counts: If each row is a public place: the columns that count its groups.
+        by: If each row is a person: maps columns to the keys of their groups.
+        places: If each row is a person: the public table of places.
+        invariant: The totals of this level and those above are exact, and not protected.
+        shares: Each level's weight in the budget. By default they are equal.
+        progress: Show a progress bar on standard error.
     """
     levels = distinct("the levels", levels)
     groups = Groups(by)

@@ -126,7 +126,12 @@ allowance = _together(
     click.option("--rho", type=float, help="The cost in zCDP instead, for Gaussian noise."),
 )
 ledger = _together(
-    click.option("--ledger", "ledger_file", metavar="FILE", help="[default: TABLE.ledger]"),
+    click.option(
+        "--ledger",
+        "ledger_file",
+        metavar="FILE",
+        help="The ledger to charge.  [default: TABLE.ledger]",
+    ),
     click.option("--no-ledger", is_flag=True, help="Charge no budget. For trials on public data."),
 )
 out = click.option("--out", metavar="FILE", help="Write .csv, .json or .parquet.")

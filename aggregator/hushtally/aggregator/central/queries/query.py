@@ -48,12 +48,29 @@ def query(
     max_rows: int = 1,
     progress: bool = False,
 ) -> Release:
-    """A private count, sum, mean, histogram, quantile or max, with a 95% interval.
+    """A private statistic, with a 95% confidence interval.
 
-    Give epsilon, epsilon and delta, or rho: the cost of the whole query, which `ledger` pays.
-    `by` and `where` map columns to public keys. Each row is a person, unless `person` names a
-    column: then each keeps at most `max_rows` rows in each of at most `max_groups` groups.
-    docs/central.md describes the other options.
+    Args:
+        table: A path, a `CsvFile`, an Arrow table, a pandas or Polars frame, or a mapping of names
+            to columns.
+        statistic: "count", "sum", "mean", "histogram", "quantile" or "max".
+        column: What is measured. A count needs none.
+        ledger: Pays the cost. None charges nothing, for trials on public data.
+        epsilon: The whole cost. Alone, it gives Laplace noise.
+        delta: With `epsilon`, for Gaussian noise.
+        rho: The cost in zCDP instead, for Gaussian noise.
+        bounds: Values are clamped to this low and high.
+        fill: What a cell without a number counts as. By default its row is left out.
+        quantile: Which one. The default is the median.
+        bins: The number of equal bins within `bounds`: 10 by default.
+        edges: Bins of any size.
+        values: A bin for each of these keys.
+        by: Maps columns to public keys, each of which gets an answer.
+        where: Maps columns to the keys whose rows are used.
+        person: The column that names a row's person. By default each row is another person.
+        max_groups: The groups kept for each person.
+        max_rows: A person's rows kept in each group.
+        progress: Show a progress bar on standard error.
     """
     groups, filters = Groups(by), Groups(where)
     limits = limits_for(person, max_groups, max_rows, groups)

@@ -32,10 +32,10 @@ _PACKED = re.compile(
 
 @dataclass(frozen=True)
 class CsvFile:
-    """A CSV file, with what its header cannot tell.
+    """The CSV file at `path`, with `skip_lines` lines above its header.
 
-    The decimal mark settles cells such as 1,234. By default it is a comma if the header is split
-    by semicolons, and otherwise a point. The encoding is UTF-8, or UTF-16 if the file is so marked.
+    The `decimal` mark settles cells such as 1,234. By default it is a comma if the header is split
+    by semicolons, and otherwise a point. The default `encoding` is UTF-8, or UTF-16 if so marked.
     """
 
     path: str | os.PathLike[str]

@@ -31,7 +31,10 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Safe to publish, at (epsilon, delta) for adding or removing one row of the training table."""
+    """A classifier into `classes`, which is safe to publish.
+
+    Its `epsilon` and `delta` are for adding or removing one row of the training table.
+    """
 
     classes: tuple[str, ...]
     epsilon: float
@@ -44,7 +47,7 @@ class Model:
     """What the ledger's sum does not show, once this model is in it."""
 
     def predict(self, table: Source) -> pa.Table:
-        """For each row, the likeliest class and the probability of each. These are not private."""
+        """Each row of `table`'s likeliest class, and each class's probability. Not private."""
         cells = read_cells(table, [feature.column for feature in self._features])
         predicted = probabilities(self._layers, encode(self._features, cells))
         columns = {"prediction": pa.array(self.classes).take(predicted.argmax(axis=1))}
@@ -53,6 +56,7 @@ class Model:
         return pa.table(columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to `path`, as JSON."""
         document = {
             "format": FORMAT,
             "version": FORMAT_VERSION,
@@ -69,6 +73,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the JSON file at `path`. That runs no code."""
         document = _read_document(path)
         try:
             model = cls(

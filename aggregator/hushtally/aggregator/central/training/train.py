@@ -60,11 +60,24 @@ def train(
     learning_rate: float = DEFAULT_LEARNING_RATE,
     progress: bool = False,
 ) -> Model:
-    """Trains a classifier by DP-SGD. Each row is one person; one of no declared class is left out.
+    """Train a classifier by DP-SGD. Each row is one person.
 
-    The inputs are the columns in `numbers`, each with its bounds, and in `categories`, each with
-    its values. With `bounds`, every other column is a number too. `hidden` gives the widths of
-    the hidden layers: none makes logistic regression.
+    Args:
+        table: As for `query`.
+        label: The column to predict.
+        classes: Its public values. A row with any other is left out.
+        ledger: Pays the cost. None charges nothing, for trials on public data.
+        epsilon: The target. The noise is set to meet it.
+        delta: Well under one over the number of rows.
+        numbers: Maps input columns to their bounds. A cell without a number is the midpoint.
+        categories: Maps input columns to their values. Any other cell sets none of them.
+        bounds: Take every other column as a number within these.
+        hidden: The widths of the hidden layers. Without any, it is logistic regression.
+        epochs: The steps are this over `sampling_rate`, rounded up.
+        sampling_rate: Each person's probability of being in each step.
+        clip: The bound on the norm of one row's gradient.
+        learning_rate: Adam's step size.
+        progress: Show a progress bar on standard error.
     """
     classes = public_keys("the classes", classes)
     whole("the number of classes", len(classes), 2, MAX_HIDDEN_WIDTH)
