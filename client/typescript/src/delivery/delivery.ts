@@ -1,0 +1,189 @@
+/** Sending claimed uploads before a deadline, and what each answer means. */
+
+import { asciiJson, fromUtf8 } from "../bytes.js";
+import type { EndpointMemory, Upload } from "../state/state.js";
+
+export const UPLOAD_PATH = "/v1/reports";
+export const JSON_HEADERS = { "Content-Type": "application/json" };
+
+const REQUEST_TIMEOUT_MS = 10_000;
+const CONNECTIONS = 6;
+const NOT_SLOW_REPORTS = 24;
+const MAX_ANSWER_BYTES = 1 << 20;
+/** Browsers refuse requests that outlive the page past 64 KiB in all. Half is left for closing. */
+const KEEPALIVE_BYTES = 32 << 10;
+
+export type Verdict = "delivered" | "drop" | "retire" | "postpone" | "back off";
+
+const VERDICTS: Record<number, Verdict> = {
+  204: "delivered",
+  400: "drop",
+  409: "postpone",
+  410: "retire",
+  413: "postpone",
+  422: "drop",
+};
+export const MEANINGS: Record<number, string> = {
+  409: ", since it lacks this version of metrics.toml",
+  422: ", since the period or the bits are implausible",
+};
+/** A browser shows any redirect as 0. */
+const WRONG_ADDRESS = [0, 301, 308, 404, 405];
+
+export interface Outcome {
+  upload: Upload;
+  verdict: Verdict;
+  cause: string;
+  wait: number;
+  /** Whether the cause will not pass by itself. */
+  isLasting: boolean;
+}
+
+export interface Answer {
+  status: number;
+  headers: Headers;
+  body: Uint8Array;
+  /** From Retry-After. */
+  wait: number;
+}
+
+/** It must be safe to send twice. */
+export interface Post {
+  url: string;
+  headers: Record<string, string>;
+  body: Uint8Array<ArrayBuffer>;
+}
+
+/** Makes a request, acts on its answer, and gives the tasks that must follow. */
+export type Task = () => Promise<Task[] | undefined>;
+
+export interface Uploader {
+  tasks(delivery: Delivery): Task[];
+  /** Does ahead of time what `parting` could not wait for. */
+  prepare?(uploads: Upload[]): void;
+  /** The requests of a page that is closing. */
+  parting(uploads: Upload[]): Post[];
+}
+
+export type Send = (post: Post, init: RequestInit) => Promise<Response>;
+
+export const uploadBody = ({ id, report: { metric, fingerprint, ...rest } }: Upload) =>
+  asciiJson({ format: 1, id, metric, fingerprint, reports: [rest] });
+
+export function jsonOf(body: Uint8Array): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(fromUtf8(body)));
+  } catch {
+    return {};
+  }
+}
+
+/** One flush's uploads, and what has become of them. */
+export class Delivery {
+  readonly outcomes: Outcome[] = [];
+  readonly #send: Send;
+  readonly #giveUp: number;
+  #keptAlive = 0;
+
+  constructor(
+    readonly uploads: Upload[],
+    readonly memory: EndpointMemory,
+    send: Send,
+    wait: number,
+  ) {
+    this.#send = send;
+    this.#giveUp = performance.now() + wait;
+  }
+
+  /** A failure ends it. Running out of time is one only if nothing got through. */
+  async run(tasks: Task[], hasConsent: () => boolean): Promise<void> {
+    const { outcomes, memory } = this;
+    let hasFailed = false;
+    let isCutShort = false;
+    const work = async (): Promise<void> => {
+      for (let task: Task | undefined; !hasFailed && hasConsent(); ) {
+        isCutShort ||= tasks.length > 0 && performance.now() >= this.#giveUp;
+        task = isCutShort ? undefined : tasks.shift();
+        if (!task) return;
+        try {
+          const following = await task();
+          hasFailed ||= !following;
+          tasks.push(...(following ?? []));
+        } catch (error) {
+          hasFailed = true;
+          isCutShort = (error as Error)?.name === "TimeoutError";
+          if (!isCutShort) this.add(this.uploads[0]!, "back off", this.#unreachable(error));
+        }
+      }
+    };
+    await Promise.all(Array.from({ length: memory.isSlow ? 1 : CONNECTIONS }, work));
+    if (isCutShort && !outcomes.length) {
+      memory.isSlow = true;
+      this.add(this.uploads[0]!, "back off", "no answer came before the deadline");
+    } else if (!(isCutShort || hasFailed) || outcomes.length >= NOT_SLOW_REPORTS) {
+      memory.isSlow = undefined;
+    }
+  }
+
+  async post(post: Post): Promise<Answer> {
+    const wait = Math.max(0, Math.min(REQUEST_TIMEOUT_MS, this.#giveUp - performance.now()));
+    const keepalive = this.#keptAlive + post.body.length <= KEEPALIVE_BYTES;
+    const size = keepalive ? post.body.length : 0;
+    const controller = new AbortController();
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    // The deadline holds even for an app's own `fetch` that ignores the signal.
+    const late = new Promise<never>((_, reject) => {
+      timer = setTimeout(reject, wait, new DOMException("", "TimeoutError"));
+    });
+    this.#keptAlive += size;
+    try {
+      const sent = this.#send(post, { keepalive, signal: controller.signal });
+      return await Promise.race([sent.then(read), late]);
+    } finally {
+      this.#keptAlive -= size;
+      clearTimeout(timer);
+      controller.abort();
+    }
+  }
+
+  /** By the collector itself. Gives whether to go on. */
+  answered(upload: Upload, status: number, wait: number): boolean {
+    const verdict = VERDICTS[status] ?? "back off";
+    this.add(upload, verdict, `the collector answered ${status}${MEANINGS[status] ?? ""}`, wait);
+    return verdict !== "back off";
+  }
+
+  /** By something else, whose word never removes a report. Gives whether to go on. */
+  intercepted(upload: Upload, { status, wait }: Answer): boolean {
+    const isWrong = WRONG_ADDRESS.includes(status);
+    const cause = `a proxy or other server answered ${status || "with a redirect"}`;
+    const hint = isWrong ? ", so the endpoint is probably wrong" : "";
+    this.add(upload, status === 413 ? "postpone" : "back off", cause + hint, wait, isWrong);
+    return status === 413;
+  }
+
+  add(upload: Upload, verdict: Verdict, cause: string, wait = 0, isLasting = false): void {
+    this.outcomes.push({ upload, verdict, cause, wait: Math.max(0, wait || 0), isLasting });
+  }
+
+  /** An uploader sees only noisy reports, so the text of its errors is safe. */
+  #unreachable(error: unknown): string {
+    const cause = (error as Error)?.cause;
+    if (cause) return `${cause}`;
+    return `${error}. Offline, or no --allow-origin`;
+  }
+}
+
+async function read(response: Response): Promise<Answer> {
+  const { status, headers } = response;
+  const reader = response.body?.getReader();
+  const body: number[] = [];
+  while (reader && body.length < MAX_ANSWER_BYTES) {
+    const { value } = await reader.read();
+    if (!value) break;
+    for (const byte of value) body.push(byte);
+  }
+  const retryAfter = headers.get("Retry-After") ?? "";
+  const wait = /^\d+$/.test(retryAfter) ? +retryAfter * 1000 : Date.parse(retryAfter) - Date.now();
+  return { status, headers, body: new Uint8Array(body), wait };
+}

@@ -1,0 +1,57 @@
+/** A web page, a worker, or an Electron renderer. */
+
+import { randomHex } from "../encoding/streams.js";
+import { check } from "../problems.js";
+import { IndexedDbStore } from "./indexed-db.js";
+import type { Platform } from "./platform.js";
+
+/** Its parts are missing on the server of a server-rendered app, and on pages without HTTPS. */
+const browser = (): Partial<Navigator> & { globalPrivacyControl?: boolean } =>
+  globalThis.navigator ?? {};
+
+export function pagePlatform(app: string | undefined): Platform {
+  check(app, "A browser has no stateDir.");
+  const store = new IndexedDbStore(app);
+  return {
+    store,
+    headers: {},
+    objection() {
+      if (browser().globalPrivacyControl) return "Global Privacy Control";
+      return browser().doNotTrack === "1" ? "Do Not Track" : undefined;
+    },
+    startRun() {
+      const id = `hushtally/${randomHex(8)}`;
+      let end = () => {};
+      const ended = new Promise<void>((resolve) => {
+        end = resolve;
+      });
+      browser()
+        .locks?.request(id, () => ended)
+        .catch(() => {});
+      return [id, end];
+    },
+    // Without locks, the report waits for its own page or for the period's end.
+    isRunning: async (run) =>
+      (await browser().locks?.request(run, { ifAvailable: true }, (lock) => !lock)) ?? true,
+    watch({ hidden, left, returned }) {
+      const watching = new AbortController();
+      const on = (type: string, listener: (event: Event) => void) =>
+        globalThis.addEventListener?.(type, listener, { signal: watching.signal });
+      on("visibilitychange", () => document.visibilityState === "hidden" && hidden());
+      on("pagehide", left);
+      on("pageshow", (event) => (event as PageTransitionEvent).persisted && returned());
+      return () => watching.abort();
+    },
+    page: {
+      leaveNotes: (notes) => store.leaveNotes(notes),
+      async persist(mayPrompt) {
+        const { storage, userAgent = "" } = browser();
+        // Firefox asks the user, which suits only the moment of opting in.
+        const isQuiet = mayPrompt || !userAgent.includes("Firefox");
+        return (
+          (await (isQuiet && storage?.persist ? storage.persist() : storage?.persisted())) ?? false
+        );
+      },
+    },
+  };
+}

@@ -1,0 +1,56 @@
+/** All that differs between a browser and Node. */
+
+/** Gives the state to store, or undefined for no change. It may be called again after a conflict. */
+export type Update = (state: string | undefined, notes: string[]) => string | undefined;
+
+export interface Store {
+  /** The user's stored answer. In a browser, a yes shows only after the first `update`. */
+  storedConsent(): boolean | undefined;
+  /** A damaged state does not get in its way. */
+  storeConsent(isGiven: boolean): Promise<void>;
+  /**
+   * One transaction: all or nothing, durable when it resolves, and one at a time across tabs and
+   * processes. Nothing is made unless `mayCreate`. Notes are removed if a state is given back.
+   */
+  update(mayCreate: boolean, update: Update): Promise<void>;
+}
+
+export interface Lifecycle {
+  /** The page is hidden, and may never be shown again. */
+  hidden(): void;
+  /** The page is closing: nothing can be awaited. */
+  left(): void;
+  /** The page is back from the browser's history. */
+  returned(): void;
+  /** The process has nothing more to do. */
+  idle(): void;
+  /** The process is exiting. Its store is synchronous. */
+  exiting(): void;
+}
+
+export interface Platform {
+  store: Store;
+  /** What an app cannot set in a browser. */
+  headers: Record<string, string>;
+  /** The name of a signal that forbids telemetry, if one is set. */
+  objection(): string | undefined;
+  /** An id by which other tabs and processes can tell that the run goes on, and how to end it. */
+  startRun(): [id: string, end: () => void];
+  isRunning(run: string): Promise<boolean>;
+  /** Gives a function that stops watching. */
+  watch(lifecycle: Lifecycle): () => void;
+  /** Only browsers have it. */
+  page?: {
+    /** Stores notes for the next `update` without reading, and gives up on updates that wait. */
+    leaveNotes(notes: string[]): void;
+    /** Whether the browser has promised to keep the state. */
+    persist(mayPrompt: boolean): Promise<boolean>;
+  };
+}
+
+/** A timer that keeps no process from exiting. */
+export function later(action: () => void, wait: number): ReturnType<typeof setTimeout> {
+  const timer = setTimeout(action, wait);
+  timer.unref?.();
+  return timer;
+}

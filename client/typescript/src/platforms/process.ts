@@ -1,0 +1,83 @@
+/** A Node process, or Electron's main one. */
+
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join } from "node:path";
+import { randomHex } from "../encoding/streams.js";
+import { check } from "../problems.js";
+import { FileStore } from "./files.js";
+import type { Lifecycle, Platform } from "./platform.js";
+
+const watching = new Set<Lifecycle>();
+const liveRuns = new Set<string>();
+
+function onIdle(): void {
+  for (const lifecycle of watching) lifecycle.idle();
+}
+
+function onExit(): void {
+  for (const lifecycle of watching) lifecycle.exiting();
+}
+
+export function processPlatform(app: string | undefined, stateDir: string | undefined): Platform {
+  check(
+    stateDir === undefined || isAbsolute(stateDir),
+    "stateDir must be an absolute path, or each working folder would get a new secret and budget.",
+  );
+  const folder = stateDir ?? join(stateHome(), app!, "hushtally");
+  return {
+    store: new FileStore(folder, obstacleAt(folder)),
+    headers: { "User-Agent": "hushtally" },
+    objection: () =>
+      /^\s*(0|false|no|)\s*$/i.test(process.env.DO_NOT_TRACK ?? "") ? undefined : "DO_NOT_TRACK",
+    startRun() {
+      const id = `${process.pid}-${randomHex(8)}`;
+      liveRuns.add(id);
+      return [id, () => liveRuns.delete(id)];
+    },
+    async isRunning(run) {
+      const pid = Number.parseInt(run, 10);
+      if (pid === process.pid) return liveRuns.has(run);
+      try {
+        return process.kill(pid, 0); // Signal 0 only asks whether the process exists.
+      } catch {
+        return false;
+      }
+    },
+    watch(lifecycle) {
+      // One pair of listeners serves all clients, or Node would warn of a leak.
+      if (!watching.size) process.on("beforeExit", onIdle).on("exit", onExit);
+      watching.add(lifecycle);
+      return () => {
+        watching.delete(lifecycle);
+        if (!watching.size) process.off("beforeExit", onIdle).off("exit", onExit);
+      };
+    },
+  };
+}
+
+/** Not absolute if the user has no home folder. */
+function stateHome(): string {
+  const variable = process.env[process.platform === "win32" ? "LOCALAPPDATA" : "XDG_STATE_HOME"];
+  if (process.platform !== "darwin" && variable && isAbsolute(variable)) return variable;
+  const paths: Record<string, string> = {
+    win32: "AppData/Local",
+    darwin: "Library/Application Support",
+  };
+  try {
+    return join(homedir(), paths[process.platform] ?? ".local/state");
+  } catch {
+    return "";
+  }
+}
+
+function obstacleAt(folder: string): string | undefined {
+  if (!isAbsolute(folder)) return "the user has no home folder";
+  const user = Number(process.env.SUDO_UID);
+  if (!user || process.geteuid?.() !== 0 || existsSync(folder)) return undefined;
+  let existing = folder;
+  while (!existsSync(existing)) existing = dirname(existing);
+  // A folder that root made there would shut the user out for good, also from opting out.
+  if (statSync(existing).uid !== user) return undefined;
+  return "under sudo, it would belong to root in another user's home";
+}
