@@ -39,7 +39,6 @@ export class BaseClient<Values, Segments> {
   #flushTimer: ReturnType<typeof later> | undefined;
   #saveTimer: ReturnType<typeof later> | undefined;
   #savesUnderWay = 0;
-  #hasIdled = false;
 
   constructor(
     metrics: Metrics<Values, Segments>,
@@ -56,7 +55,11 @@ export class BaseClient<Values, Segments> {
     this.#platform = platformFor(options.app, options.stateDir);
     this.#device = new Device(file, { ...options }, this.#platform);
     devices.set(this, this.#device);
-    this.#unwatch = this.#watch();
+    this.#unwatch = this.#platform.watch({
+      device: this.#device,
+      flush: () => this.flush(),
+      endRun: () => this.#endRun(CLOSE_MS),
+    });
     this.ready = this.#attempt(() => this.#device.refresh()).then(() => void this.#persist(false));
     const every = options.flushEveryMs ?? (this.#platform.page && PAGE_FLUSH_EVERY_MS);
     if (every) void this.#flushRegularly(every);
@@ -143,29 +146,6 @@ export class BaseClient<Values, Segments> {
     await this.#attempt(() => this.#device.refresh());
     const { status } = this.#device;
     return { ...status, problems: { ...byCategory, ...status.problems } };
-  }
-
-  #watch(): () => void {
-    const device = this.#device;
-    return this.#platform.watch({
-      hidden: () => void this.flush(),
-      left: () => void this.#attempt(() => device.leavePage()),
-      returned: () => {
-        device.isAway = false;
-        device.startRun();
-        void this.flush();
-      },
-      idle: () => {
-        // A device that never runs again has no later flush. Only once, or it would never exit.
-        if (!device.sendsAfterRun || this.#hasIdled) return;
-        this.#hasIdled = true;
-        void this.#endRun(CLOSE_MS).then(() => device.startRun());
-      },
-      exiting: () => {
-        device.endRun();
-        void this.#attempt(() => device.caughtUp(() => {}));
-      },
-    });
   }
 
   async #endRun(deadlineMs: number): Promise<void> {

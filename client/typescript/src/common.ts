@@ -6,4 +6,3 @@ export { HushtallyError } from "./problems.js";
 export type { PrivacySpent } from "./state/ledger.js";
 export type { Status } from "./state/outbox.js";
 export type { Report } from "./state/state.js";
-export { Encoder } from "./stateless.js";

@@ -50,6 +50,7 @@ export class Device {
   /** The app's word, or the latest call of `optIn` or `optOut`. */
   #isWilling: boolean;
   #optingIn = 0;
+  #knowsConsent = false;
   #progress: ClockProgress = {};
   #overBudget: string[] = [];
   /** The state as this client last wrote or read it. */
@@ -92,6 +93,7 @@ export class Device {
   /** Stores what was recorded, and opens no period: this runs only if something was. */
   async save(): Promise<void> {
     if (this.isAway) this.#leaveNotes();
+    else if (this.#knowsConsent && !this.#optingIn && !this.isEnabled()) this.buffer.clear();
     else if (this.buffer.hasUnsaved) await this.#step(() => {});
   }
 
@@ -173,7 +175,7 @@ export class Device {
   }
 
   /** Sends only what is stored, so that a later retry is the same report. Nothing is awaited. */
-  leavePage(): void {
+  async leavePage(): Promise<void> {
     this.isAway = true;
     this.endRun();
     this.#leaveNotes();
@@ -231,6 +233,7 @@ export class Device {
     let result: Result | undefined;
     const updating = this.platform.store.update(this.isEnabled(), (stored, notes) => {
       if (this.isAway) return undefined;
+      this.#knowsConsent = true;
       // Asked again here, since another tab or process may have opted out by now.
       const isEnabled = this.isEnabled();
       if (!isEnabled && !this.#optingIn) this.buffer.clear();

@@ -92,7 +92,7 @@ function shortened(text: string, maxBytes: number): string {
 
 /** Empty for what is no vector of these dimensions. */
 function entriesOf(recorded: NonNullable<unknown>, dimensions: string[]): unknown[] {
-  if (typeof recorded !== "object") return [];
+  if (typeof recorded !== "object" || recorded instanceof Uint8Array) return [];
   if (Array.isArray(recorded) || ArrayBuffer.isView(recorded)) {
     const entries = recorded as unknown[];
     return entries.length === dimensions.length ? Array.from(entries) : [];

@@ -33,13 +33,19 @@ export function pagePlatform(app: string | undefined): Platform {
     // Without locks, the report waits for its own page or for the period's end.
     isRunning: async (run) =>
       (await browser().locks?.request(run, { ifAvailable: true }, (lock) => !lock)) ?? true,
-    watch({ hidden, left, returned }) {
+    watch({ device, flush }) {
       const watching = new AbortController();
-      const on = (type: string, listener: (event: Event) => void) =>
+      const on = (type: string, listener: () => void) =>
         globalThis.addEventListener?.(type, listener, { signal: watching.signal });
-      on("visibilitychange", () => document.visibilityState === "hidden" && hidden());
-      on("pagehide", left);
-      on("pageshow", (event) => (event as PageTransitionEvent).persisted && returned());
+      on("visibilitychange", () => document.visibilityState === "hidden" && flush());
+      on("pagehide", () => device.leavePage().catch(() => {}));
+      on("pageshow", () => {
+        if (!device.isAway) return;
+        // Back from the browser's history, the page is a new run.
+        device.isAway = false;
+        device.startRun();
+        void flush();
+      });
       return () => watching.abort();
     },
     page: {

@@ -1,5 +1,7 @@
 /** All that differs between a browser and Node. */
 
+import type { Device } from "../device.js";
+
 /** Gives the state to store, or undefined for no change. It may be called again after a conflict. */
 export type Update = (state: string | undefined, notes: string[]) => string | undefined;
 
@@ -15,17 +17,12 @@ export interface Store {
   update(mayCreate: boolean, update: Update): Promise<void>;
 }
 
+/** A client, as its platform sees it. Neither promise is rejected. */
 export interface Lifecycle {
-  /** The page is hidden, and may never be shown again. */
-  hidden(): void;
-  /** The page is closing: nothing can be awaited. */
-  left(): void;
-  /** The page is back from the browser's history. */
-  returned(): void;
-  /** The process has nothing more to do. */
-  idle(): void;
-  /** The process is exiting. Its store is synchronous. */
-  exiting(): void;
+  device: Device;
+  flush(): Promise<unknown>;
+  /** Queues and sends the reports that wait for this run's end. */
+  endRun(): Promise<unknown>;
 }
 
 export interface Platform {

@@ -11,12 +11,23 @@ import type { Lifecycle, Platform } from "./platform.js";
 const watching = new Set<Lifecycle>();
 const liveRuns = new Set<string>();
 
+/** Those that have had their flush at exit. Another would keep the process from ever ending. */
+const flushed = new WeakSet<Lifecycle>();
+
+/** A device that never runs again has no later flush. */
 function onIdle(): void {
-  for (const lifecycle of watching) lifecycle.idle();
+  for (const client of watching) {
+    if (!client.device.sendsAfterRun || flushed.has(client)) continue;
+    flushed.add(client);
+    void client.endRun().then(() => client.device.startRun());
+  }
 }
 
 function onExit(): void {
-  for (const lifecycle of watching) lifecycle.exiting();
+  for (const { device } of watching) {
+    device.endRun();
+    device.caughtUp(() => {}).catch(() => {});
+  }
 }
 
 export function processPlatform(app: string | undefined, stateDir: string | undefined): Platform {

@@ -43,6 +43,7 @@ export interface PeriodEntry {
 /** The oldest first, without the withdrawn ones. */
 export function openEntries(state: State): PeriodEntry[] {
   return Object.entries(state.versions)
+    .sort()
     .flatMap(([fingerprint, version]) =>
       byDay(version.open).map(([period, open]) => ({ fingerprint, version, period, open })),
     )
