@@ -32,6 +32,8 @@ import {
 } from "./state/records.js";
 import { newState, parseState, type State, type Upload } from "./state/state.js";
 
+const SEPTEMBER_2001_MS = 1e12;
+
 export class Device {
   readonly buffer = new RecordBuffer();
   /** As of the latest step. */
@@ -198,7 +200,7 @@ export class Device {
 
   #now(): number {
     const now = (this.#options.clock ?? Date.now)();
-    check(now >= DAY_MS, "The clock is not set.");
+    check(now > SEPTEMBER_2001_MS, "The clock is not set, or not in milliseconds.");
     return now;
   }
 

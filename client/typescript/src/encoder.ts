@@ -1,8 +1,25 @@
 import type { Metric, Metrics } from "./descriptors.js";
 import { type Encoded, MetricEncoder, SECRET_BYTES } from "./encoding/encoder.js";
-import { normalize } from "./encoding/values.js";
+import { normalize, type Value } from "./encoding/values.js";
 import { checkedFile } from "./options.js";
 import { check } from "./problems.js";
+
+const MOST_RECENT = 16;
+
+/** The key alone fixes the noise. Recent responses only save deriving it again. */
+class CachingEncoder extends MetricEncoder {
+  readonly #recent = new Map<string, unknown>();
+
+  protected override memoized(point: Value, name: string): unknown {
+    let response = this.#recent.get(name);
+    if (response === undefined) {
+      response = super.memoized(point, name);
+      if (this.#recent.size >= MOST_RECENT) this.#recent.clear();
+      this.#recent.set(name, response);
+    }
+    return response;
+  }
+}
 
 /**
  * Encodes one metric for the device that holds `secret`. It keeps no budget and no count of
@@ -20,7 +37,7 @@ export class Encoder<Values, Name extends keyof Values> {
       "The secret must be 32 random bytes or more.",
     );
     this.#metric = metric;
-    this.#encoder = new MetricEncoder(metric, secret);
+    this.#encoder = new CachingEncoder(metric, secret);
   }
 
   encode(value: Values[Name] | null | undefined): Encoded {

@@ -7,11 +7,9 @@ import { DESCRIPTOR_FORMAT, type Descriptors, OTHER } from "./descriptors.js";
 import { normalizeText } from "./encoding/text.js";
 import { check } from "./problems.js";
 
-const APP = /^[\p{L}\p{N}_]([\p{L}\p{N}_ .+-]{0,62}[\p{L}\p{N}_+])?$/u;
-const ENDPOINT = /^https?:\/\/([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(\/[\w.~%/+=:@-]*)?$/i;
+const ENDPOINT = /^https?:\/\/[^\s@/?#]+(\/[^\s?#]*)?$/;
 /** At most 64 characters, all printable. */
 const SEGMENT_TEXT = /^( |[^\p{C}\p{Z}]){0,64}$/u;
-const YEAR_2000_MS = 946_684_800_000;
 
 /** What `hushtally/sealed` exports. */
 export type Sealing = (file: Descriptors, endpoint: string, send: Send) => Uploader;
@@ -76,16 +74,10 @@ export function checkOptions(options: Options<unknown>): void {
     'consent must be true, false or "stored".',
   );
   for (const name in options) check(NAMES.includes(name), `There is no option ${name}.`);
-  const { app, stateDir, endpoint, flushEveryMs = DAY_MS, clock } = options;
-  check((app === undefined) !== (stateDir === undefined), "Give either app or stateDir.");
-  check(app === undefined || APP.test(app), "app must be a name of up to 64 letters and digits.");
+  const { endpoint, flushEveryMs = DAY_MS } = options;
   // The text is not repeated, since it may hold a password.
-  check(
-    ENDPOINT.test(endpoint),
-    "endpoint must be an address like https://example.org, with no user name or query.",
-  );
+  check(ENDPOINT.test(endpoint), "endpoint must be an http(s) address with no user name or query.");
   check(flushEveryMs >= 1 && isWait(flushEveryMs), "flushEveryMs must be 1 to 86400000.");
-  check(!clock || clock() > YEAR_2000_MS, "clock must give milliseconds, like Date.now.");
 }
 
 export function uploaderFor(file: Descriptors, options: Options<unknown>, send: Send): Uploader {

@@ -10,8 +10,11 @@ const REQUEST_TIMEOUT_MS = 10_000;
 const CONNECTIONS = 6;
 const NOT_SLOW_REPORTS = 24;
 const MAX_ANSWER_BYTES = 1 << 20;
-/** Browsers refuse requests that outlive the page past 64 KiB in all. Half is left for closing. */
-const KEEPALIVE_BYTES = 32 << 10;
+/** Browsers refuse requests that outlive the page past 64 KiB in all, and six may be under way. */
+const KEEPALIVE_BYTES = 8000;
+
+/** What a request is rejected with at its deadline. */
+const LATE = Symbol();
 
 export type Verdict = "delivered" | "drop" | "retire" | "postpone" | "back off";
 
@@ -83,7 +86,6 @@ export class Delivery {
   readonly outcomes: Outcome[] = [];
   readonly #send: Send;
   readonly #giveUp: number;
-  #keptAlive = 0;
 
   constructor(
     readonly uploads: Upload[],
@@ -111,8 +113,8 @@ export class Delivery {
           tasks.push(...(following ?? []));
         } catch (error) {
           hasFailed = true;
-          isCutShort = (error as Error)?.name === "TimeoutError";
-          if (!isCutShort) this.add(this.uploads[0]!, "back off", this.#unreachable(error));
+          isCutShort = error === LATE;
+          if (!isCutShort) this.add(this.uploads[0]!, "back off", causeOf(error));
         }
       }
     };
@@ -127,20 +129,17 @@ export class Delivery {
 
   async post(post: Post): Promise<Answer> {
     const wait = Math.max(0, Math.min(REQUEST_TIMEOUT_MS, this.#giveUp - performance.now()));
-    const keepalive = this.#keptAlive + post.body.length <= KEEPALIVE_BYTES;
-    const size = keepalive ? post.body.length : 0;
+    const keepalive = post.body.length <= KEEPALIVE_BYTES;
     const controller = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
     // The deadline holds even for an app's own `fetch` that ignores the signal.
     const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(reject, wait, new DOMException("", "TimeoutError"));
+      timer = setTimeout(reject, wait, LATE);
     });
-    this.#keptAlive += size;
     try {
       const sent = this.#send(post, { keepalive, signal: controller.signal });
       return await Promise.race([sent.then(read), late]);
     } finally {
-      this.#keptAlive -= size;
       clearTimeout(timer);
       controller.abort();
     }
@@ -165,14 +164,11 @@ export class Delivery {
   add(upload: Upload, verdict: Verdict, cause: string, wait = 0, isLasting = false): void {
     this.outcomes.push({ upload, verdict, cause, wait: Math.max(0, wait || 0), isLasting });
   }
-
-  /** An uploader sees only noisy reports, so the text of its errors is safe. */
-  #unreachable(error: unknown): string {
-    const cause = (error as Error)?.cause;
-    if (cause) return `${cause}`;
-    return `${error}. Offline, or no --allow-origin`;
-  }
 }
+
+/** An uploader sees only noisy reports, so the text of its errors is safe. Browsers give no cause. */
+const causeOf = (error: unknown) =>
+  `${Object(error).cause ?? `${error} (offline, or no --allow-origin)`}`;
 
 async function read(response: Response): Promise<Answer> {
   const { status, headers } = response;

@@ -14,7 +14,6 @@ import { bitVectorRandomizer, hadamardRandomizer, listedIndex } from "./text-mec
 import type { Value } from "./values.js";
 
 export const SECRET_BYTES = 32;
-const MOST_RECENT = 16;
 
 export interface Encoded {
   cohort: number;
@@ -55,8 +54,6 @@ export class MetricEncoder {
   readonly #cohort: number;
   readonly #randomizer: Randomizer;
   readonly #permanent: (point: string) => Stream;
-  /** The key alone fixes the noise. Recent responses only save deriving it again. */
-  readonly #recent = new Map<string, unknown>();
 
   /** Only test vectors give `fresh`. The public API takes no seed. */
   constructor(metric: Metric, secret: Uint8Array, fresh = systemStream()) {
@@ -75,7 +72,7 @@ export class MetricEncoder {
     const randomizer = metric.crowd ? randomizerFor(metric, cohort, fresh) : this.#randomizer;
     const point = randomizer.snap?.(value) ?? value;
     const response = metric.value_limit
-      ? this.#memoized(point)
+      ? this.memoized(point, named(point))
       : randomizer.permanent(point, fresh);
     return { cohort, bits: randomizer.fresh(response, fresh) };
   }
@@ -86,15 +83,8 @@ export class MetricEncoder {
     return toHex(this.#keyed("identity")(named(point)).bytes(16));
   }
 
-  #memoized(point: Value): unknown {
-    const name = named(point);
-    let response = this.#recent.get(name);
-    if (response === undefined) {
-      response = this.#randomizer.permanent(point, this.#permanent(name));
-      if (this.#recent.size >= MOST_RECENT) this.#recent.clear();
-      this.#recent.set(name, response);
-    }
-    return response;
+  protected memoized(point: Value, name: string): unknown {
+    return this.#randomizer.permanent(point, this.#permanent(name));
   }
 
   #keyed(purpose: string) {

@@ -72,7 +72,8 @@ export class Stream {
 
   /** Independent bits. A word's first byte settles one 255 times in 256, so only a tie reads on. */
   coins(count: number, threshold: number): Uint8Array {
-    const [first, rest] = [Math.floor(threshold / 2 ** 24), threshold % 2 ** 24];
+    const first = Math.floor(threshold / 2 ** 24);
+    const rest = threshold % 2 ** 24;
     const coins = new Uint8Array((count + 7) >> 3);
     const ties: number[] = [];
     for (let bit = count - 1, byte = 0; bit >= 0; bit--) {

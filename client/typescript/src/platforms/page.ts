@@ -10,7 +10,7 @@ const browser = (): Partial<Navigator> & { globalPrivacyControl?: boolean } =>
   globalThis.navigator ?? {};
 
 export function pagePlatform(app: string | undefined): Platform {
-  check(app, "A browser has no stateDir.");
+  check(app, "app must be the app's name.");
   const store = new IndexedDbStore(app);
   return {
     store,

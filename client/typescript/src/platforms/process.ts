@@ -8,6 +8,8 @@ import { check } from "../problems.js";
 import { FileStore } from "./files.js";
 import type { Lifecycle, Platform } from "./platform.js";
 
+const APP = /^[\p{L}\p{N}_]([\p{L}\p{N}_ .+-]{0,62}[\p{L}\p{N}_+])?$/u;
+
 const watching = new Set<Lifecycle>();
 const liveRuns = new Set<string>();
 
@@ -31,8 +33,13 @@ function onExit(): void {
 }
 
 export function processPlatform(app: string | undefined, stateDir: string | undefined): Platform {
+  check((app === undefined) !== (stateDir === undefined), "Give either app or stateDir.");
   check(
-    stateDir === undefined || isAbsolute(stateDir),
+    app === undefined || (typeof app === "string" && APP.test(app)),
+    "app must be the app's name: up to 64 letters, digits, spaces, dots, _, + and -.",
+  );
+  check(
+    stateDir === undefined || (typeof stateDir === "string" && isAbsolute(stateDir)),
     "stateDir must be an absolute path, or each working folder would get a new secret and budget.",
   );
   const folder = stateDir ?? join(stateHome(), app!, "hushtally");

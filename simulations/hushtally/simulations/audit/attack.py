@@ -12,6 +12,7 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.audit.bounds import epsilon_at_least
 from hushtally.simulations.audit.events import Event, choose_events, oddest
+from hushtally.simulations.audit.external import Command
 from hushtally.simulations.audit.sampling import Pair, Sample, SampleSpec, draw_samples
 from hushtally.simulations.mechanisms import simulator_class
 from hushtally.simulations.parallel import Workers
@@ -59,6 +60,8 @@ class Audit:
     """From each device, for the lifetime claim."""
     false_alarm: float = FALSE_ALARM
     """The most often that a sound client is found to break any claim."""
+    encoder: Command = ()
+    """A program that takes the place of Python's `Encoder`."""
 
     def findings(self, pair: Pair | None = None) -> list[AuditResult]:
         pairs = [pair] if pair else self.pairs()
@@ -79,7 +82,10 @@ class Audit:
         first, second = examples(mechanism, 2)[:2]
         values = list(dict.fromkeys([first, second, *examples(mechanism, _MOST_SCOUTED), NONE]))
         devices = _part(self.devices, _SCOUTED_PART)
-        requests = [SampleSpec(self.metric, value, (first, second), devices) for value in values]
+        requests = [
+            SampleSpec(self.metric, value, (first, second), devices, 1, self.encoder)
+            for value in values
+        ]
         suspect = values[oddest(draw_samples(requests, self.workers, "Looking for odd bits"))]
         return [
             (first, other) for other in dict.fromkeys([second, NONE, suspect]) if other != first
@@ -114,7 +120,7 @@ class Audit:
     ) -> list[list[Sample]]:
         """For each pair, a sample of each of its values."""
         requests = [
-            SampleSpec(self.metric, value, pair, devices, reports)
+            SampleSpec(self.metric, value, pair, devices, reports, self.encoder)
             for pair in pairs
             for value in pair
         ]

@@ -1,6 +1,7 @@
 """Reports from the real Encoder: a new secret for each device, and the system's own randomness."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from hushtally.aggregator.arrays import ByteRows, Floats
 from hushtally.client.encoder import SECRET_BYTES, Encoder
 from hushtally.shared.domain import NONE, Value
 from hushtally.shared.metric import Metric
+from hushtally.simulations.audit.external import Command, external_reports
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.parallel import Workers
 from hushtally.simulations.tallies import period_names
@@ -32,6 +34,8 @@ class SampleSpec(NamedTuple):
     devices: int
     reports: int = 1
     """From each device."""
+    encoder: Command = ()
+    """A program that takes the place of Python's `Encoder`."""
 
 
 class Sample(NamedTuple):
@@ -64,23 +68,32 @@ def _split(request: SampleSpec) -> list[SampleSpec]:
 
 
 def _encode(request: SampleSpec) -> Sample:
+    evidence = simulator_for(request.metric, request.pair).evidence
+    scores, rows = [], []
+    for reports in _reports_by_device(request):
+        scores.append(sum(evidence(c, int.from_bytes(bits, "little")) for c, bits in reports))
+        rows.append(_watched(reports[0][1]))
+    packed = np.frombuffer(b"".join(rows), np.uint8).reshape(request.devices, -1)
+    return Sample(np.array(scores, np.float64), packed)
+
+
+def _reports_by_device(request: SampleSpec) -> Iterator[list[tuple[int, bytes]]]:
     metric = request.metric
-    evidence = simulator_for(metric, request.pair).evidence
     recorded = None if request.value == NONE else request.value
     periods = period_names(metric.period, request.reports)
     step = -(-len(periods) // _RUNS)
     runs = [periods[start : start + step] for start in range(0, len(periods), step)]
-    scores, rows = [], []
+    if request.encoder:
+        lengths = list(map(len, runs))
+        yield from external_reports(request.encoder, metric, recorded, request.devices, lengths)
+        return
     for _ in range(request.devices):
         secret = os.urandom(SECRET_BYTES)
         reports = []
         for run in runs:
             encoder = Encoder(metric, secret)
             reports += [encoder.encode(recorded, period=period) for period in run]
-        scores.append(sum(evidence(r.cohort, int.from_bytes(r.bits, "little")) for r in reports))
-        rows.append(_watched(reports[0].bits))
-    packed = np.frombuffer(b"".join(rows), np.uint8).reshape(request.devices, -1)
-    return Sample(np.array(scores, np.float64), packed)
+        yield [(report.cohort, report.bits) for report in reports]
 
 
 def _watched(bits: bytes) -> bytes:

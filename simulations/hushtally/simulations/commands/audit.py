@@ -1,5 +1,6 @@
 """`hushtally-sim audit`."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -47,6 +48,12 @@ _ALL = "all"
     show_default=True,
     help="How often a sound metric may be called broken.",
 )
+@click.option(
+    "--encoder",
+    metavar="COMMAND",
+    default="",
+    help="Audit a client in another language, which this command runs.  [default: Python's]",
+)
 @options.jobs
 @click.option(
     "--demo",
@@ -61,6 +68,7 @@ def command(
     reports: int,
     values: tuple[str, str] | None,
     false_alarm: float,
+    encoder: str,
     jobs: int | None,
     demo: str | None,
     as_json: bool,
@@ -83,10 +91,14 @@ def command(
         return
     if not 0 < false_alarm < 1:
         raise click.UsageError("--false-alarm must be above 0 and below 1.")
+    try:
+        program = tuple(shlex.split(encoder))
+    except ValueError as error:
+        raise click.UsageError(f"--encoder cannot be split into words: {error}.") from None
     broken = False
     with Workers(jobs) as workers:
         for number, metric in enumerate(_metrics(given)):
-            audit = attack.Audit(metric, workers, devices, reports, false_alarm)
+            audit = attack.Audit(metric, workers, devices, reports, false_alarm, program)
             findings = audit.findings(values and attack.pair_of(metric, *map(parse_value, values)))
             broken |= any(finding.broken for finding in findings)
             if as_json:
