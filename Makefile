@@ -8,13 +8,18 @@ INSTALL := -m pip install --disable-pip-version-check --quiet
 PEERS ?= .venv-peers
 PEER_LIST := simulations/hushtally/simulations/benchmarks/peers/requirements.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test docs lint bench
 
 demo: $(VENV)/.aggregator
 	$(BIN)/hushtally-sim demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto
+
+# Generates docs/reference/, and builds the manual into site/.
+docs: $(VENV)/.dev
+	$(BIN)/python -m tools.reference
+	$(BIN)/mkdocs build --strict
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
