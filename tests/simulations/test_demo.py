@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.simulations.demo.habits import HABITS
-from support.browser import chromium, opened, traces
+from support.browser import chromium, opened, panel, traces
 from support.commands import hushtally_sim
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
     assert [each.read_text() for each in own] == ["mine"] * 3
     assert json.loads((file.parent / "summary.json").read_text())["ok"]
     changes = pq.read_table(file.parent / "changes.parquet")
-    assert "www.video.example" in changes["value"].to_pylist()
+    assert {"www.video.example", "median"} <= set(changes["value"].to_pylist())
 
     pictures = {
         "homepage": "Segments",
@@ -50,7 +50,14 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
             page.get_by_role("navigation").get_by_role("link", name=name).click()
             page.get_by_role("heading", name=name, level=1).wait_for()
             assert traces(page, pictures[name])
+            if name == "extensions":
+                assert "added assistant" in panel(page, "Trend").inner_text()
 
 
-def test_demo_runs_with_so_few_devices_that_some_periods_have_no_report(tmp_path):
-    assert "Open the dashboard" in hushtally_sim("demo", "--devices", 100, "--out", tmp_path).stdout
+def test_with_so_few_devices_that_some_periods_have_no_report_the_page_claims_nothing(tmp_path):
+    assert "Open the dashboard" in hushtally_sim("demo", "--devices", 300, "--out", tmp_path).stdout
+    with chromium() as tab, opened(tab, tmp_path / "run-1" / "index.html") as page:
+        assert not page.locator(".changes, .card:not(.doubtful) .figure").count()
+        page.get_by_role("navigation").get_by_role("link", name="homepage").click()
+        assert "No value stands out" in panel(page, "Top values").inner_text()
+        assert not panel(page, "Trend").locator(".chart").count()

@@ -67,4 +67,4 @@ def panel(page, title):
 def traces(page, title):
     """What Plotly drew in a panel."""
     panel(page, title).locator(".main-svg").first.wait_for()
-    return panel(page, title).locator(".chart").evaluate("chart => chart.data")
+    return panel(page, title).locator(".chart").first.evaluate("chart => chart.data")

@@ -49,7 +49,9 @@ def made_up(table, quantity=Quantity.SHARE, *, reports=50_000, warnings=(), extr
     of_fit = ("detection_floor", "unexplained", "unexplained_error")
     fit = replace(_ANY_FIT, reports=reports, **{name: facts.pop(name, 0.0) for name in of_fit})
     if not quantity.is_share:
-        fit = MeanFit.of(["m"], Ratios(np.zeros(1), 1.0, 0.0, 0.0), (0, 1), SampleSize(reports, 1))
+        fit = MeanFit.of(
+            ["m"], Ratios(np.zeros(1), 1.0, 0.0, 0.0), (-1e4, 1e4), SampleSize(reports, 1)
+        )
     fit = replace(
         fit,
         warnings=tuple(

@@ -11,6 +11,7 @@ import pytest
 
 from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.result import Change, Result, VersionWeight
+from support.commands import hushtally, hushtally_sim
 from support.dashboard import page_in, panel
 from support.metrics import define_metric
 from support.results import HOMEPAGE, amount_table, made_up, result, share_table, written
@@ -57,7 +58,8 @@ def homepage():
 
 def changes():
     crashes = share_table({"false": 0.84, "true": 0.16})
-    yield named("crashed", crashes, compared=True)
+    overall = [Change("true", 0.11, 0.01), Change("false", -0.11, 0.01)]
+    yield named("crashed", crashes, changes=overall, compared=True)
     rise = [Change("true", 0.12, 0.01)]
     yield named("crashed", crashes, segments={"os": "mobile"}, changes=rise, compared=True)
     many = [Change(f"v{n}", 0.3 - n / 100, 0.005) for n in range(25)]
@@ -117,6 +119,7 @@ def shapes():
     yield named("number", number, unit="runs", facts=mean)
     no_value = {"none": (Quantity.SHARE, share_table({"(none)": 0.5}, margin=0.5))}
     yield named("unknown", amount_table("mean", m=(5, 0, 10)), facts=mean | {"extras": no_value})
+    yield named("anything", amount_table("mean", m=(5, -1e4, 1e4)), facts=mean)
     yield named("vector", amount_table("mean", a=(-0.5, -0.6, -0.4), b=(0, -0.1, 0.1)), facts=mean)
     yield named("words", share_table({"extraord…": 0.3, "the": 0.2}, cut_off=[True, False]))
     yield named("wordless", share_table({}))
@@ -199,7 +202,10 @@ def test_overview_has_active_devices_health_and_the_newest_figures(page, file):
 
 def test_a_change_in_one_segment_is_on_the_overview(page, file):
     page.open(file)
-    assert "true up 12.0 ± 2.0 points os = mobile" in page.text(changes_of("crashed"))
+    assert page.texts(f"{changes_of('crashed')} li") == [
+        "▲ true up 12.0 ± 2.0 points os = mobile",
+        "▲ true up 11.0 ± 2.0 points",
+    ]
     page.click(f"{changes_of('crashed')} li a")
     assert "group=os+%3D+mobile" in page.address
 
@@ -351,7 +357,8 @@ def test_each_shape_of_table_gets_its_own_picture(page, file):
     assert "Without a value 10.0%" in page.text(".tiles")
     assert visit("joint").texts(".cross tbody tr")[0].startswith("a 60.0%")
     assert page.traces("Margins: second part")[0]["x"] == [0.6]
-    assert "Mean unknown" in visit("unknown").text(".tiles")
+    for name in ("unknown", "anything"):
+        assert "Mean unknown" in visit(name).text(".tiles")
     assert visit("vector").traces("Means")[0]["x"] == [-0.5, 0]
     assert visit("words").texts(f"{TABLE} th") == ["extraord…cut off", "the"]
     assert "No value stands out" in visit("wordless").text(panel("Top values"))
@@ -431,6 +438,24 @@ def test_100_000_candidates_over_several_periods_stay_small_and_searchable(page,
     assert "no figure for host99999.example in 11 of 12 periods" in page.text(panel("Trend"))
     page.enter("#choose-period", MONDAY)
     assert "leading values of 100,000" in page.text(panel("All values"))
+
+
+def test_decode_writes_one_page_for_all_versions(page, tmp_path):
+    (tmp_path / "themes.csv").write_text("value,count\nlight,3000\ndark,1000\n")
+    common, files = ("--metric", "theme", "--out"), []
+    for epsilon in (3, 4):
+        file = tmp_path / f"{epsilon}.toml"
+        keys = f'kind = "category"\nvalues = ["light", "dark"]\nepsilon = {epsilon}.0'
+        file.write_text(f"[metrics.theme]\n{keys}\n")
+        files += ["--metrics", file]
+        encode = ("encode", tmp_path / "themes.csv", "--append", "--seed", epsilon)
+        hushtally_sim(*encode, *files[-2:], *common, tmp_path / "store")
+    hushtally("decode", tmp_path / "store", *files, *common, tmp_path / "theme.html")
+    [bars] = page.open(tmp_path / "theme.html").traces("Top values")
+    assert bars["x"][:2] == pytest.approx([0.75, 0.25], abs=0.03)
+    assert "Reports 8,000" in page.text(".tiles")
+    assert "v1 50%, v2 50%" in page.text()
+    assert "ε 4 per report" in page.text(".title")
 
 
 def test_one_result_from_googles_files_opens_at_once(page, tmp_path):

@@ -11,6 +11,7 @@ from hushtally.aggregator.analysis import google_files
 from hushtally.aggregator.analysis.decode import check_alpha, distinct
 from hushtally.aggregator.analysis.google import decode_google
 from hushtally.aggregator.analysis.losses import StoreLosses
+from hushtally.aggregator.analysis.pooling import pooled_result
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.tracing import traced
 from hushtally.aggregator.commands import options
@@ -106,19 +107,27 @@ def command(out: str | None, **given: Any) -> None:
     for warning in dict.fromkeys(w for result in results for w in result.estimates.warnings):
         log.warning("%s", warning)
     if target:
-        _save(results, target)
+        _save(results, target, arguments.alpha)
         click.echo(terminal_summary(results), err=True)
     else:
         click.echo(terminal_report(results, options.terminal_rows()))
 
 
-def _save(results: Sequence[Result], target: Location) -> None:
+def _save(results: Sequence[Result], target: Location, alpha: float) -> None:
     if suffix_of(target) == _PAGE_SUFFIX:
         from hushtally.aggregator.output.dashboard.page import write_dashboard  # Slow to import.
 
-        write_dashboard(results, target)
+        write_dashboard(_pooled(results, alpha), target)
     else:
         write_results(results, target)
+
+
+def _pooled(results: Sequence[Result], alpha: float) -> list[Result]:
+    """One for each group, over all its versions."""
+    groups: dict[tuple[str, ...], list[Result]] = {}
+    for result in results:
+        groups.setdefault(tuple(result.segments.values()), []).append(result)
+    return [pooled_result(each, alpha) if each[0].metric else each[0] for each in groups.values()]
 
 
 def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[Result]:

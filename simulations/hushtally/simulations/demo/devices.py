@@ -16,7 +16,7 @@ from hushtally.simulations.demo.habits import HABITS, Circumstances
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.sampling import draw_sample
 
-_PERIODS = {"day": 14, "week": 10, "month": 1}
+_PERIODS = {"day": 12, "week": 8, "month": 1}
 _GROWTH_A_DAY = 0.005
 _MOBILE_SHARE = 0.6
 # The share of devices that still has a metric's earlier version, by periods before the newest.

@@ -57,7 +57,7 @@ def _homepage(now: Circumstances) -> Habit:
 
 
 def _extensions(now: Circumstances) -> Habit:
-    usual = _EXTENSIONS | {"dark-mode": _EXTENSIONS["dark-mode"] * 0.9**now.periods_ago}
+    usual = _EXTENSIONS | {"dark-mode": _EXTENSIONS["dark-mode"] * 0.88**now.periods_ago}
     rates = np.array(list(usual.values())) * (0.7 if now.mobile else 1.4)
     installed = list(product([False, True], repeat=len(rates)))
     weights = np.where(installed, rates, 1 - rates).prod(axis=1)

@@ -22,7 +22,8 @@ _OVERVIEW_CHANGES = 20
 _RECENT_PERIODS = {"day": 7, "week": 3, "month": 2}
 # The least completeness from which the overview projects a period's active devices.
 _HALF_COMPLETE = 0.5
-_SAID_BY_PAGE = {"incomplete"}
+# The page has its own words for the first, and keeps the second off the overview.
+_NOT_WARNINGS = (WarningCode.INCOMPLETE, WarningCode.NOT_SPLIT)
 
 
 def page_contents(histories: Sequence[History], current: Iterable[Metric]) -> dict[str, Any]:
@@ -70,10 +71,10 @@ def _settled_data(recent: Sequence[Result]) -> dict[str, Any] | None:
     totals = [each for each in recent if not each.segments and not each.estimates.suspect]
     if not totals:
         return None
-    mature = [each for each in totals if (each.complete or 0) >= _HALF_COMPLETE]
-    # Without a known completeness, the newest period may have only begun to arrive.
-    fullest = max(reversed(totals[-3:]), key=lambda each: each.estimates.devices)
-    return _result_data(mature[-1] if mature else fullest, 0)
+    mature = [n for n, each in enumerate(totals) if (each.complete or 0) >= _HALF_COMPLETE]
+    # A later period may have only begun to arrive, so it counts only if it has no fewer devices.
+    newest_first = reversed(totals[mature[-1] if mature else -3 :])
+    return _result_data(max(newest_first, key=lambda each: each.estimates.devices), 0)
 
 
 def packed_results(history: History) -> str:
@@ -106,8 +107,10 @@ def _excerpt_data(
         "warnings": [
             message
             for code, message in estimates.fit.warnings
-            if not code.is_failed_check and code not in _SAID_BY_PAGE
+            if not code.is_failed_check and code not in _NOT_WARNINGS
         ],
+        "notes": [text for code, text in estimates.fit.warnings if code is WarningCode.NOT_SPLIT],
+        "range": estimates.fit.edges[:1] + estimates.fit.edges[-1:],
         "fewReports": WarningCode.FEW_REPORTS in estimates.warning_codes,
         "rowCount": excerpt.rows,
         "clearCount": excerpt.clear_rows,

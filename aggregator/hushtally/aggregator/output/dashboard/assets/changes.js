@@ -24,27 +24,26 @@ function changeText({ change, stdError, before }, { isShare, unit }) {
   return `${relative} ${word}: ${absolute}`;
 }
 
-/** 0 is news. The rest restate it: a segment that moved as all did, buckets, or `false`. */
-function redundancy(change, overall, isRestated) {
-  const likeAll = overall && Math.abs(change.change - overall.change) < Z_95 * change.stdError;
-  return (likeAll ? 1 : 0) + (isRestated(change) ? 2 : 0);
-}
-
+/** Each with its redundancy. 0 is news, and the rest restate it. */
 function periodChanges(results) {
-  const total = results.find(({ group }) => !group);
-  const overall = new Map(total?.changes.map((change) => [change.value, change]));
-  const all = results.flatMap(({ changes }) => changes);
-  const hasQuantile = all.some(({ quantity }) => quantity === "quantile");
-  const hasTrue = all.some(({ value }) => value === "true");
-  const isRestated = ({ quantity, value }) =>
+  const all = results.flatMap((result) => result.changes.map((change) => ({ result, change })));
+  const keyOf = ({ change }) => `${Math.sign(change.change)} ${change.value}`;
+  const alike = Map.groupBy(all, keyOf);
+  const hasQuantile = all.some(({ change }) => change.quantity === "quantile");
+  const hasTrue = all.some(({ change }) => change.value === "true");
+  const isImplied = ({ quantity, value }) =>
     (hasQuantile && quantity === "bucket") || (hasTrue && value === "false");
-  return results.flatMap((result) =>
-    result.changes.map((change) => ({
-      result,
-      change,
-      redundancy: redundancy(change, result.group && overall.get(change.value), isRestated),
-    })),
-  );
+  // A segment that moved alone, or by much more than the total did, is news.
+  const movedAsAll = (each) => {
+    const others = alike.get(keyOf(each)).filter((other) => other !== each);
+    const total = others.find(({ result }) => !result.group);
+    const { change, stdError } = each.change;
+    return total && others.length > 1 && Math.abs(change - total.change.change) < Z_95 * stdError;
+  };
+  return all.map((each) => ({
+    ...each,
+    redundancy: (movedAsAll(each) ? 1 : 0) + (isImplied(each.change) ? 2 : 0),
+  }));
 }
 
 /** The changes of some results: the news first, and within that the newest and the clearest. */

@@ -37,11 +37,14 @@ function withRows(result, unit) {
   const rows = rowsOf(result.table, unit, result.detectionFloor);
   const [isShare, isHistogram] = [quantity !== "mean", quantity === "bucket"];
   if (isOneMean({ ...result, isShare })) rows[0].isOneMean = true;
-  // If it may be that no report holds a value, a mean is only the middle of its range.
-  if (extras.some(({ name, rows: [none] }) => name === "none" && none.high >= 1)) {
-    for (const row of rows) row.isNoise = true;
-  }
+  if (!isShare) markUnknownMeans(rows, extras, result.range);
   return { ...result, unit, isShare, isHistogram, isSet: quantity === "prevalence", rows, extras };
+}
+
+/** If no report may hold a value, or the interval is the whole range, a mean says nothing. */
+function markUnknownMeans(rows, extras, [lowest, highest]) {
+  const mayBeEmpty = extras.some(({ name, rows: [none] }) => name === "none" && none.high >= 1);
+  for (const row of rows) row.isNoise = mayBeEmpty || (row.low <= lowest && row.high >= highest);
 }
 
 /** What a row, or a change in one, needs to be shown as text. */

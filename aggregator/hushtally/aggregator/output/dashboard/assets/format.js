@@ -19,8 +19,11 @@ export function countText(count, noun = "") {
   return `${count.toLocaleString(LOCALE)} ${noun}${noun && count !== 1 ? "s" : ""}`.trim();
 }
 
-export function roughCountText(count) {
-  return Math.round(count).toLocaleString(LOCALE, { maximumSignificantDigits: 3 });
+/** To three digits at most, and fewer if the interval from `low` to `high` is wide. */
+export function roughCountText(count, low = count, high = count) {
+  const supported = Math.ceil(Math.log10(count / (high - low))) + 1;
+  const maximumSignificantDigits = Math.min(Math.max(supported || 1, 1), 3);
+  return Math.round(count).toLocaleString(LOCALE, { maximumSignificantDigits });
 }
 
 export function compactText(amount, maximumSignificantDigits) {

@@ -81,7 +81,7 @@ function notices(summary, result) {
   const cautions = [
     hasStopped(summary) && stoppedText(summary),
     isIncomplete(result) && incompleteText(result),
-    result.warnings.map(visibleText),
+    [...result.warnings, ...result.notes].map(visibleText),
   ];
   const alarm = `${suspectText(result)} Do not rely on these figures.`;
   return [
@@ -117,6 +117,7 @@ function changesPanel(summary, { result, series, groups }) {
   if (scope.some(({ changeCount }) => changeCount)) {
     return panel(title, "", changeList(summary, scope, result, MOST_CHANGES));
   }
+  if (result.fewReports) return panel(title, "There are too few reports to tell.");
   if (result.compared) return panel(title, "Nothing changed by more than noise explains.");
   return panel(title, `This ${result.span} could not be compared with the one before.`);
 }
@@ -178,6 +179,8 @@ function devicesPanel(series) {
   if (series.length < 2) return null;
   const notes = [
     series[0].rolledUp && "The average of a day.",
+    series.some(({ sampleRate }) => sampleRate < 1) &&
+      "Estimated from a sample, with 95% intervals.",
     series.some(isIncomplete) && "Striped bars are projected from the reports so far.",
     series.some(isProvisional) && "Striped periods are provisional: reports can still arrive.",
   ];

@@ -7,7 +7,14 @@ import { element, panel, present } from "./dom.js";
 import { countText, roughCountText } from "./format.js";
 import { healthPanel } from "./health.js";
 import { metricLink, tile } from "./parts.js";
-import { expectedDevices, hasStopped, isIncomplete, statusTags, stoppedText } from "./status.js";
+import {
+  expectedDevices,
+  hasStopped,
+  isIncomplete,
+  isSuspect,
+  statusTags,
+  stoppedText,
+} from "./status.js";
 
 const CHANGES_A_METRIC = 3;
 const ACTIVE_TITLES = { day: "Daily", week: "Weekly", month: "Monthly" };
@@ -32,7 +39,7 @@ export function overview() {
 function activeTile(span) {
   const own = summaries.filter(({ settled }) => settled?.span === span);
   const current = own.filter((summary) => !hasStopped(summary));
-  const lowerBound = ({ settled }) => expectedDevices(settled, settled.devices[1]);
+  const lowerBound = ({ settled }) => expectedDevices(settled)[1];
   const [source] = (current.length ? current : own).toSorted(
     (a, b) => lowerBound(b) - lowerBound(a),
   );
@@ -42,7 +49,7 @@ function activeTile(span) {
   const isExact = low === high && !isIncomplete(settled);
   const figure = isExact
     ? countText(estimate)
-    : `about ${roughCountText(expectedDevices(settled))}`;
+    : `about ${roughCountText(...expectedDevices(settled))}`;
   const basis = isIncomplete(settled)
     ? `Projected from ${roughCountText(estimate)} so far`
     : !isExact && `95% interval: ${countText(low)} to ${countText(high)}`;
@@ -58,20 +65,24 @@ function recentChanges() {
   const hasChanges = ({ recent }) => recent.some(({ changeCount }) => changeCount);
   const changed = current.filter(hasChanges);
   const unchanged = current.filter((each) => !hasChanges(each));
-  const compared = unchanged.filter(({ recent }) => recent.some((result) => result.compared));
+  const compared = unchanged.filter(
+    ({ headline, recent }) =>
+      !isSuspect(headline) && !headline.fewReports && recent.some((result) => result.compared),
+  );
   const others = unchanged.filter((each) => !compared.includes(each));
   const names = (some) => some.map(({ name }) => name).join(", ");
   const scope = changed.length ? countText(compared.length, "other metric") : names(compared);
   const notes = present([
     compared.length &&
       `No significant change in ${others.length || changed.length ? scope : "any metric"}.`,
-    others.length && `Not yet compared with an earlier period: ${names(others)}.`,
+    others.length && `Not enough history or reliable reports to tell: ${names(others)}.`,
     !current.length && "No metric has recent results.",
   ]);
   const blocks = [...changed, ...live.filter(hasStopped).filter(hasChanges)].map(changeBlock);
   return panel(
     "What changed",
-    "From one period to the next, and by more than noise explains.",
+    "From one period to the next, by more than noise explains. Each metric is tested alone, " +
+      "so among many, a small change can be a false alarm.",
     blocks.length > 0 && element("div.changed", {}, blocks),
     notes.length > 0 && element("p", {}, notes.join(" ")),
   );

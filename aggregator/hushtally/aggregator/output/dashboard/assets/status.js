@@ -23,11 +23,15 @@ export function isUncorrected(result) {
   return isIncomplete(result) && !result.corrected;
 }
 
-/** The active devices once all reports are in. Of a week or month of days, the daily average. */
-export function expectedDevices(result, arrived = result.devices[0]) {
+/**
+ * The active devices once all reports are in, and the ends of their interval, which covers only
+ * the sampling. Of a week or month of days, the daily average.
+ */
+export function expectedDevices(result) {
   const projects = isIncomplete(result) && result.complete >= LEAST_TO_PROJECT;
-  if (projects) return arrived / result.complete / (result.rolledUp ? daysIn(result) : 1);
-  return arrived / (result.rolledUp ? result.periodCount : 1);
+  const days = projects ? daysIn(result) : result.periodCount;
+  const divisor = (projects ? result.complete : 1) * (result.rolledUp ? days : 1);
+  return result.devices.map((devices) => devices / divisor);
 }
 
 export function isSuspect({ failedChecks }) {

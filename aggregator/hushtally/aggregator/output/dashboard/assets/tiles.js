@@ -47,7 +47,7 @@ function devicesTile(result) {
   const interval = element("span.unbroken", {}, `${countText(low)} to ${countText(high)}.`);
   const note = ["95% interval: ", interval, ` Sampled at ${percentText(result.sampleRate)}`];
   const title = `Active ${deviceNoun(result)}s${isIncomplete(result) ? " so far" : ""}`;
-  return tile(title, roughCountText(estimate), note);
+  return tile(title, roughCountText(estimate, low, high), note);
 }
 
 function rowTile(row) {

@@ -1,7 +1,7 @@
 // Charts over periods: trends, and the number of active devices.
 import { DAY, endOf, holdsDay, startOf } from "./calendar.js";
 import { countText, reportNoun, roughCountText } from "./format.js";
-import { amountAxis, chart, color, hoverText, seriesColor } from "./plot.js";
+import { amountAxis, chart, color, errorBars, hoverText, seriesColor } from "./plot.js";
 import {
   expectedDevices,
   isIncomplete,
@@ -124,6 +124,7 @@ function incompleteShapes(series) {
     fillcolor: color("caution"),
     line: { width: 0 },
     layer: "below",
+    opacity: 0.7,
     label: { text: "incomplete", textangle: -90, font: { size: 11, color: color("caution-ink") } },
   }));
 }
@@ -167,15 +168,19 @@ export function trendChart(lines, series, { definitions, showsIncomplete, isOnly
 
 export function devicesChart(series) {
   const devicesText = (result) =>
-    `${periodTitle(result)}: ${roughCountText(expectedDevices(result))} devices` +
+    `${periodTitle(result)}: ${roughCountText(...expectedDevices(result))} devices` +
     `${result.rolledUp ? " a day" : ""}, from ${countText(result.reports, reportNoun(result))}`;
+  const rows = series
+    .map(expectedDevices)
+    .map(([estimate, low, high]) => ({ estimate, low, high }));
   const isOpen = (result) => isIncomplete(result) || isProvisional(result);
   return chart(`Active devices in each period. ${devicesText(series.at(-1))}`, 190, (width) => ({
     traces: [
       {
         type: "bar",
         x: series.map(({ period }) => period),
-        y: series.map((result) => expectedDevices(result)),
+        y: rows.map(({ estimate }) => estimate),
+        error_y: { ...errorBars(rows, color("ink")), width: 0 },
         hovertext: series.map(devicesText),
         marker: {
           color: color("bar"),
