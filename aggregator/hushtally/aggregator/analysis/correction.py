@@ -14,15 +14,18 @@ from hushtally.aggregator.model.fit import Fit, ShareFit
 _MODEL_ERROR = 0.1
 # Of a change that the early reports show, the late ones may have none, or twice as much.
 _LATE_CHANGE_ERROR = 0.5
+# How far devices that no period has heard from yet may differ, in standard deviations of a device.
+_UNSEEN_ERROR = 0.3
 
 
 def corrected(
-    whole: Fit, early: Fit, reference: tuple[Fit, Fit, Fit], complete: float
+    whole: Fit, early: Fit, reference: tuple[Fit, Fit, Fit], complete: float, unseen: float
 ) -> Fit | None:
     """`whole` is a period so far, and `early` the same up to the last whole day.
 
     `reference` is an earlier period at that age, as it is now, and as corrected itself. `complete`
-    is the fraction of all reports that `early` holds. None if the two have different dimensions.
+    is the fraction of all reports that `early` holds. `unseen` is the fraction
+    of the reference that is neither there nor corrected for. None if their dimensions differ.
     """
     every = (early, *reference)
     if not isinstance(whole, ShareFit) and any(
@@ -36,6 +39,7 @@ def corrected(
         np.maximum(then.population_error.variances - now.population_error.variances, 0)
         + np.maximum(final.noise.variances - now.noise.variances, 0)
         + early.sampling.variances * (1 - complete)
+        + early.sampling.variances * early.effective_size * (_UNSEEN_ERROR * unseen) ** 2
     )
     # Where the reference lacks a value, its correction is in another row.
     unresolved = then.bias_bound - early.bias_bound > _MODEL_ERROR * np.abs(shift)
@@ -52,10 +56,12 @@ def corrected(
     if not isinstance(fit, ShareFit):
         return fit
     parts = [each for each in (early, then, now, final) if isinstance(each, ShareFit)]
-    return _with_shares(fit, parts, added.variances, complete)
+    return _with_shares(fit, parts, added.variances, (complete, unseen))
 
 
-def _with_shares(fit: ShareFit, parts: list[ShareFit], added: Floats, complete: float) -> ShareFit:
+def _with_shares(
+    fit: ShareFit, parts: list[ShareFit], added: Floats, fractions: tuple[float, float]
+) -> ShareFit:
     early, then, _, final = parts
     share = np.clip(early.share + final.share - then.share, 0, 1)
     share /= share.sum() if fit.complete else max(share.sum() / fit.max_items, 1)
@@ -64,7 +70,7 @@ def _with_shares(fit: ShareFit, parts: list[ShareFit], added: Floats, complete: 
     above = np.hypot(np.maximum(early.high - early.unbiased, least), more)
     margins = []
     for own, base, a, b, c in zip(fit.margins, *(each.margins for each in parts), strict=True):
-        margin = corrected(own, base, (a, b, c), complete)
+        margin = corrected(own, base, (a, b, c), *fractions)
         margins.append(margin if isinstance(margin, ShareFit) else own)
     low = np.clip(fit.unbiased - below, 0, share)
     return replace(

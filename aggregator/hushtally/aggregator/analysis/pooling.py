@@ -14,7 +14,10 @@ import numpy as np
 from hushtally.aggregator.analysis.alignment import align, can_align, common_form
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
-from hushtally.aggregator.inference.shrinkage import shrink
+from hushtally.aggregator.inference.detection import detect
+from hushtally.aggregator.inference.moments import LEAST_VARIANCE
+from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shrinkage import warn_if_coarse
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.fit import Fit, MeanFit, ShareFit
 from hushtally.aggregator.model.result import Result, VersionWeight
@@ -125,7 +128,16 @@ def _with_shares(
     # Sampling error follows the shares of the sampled versions, which the pooled ones may hide.
     excess = unsampled @ [fit.share - share for fit in fits] * (1 - 2 * share)
     noise = pooled.noise + Covariance.independent(np.maximum(excess, 0))
-    best = shrink(pooled.unbiased, noise.variances, 0.0, complete=complete, alpha=alpha)
+    errors = np.sqrt(np.maximum(noise.variances, LEAST_VARIANCE))
+    detected, floor = detect(pooled.unbiased, errors, alpha, 0)
+    # The versions' intervals combine as independent errors do, each side by itself.
+    below, above = (
+        np.maximum(np.sqrt(weights**2 @ np.maximum(reaches, 0) ** 2), ERRORS_TO_TAIL * errors)
+        for reaches in (
+            [fit.unbiased - fit.low for fit in fits],
+            [fit.high - fit.unbiased for fit in fits],
+        )
+    )
     return replace(
         pooled,
         share=share,
@@ -133,14 +145,14 @@ def _with_shares(
         complete=complete,
         max_items=max(fit.max_items for fit in fits),
         variance_slope=float(weights**2 @ [fit.variance_slope for fit in fits]),
-        low=np.minimum(best.low, share),
-        high=np.maximum(best.high, share),
-        detected=best.detected,
+        low=np.clip(pooled.unbiased - below, 0, share),
+        high=np.clip(pooled.unbiased + above, share, 1),
+        detected=detected,
         ambiguous=mean("ambiguous") > _NEGLIGIBLE_WEIGHT,
-        detection_floor=best.detection_floor,
+        detection_floor=floor,
         unexplained=float(mean("unexplained")),
         unexplained_error=float(np.linalg.norm(weights * [f.unexplained_error for f in fits])),
-        warnings=best.warnings,
+        warnings=warn_if_coarse(floor),
     )
 
 

@@ -1,6 +1,6 @@
 """One series for a metric: its versions pooled, late reports allowed for, and changes found."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -10,8 +10,8 @@ from hushtally.aggregator.analysis.alignment import can_align, comparable
 from hushtally.aggregator.analysis.comparison import significant_changes
 from hushtally.aggregator.analysis.correction import corrected
 from hushtally.aggregator.analysis.results import Segments
-from hushtally.aggregator.analysis.timeline import Cut, Timeline
-from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.analysis.timeline import Cut, Match, Timeline
+from hushtally.aggregator.model.result import Change, Result
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 
 COMPLETE = 0.99
@@ -38,35 +38,48 @@ class Series:
             return {group_name(result): result for result in fetch(cut)}
 
         # Enough for windows that are asked for in order of time.
-        self.pooled = lru_cache(4)(by_group)
+        self.pooled = lru_cache(6)(by_group)
         self._projections = lru_cache(16)(self._project)
 
     def results(self, start: date, *, with_changes: bool = True) -> list[Result]:
         """The total, and each group."""
         results = {name: each.result for name, each in self._projections(start).items()}
-        if with_changes and (previous := self.timeline.previous(start)) in self.timeline.periods:
-            results |= self._compared(results, start, previous)
+        if with_changes:
+            for name, changes in self._news(start).items():
+                results[name] = replace(results[name], changes=changes, compared=True)
         return list(results.values())
 
-    def _compared(
-        self, results: Mapping[Segments, Result], start: date, previous: date
-    ) -> dict[Segments, Result]:
-        match = self.timeline.match(start, previous)
+    def _news(self, start: date) -> dict[Segments, list[Change]]:
+        """A change that came a week before too is a weekly pattern, unless the weekday changed."""
+        found = self._since_predecessor(start)
+        if not any(found.values()) or not (cut := self.timeline.week_before(start)):
+            return found
+        usual = self._since_predecessor(cut.start)
+        if any(usual.values()):
+            weekly = self._changes(Match(self.timeline.match(start, cut.start).later, (cut,)))
+            for name in found.keys() & usual.keys() & weekly.keys():
+                pattern = _directions(usual[name]) - _directions(weekly[name])
+                found[name] = [each for each in found[name] if not _directions([each]) & pattern]
+        return found
+
+    def _since_predecessor(self, start: date) -> dict[Segments, list[Change]]:
+        previous = self.timeline.predecessor(start)
+        return self._changes(self.timeline.match(start, previous)) if previous else {}
+
+    def _changes(self, match: Match) -> dict[Segments, list[Change]]:
+        """For each group that can be compared."""
         if not match.earlier:
             return {}
-        sides = [self.pooled(cut) for cut in (match.later, *match.earlier, Cut(previous))]
-        compared = {}
-        for name in set(results).intersection(*sides):
-            later, *earlier, whole = (side[name] for side in sides)
-            every = [results[name], later, *earlier, whole]
+        cuts = (Cut(match.later.start), Cut(match.earlier[0].start), match.later, *match.earlier)
+        sides, found = [*map(self.pooled, cuts)], {}
+        for name in set(sides[0]).intersection(*sides):
+            _, _, later, *earlier = every = [side[name] for side in sides]
             if are_alike(every) and not any(each.estimates.suspect for each in every):
                 pairs = (comparable(each.estimates.fit, later.estimates.fit) for each in earlier)
                 changes, *others = (significant_changes(*pair, self._alpha) for pair in pairs)
-                for other in others:
-                    held = {(each.value, each.change > 0) for each in other}
-                    changes = [each for each in changes if (each.value, each.change > 0) in held]
-                compared[name] = replace(results[name], changes=changes, compared=True)
-        return compared
+                held = _directions(changes).intersection(*map(_directions, others))
+                found[name] = [each for each in changes if _directions([each]) <= held]
+        return found
 
     def _project(self, start: date) -> dict[Segments, _Projection]:
         projections: dict[Segments, _Projection] = {}
@@ -105,12 +118,17 @@ class Series:
                 fit = None
                 if complete < COMPLETE and is_usable and not final.result.estimates.suspect:
                     a, b, c, d, e = (each.estimates.fit for each in every)
-                    fit = corrected(a, b, (c, d, e), reached)
+                    unseen = 0 if final.result.corrected else 1 - (final.result.complete or 1)
+                    fit = corrected(a, b, (c, d, e), reached, unseen)
                 if fit:
                     estimates = replace(result.estimates, fit=fit)
                     result = replace(result, estimates=estimates, corrected=True)
                 is_sound = complete >= COMPLETE or result.corrected
                 yield name, _Projection(_marked(result, complete), devices, is_sound)
+
+
+def _directions(changes: Iterable[Change]) -> set[tuple[str, bool]]:
+    return {(each.value, each.change > 0) for each in changes}
 
 
 def group_name(result: Result) -> Segments:

@@ -1,7 +1,7 @@
 """When a metric's reports arrived, and so which parts of two periods can be compared.
 
 Heavy users report soonest, so a young period is a biased sample of its devices. An earlier period,
-cut back to what it held at the same age, has the same bias. docs/trends.md gives the methods.
+cut back to what it held at the same age, has the same bias. docs/operations.md has more.
 """
 
 from collections import Counter
@@ -21,13 +21,16 @@ from hushtally.shared.periods import parse_day, period_end, period_start
 AgeCounts = Mapping[str, Mapping[int | None, int]]
 """Reports by period, and then by the age at which they arrived."""
 
-_DAY = timedelta(days=1)
+LOOK_BACK = timedelta(weeks=3)
+"""The changes of a window that is not young depend on none that ended longer before it."""
+
+_DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 # Today counts as a whole day once it has this fraction of the arrivals of a like day.
 _WHOLE_DAY = 0.95
 # Periods of equal age count as equally far along if they differ by no more than this fraction.
 _TOLERANCE = 0.1
 _MOST_DAYS_OFF = 3
-_DECAY_LIMITS = (0.3, 0.95)
+_LEAST_POWER = 0.5
 
 
 class Cut(NamedTuple):
@@ -62,12 +65,24 @@ class Timeline:
     def end(self, start: date) -> date:
         return period_end(self.span, start)
 
-    def previous(self, start: date) -> date:
-        return period_start(self.span, start - _DAY)
+    def predecessor(self, start: date) -> date | None:
+        """The window that it is compared with. Weekdays that never have reports are passed over."""
+        day = self._previous(start)
+        is_daily = self.span == "day" and start - _WEEK in self.periods
+        while is_daily and day not in self.periods and day - _WEEK not in self.periods:
+            day -= _DAY
+        return day if day in self.periods else None
 
     def is_young(self, start: date) -> bool:
         """Whether more reports could have come after the last that did, as far as is known."""
         return self._is_open(start) and any(self._days(start))
+
+    def week_before(self, start: date) -> Cut | None:
+        """The same weekday at equal age, to tell a change from a weekly pattern."""
+        earlier = start - _WEEK
+        if self.span != "day" or earlier not in self.periods or not any(self._days(start)):
+            return None
+        return self.at_age_of(start, earlier) if self.is_young(start) else Cut(earlier)
 
     def young_windows(self) -> list[date]:
         recent = takewhile(self._is_open, reversed(self.periods))
@@ -84,7 +99,8 @@ class Timeline:
         if self.fraction_of_day(later) < 1:
             return Match(own, ())
         if day < first:
-            if self._count(earlier, first) > (1 + _TOLERANCE) * self._count(later, last):
+            is_ahead = self._count(earlier, first) > (1 + _TOLERANCE) * self._count(later, last)
+            if is_ahead and not self._follows_traffic(earlier):
                 return Match(own, ())
             day = first
         days = (day, self._day_of_equal_progress(later, last, earlier, day))
@@ -97,9 +113,9 @@ class Timeline:
 
     def reference(self, start: date) -> Match:
         """The window whose development a young one should follow. For days, the same weekday."""
-        earlier = [self.previous(start)]
+        earlier = [self._previous(start)]
         while len(earlier) < (7 if self.span == "day" else 2):
-            earlier.append(self.previous(earlier[-1]))
+            earlier.append(self._previous(earlier[-1]))
         if self.span == "day":
             earlier.insert(0, earlier.pop())
         cuts = (self.at_age_of(start, each) for each in earlier if each in self.periods)
@@ -109,23 +125,31 @@ class Timeline:
     def cuts(self, start: date) -> set[Cut]:
         """All that the window is compared with or corrected by."""
         matches = [self.reference(start)] if self.is_young(start) else []
-        if (previous := self.previous(start)) in self.periods:
+        if previous := self.predecessor(start):
             matches.append(self.match(start, previous))
-        return {cut for later, earlier in matches for cut in (later, *earlier)}
+        cuts = {cut for later, earlier in matches for cut in (later, *earlier)}
+        return cuts | {*filter(None, [self.week_before(start)])}
 
     def outlook(self, start: date) -> object:
         """All that a young window's results take from the timeline."""
-        previous = self.previous(start)
-        match = previous in self.periods and self.match(start, previous)
+        previous = self.predecessor(start)
+        match = previous and self.match(start, previous)
         own, reference = self.reference(start)
-        return match, own, reference, self.fraction_of_day(start), self.extrapolated(start)
+        return (
+            match,
+            own,
+            reference,
+            self.week_before(start),
+            self.fraction_of_day(start),
+            self.extrapolated(start),
+        )
 
     def fraction_of_day(self, start: date) -> float:
         """Under 1 for a window whose reports all came today, while today's are still arriving."""
         return self._today_so_far if self._last_day(start) > self._whole_day else 1
 
     def extrapolated(self, start: date) -> float | None:
-        """How complete a window is by its own arrivals alone, if they fall off geometrically."""
+        """How complete a window is by its own arrivals, if they fall off as a power of age."""
         first, last, end = self._first_day(start), self._last_day(start), self.end(start)
         if first == last:
             return None
@@ -135,15 +159,20 @@ class Timeline:
         daily = np.array([self._days(start)[day] for day in _days_from(first, last)], float)
         half = max(len(daily) // 3, 1)
         recent, before = daily[-half:].mean(), daily[-2 * half : -half].mean()
-        decay = np.clip((recent / max(before, recent, 1e-9)) ** (1 / half), *_DECAY_LIMITS)
-        ahead = np.arange(1, (self._final_day(start) - last).days) + (half - 1) / 2
+        ages = len(daily) - np.array([3 * half - 1, half - 1]) / 2
+        power = np.log(max(before, 1) / max(recent, 1)) / np.log(ages[1] / ages[0])
+        ahead = (len(daily) + np.arange(1, (self._final_day(start) - last).days)) / ages[1]
+        to_come = recent * np.sum(ahead ** -max(power, _LEAST_POWER))
         arrived = self._days(start).total()
-        return float(arrived / (arrived + recent * np.sum(decay**ahead)))
+        return float(arrived / (arrived + to_come))
 
     def without_history(self, start: date) -> float | None:
         """How complete a window is that is not young."""
         is_known = any(self._days(start)) or self.today > self._final_day(start)
         return 1.0 if is_known else None
+
+    def _previous(self, start: date) -> date:
+        return period_start(self.span, start - _DAY)
 
     def _is_open(self, start: date) -> bool:
         return self._newest is not None and self._newest <= self._final_day(start)
@@ -183,10 +212,10 @@ class Timeline:
         if self._newest != self.today:
             return 1
         if self.metric.period == "day":
-            like_days = [self.today - _DAY, self.today - 7 * _DAY]
+            like_days = [self.today - _DAY, self.today - _WEEK]
         else:
             start = max(each for each in self.periods if self._days(each)[self.today])
-            like_days = [self._equal_day(self.today, start, self.previous(start))]
+            like_days = [self._equal_day(self.today, start, self._previous(start))]
         usual = max(self._traffic[day] for day in like_days)
         so_far = self._traffic[self.today]
         return 1 if so_far >= _WHOLE_DAY * usual else so_far / usual
@@ -221,16 +250,20 @@ class Timeline:
             return Cut(start)
         return Cut(start, max((day for day in days if day <= through), default=through))
 
+    def _follows_traffic(self, start: date) -> bool:
+        """Whether the window is a day whose reports arrive as devices run, by known traffic."""
+        before = (start - _WEEK, start - 2 * _WEEK)
+        is_known = all(
+            each in self.periods and self._first_day(each) < each + _WEEK for each in before
+        )
+        return self.span == "day" and not self.metric.crowd and is_known
+
     def _day_of_equal_progress(self, later: date, last: date, earlier: date, day: date) -> date:
         """A weekend, an outage or a shuffler can leave periods of equal age unequally complete.
 
         A day's progress is the traffic since it ended. Failing that, it is a window's reports.
         """
-        by_traffic = (
-            self.span == "day"
-            and not self.metric.crowd
-            and all(earlier - n * _DAY in self.periods for n in (7, 14))
-        )
+        by_traffic = self._follows_traffic(earlier)
 
         def progress(start: date, through: date) -> int:
             if by_traffic:

@@ -13,6 +13,7 @@ from itertools import groupby
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushtally.aggregator.analysis.timeline import LOOK_BACK
 from hushtally.aggregator.batch.cache import CacheKey
 from hushtally.aggregator.batch.options import RunOptions
 from hushtally.aggregator.batch.summary import Issue
@@ -43,7 +44,7 @@ def blocks_of(options: RunOptions, keys: Iterable[CacheKey]) -> Iterator[Block]:
         earlier: list[CacheKey] = []
         for _, group in groupby(series, lambda key: key.window.start[:7]):
             month = list(group)
-            start = parse_day(month[0].window.start)
+            start = parse_day(month[0].window.start) - LOOK_BACK
             before = [
                 key
                 for key in earlier
