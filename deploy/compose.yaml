@@ -1,4 +1,4 @@
-# Put metrics.toml in deploy/config/. docs/deployment.md has the commands.
+# Put metrics.toml in deploy/config/. docs/how-to/deploy.md has the commands.
 name: hushtally
 
 x-hushtally: &hushtally

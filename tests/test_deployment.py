@@ -1,4 +1,4 @@
-"""The files in deploy/. docs/deployment.md says how far each is checked."""
+"""The files in deploy/. docs/how-to/deploy.md says how far each is checked."""
 
 import http.client
 import json

@@ -1,4 +1,4 @@
-"""The app in docs/client.md, packaged and run as its user would, against a real collector."""
+"""The app in docs/how-to/embed.md, packaged and run as its user would, against a real collector."""
 
 import ast
 import os
@@ -34,7 +34,7 @@ h = { kind = "joint", epsilon = 1, first = { kind = "boolean" }, second = { kind
 def source(tmp_path):
     folder = tmp_path / "source"
     folder.mkdir()
-    page = (ROOT / "docs" / "client.md").read_text("utf-8")
+    page = (ROOT / "docs/how-to/embed.md").read_text("utf-8")
     for name, text in re.findall(r'```\w+ title="(.+?)"\n(.*?)```', page, re.S):
         (folder / name).write_text(text)
     return folder

@@ -1,4 +1,4 @@
-"""A second client that follows docs/formats.md and shares no code, to show that it is enough."""
+"""A second client that follows docs/specification.md and shares no code, to show it is enough."""
 
 import hashlib
 import io

@@ -1,4 +1,4 @@
-"""A second client that follows docs/text-kinds.md and docs/formats.md, and nothing else."""
+"""A second client that follows docs/specification.md, and nothing else."""
 
 import hashlib
 import io

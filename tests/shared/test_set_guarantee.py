@@ -1,4 +1,4 @@
-"""A set's epsilons, by enumerating every output of small cases as docs/sets.md defines them."""
+"""A set's epsilons in docs/explanation/proofs.md, by enumerating every output of small cases."""
 
 import hashlib
 import io

@@ -54,7 +54,7 @@ def test_any_two_give_the_third(kind, flag, figure):
 
 
 def test_the_guides_table_is_what_plan_says():
-    guide = (ROOT / "docs/choosing-parameters.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs/how-to/plan.md").read_text(encoding="utf-8")
     rows = re.findall(r"`(--.*)` \| [\d,]+ \| ([\d,]+) \|", guide)
     assert len(rows) >= len(KINDS)
     for options, devices in rows:

@@ -1,4 +1,4 @@
-"""The steps of docs/formats.md, for second clients that share no code with the product."""
+"""The steps of docs/specification.md, for second clients that share no code with the product."""
 
 import hashlib
 import io

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection, Iterator
 
+from hushtally.aggregator.output.prometheus import _HELP as GAUGES
 from hushtally.aggregator.result_warnings import WarningCode
 from hushtally.aggregator.service.refusal import STATUSES
 from tools.reference.page import ROOT, Page, code, descriptions
@@ -34,6 +35,8 @@ def page() -> Page:
         )
     page.add("## Prometheus series", described["series"])
     page.table(("Series", "Of", "Meaning"), _series())
+    page.add("## Gauges of run", described["gauges"])
+    page.table(("Gauge", "Meaning"), ((code(f"hushtally_{n}"), text) for n, text in GAUGES.items()))
     return page
 
 

@@ -1,4 +1,7 @@
-"""What a reader of a result should know. docs/decoding.md lists the codes, which are stable."""
+"""What a reader of a result should know.
+
+docs/reference/codes.md lists the codes, which are stable.
+"""
 
 from enum import StrEnum, auto
 from typing import NamedTuple

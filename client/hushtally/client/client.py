@@ -1,4 +1,4 @@
-"""What an app calls. docs/client.md is its manual."""
+"""What an app calls. docs/how-to/embed.md is its manual."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""What each metric costs, and what the device has spent. Derived in docs/threat-model.md.
+"""What each metric costs, and what the device has spent. Derived in docs/explanation/proofs.md.
 
 Nothing here sees a value, or whether one was recorded.
 """

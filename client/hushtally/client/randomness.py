@@ -1,4 +1,4 @@
-"""Sources of random bytes, and exact draws from them. Specified in docs/formats.md."""
+"""Sources of random bytes, and exact draws from them. Specified in docs/specification.md."""
 
 import hashlib
 from collections.abc import Callable

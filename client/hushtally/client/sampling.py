@@ -1,4 +1,4 @@
-"""Whether this device is in a metric's sample. Specified and derived in docs/privacy.md.
+"""Whether this device is in a metric's sample. Derived in docs/explanation/proofs.md.
 
 Nothing here sees a value, or the days on which the app ran before.
 """

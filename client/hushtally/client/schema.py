@@ -1,4 +1,4 @@
-"""The tables of the device's database. Specified in docs/client.md.
+"""The tables of the device's database. Specified in docs/reference/storage.md.
 
 An app may be rolled back, or run two versions side by side. So the tables of format 1 never
 change, and later features add tables, which earlier versions ignore.

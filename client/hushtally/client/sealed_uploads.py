@@ -1,4 +1,7 @@
-"""Sealing reports as they are sent, to a gateway or to a shuffler. Specified in docs/sealing.md."""
+"""Sealing reports as they are sent, to a gateway or to a shuffler.
+
+Specified in docs/specification.md.
+"""
 
 import json
 import time

@@ -1,4 +1,7 @@
-"""The device's private folder, and transactions on its database. Specified in docs/client.md."""
+"""The device's private folder, and transactions on its database.
+
+Specified in docs/explanation/client.md.
+"""
 
 import hashlib
 import os

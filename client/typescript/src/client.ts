@@ -1,4 +1,4 @@
-/** What an app calls. docs/typescript.md is its manual. */
+/** What an app calls. docs/how-to/typescript.md is its manual. */
 
 import type { Metric, Metrics } from "./descriptors.js";
 import { Device } from "./device.js";

@@ -1,4 +1,4 @@
-/** What `hushtally export` writes. Specified in docs/formats.md. */
+/** What `hushtally export` writes. Specified in docs/specification.md. */
 
 export const DESCRIPTOR_FORMAT = 1;
 export const NONE = "(none)";

@@ -1,4 +1,4 @@
-/** This client's side of `hushtally-sim audit --encoder`. docs/formats.md gives the protocol. */
+/** This client's side of `hushtally-sim audit --encoder`. docs/specification.md gives the protocol. */
 
 import { createInterface } from "node:readline";
 import { toHex } from "../src/bytes.js";

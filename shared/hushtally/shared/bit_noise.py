@@ -1,4 +1,7 @@
-"""Two stages of randomized response on each bit of a vector. Derived in docs/privacy.md."""
+"""Two stages of randomized response on each bit of a vector.
+
+Derived in docs/explanation/proofs.md.
+"""
 
 import math
 from fractions import Fraction

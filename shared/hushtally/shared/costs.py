@@ -1,4 +1,4 @@
-"""What metrics cost a device, alone and together. Derived in docs/threat-model.md."""
+"""What metrics cost a device, alone and together. Derived in docs/explanation/proofs.md."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Where a value's bits lie in each cohort's filter. Specified in docs/formats.md."""
+"""Where a value's bits lie in each cohort's filter. Specified in docs/specification.md."""
 
 import mmh3
 

@@ -1,6 +1,6 @@
 """Privacy loss distributions and their composition, with the standard library alone.
 
-Every step errs toward a larger delta. docs/shuffling-privacy.md says why.
+Every step errs toward a larger delta. docs/explanation/proofs.md says why.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Reading and checking metrics.toml. docs/metrics.md is its reference."""
+"""Reading and checking metrics.toml. docs/reference/metrics.md is its reference."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Numbers, buckets and vectors. docs/numeric-kinds.md gives the rules for odd values."""
+"""Numbers, buckets and vectors. docs/how-to/kinds.md gives the rules for odd values."""
 
 import math
 from bisect import bisect_right

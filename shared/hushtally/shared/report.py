@@ -1,4 +1,4 @@
-"""All that leaves a device about one metric in one period. Specified in docs/formats.md."""
+"""All that leaves a device about one metric in one period. Specified in docs/specification.md."""
 
 from typing import NamedTuple
 

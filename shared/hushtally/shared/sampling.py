@@ -2,7 +2,7 @@
 
 Each (metric, period) of a window is a sampling unit, as long as its probability. The units lie end
 to end, the costliest first, and a device draws one point from each stratum of length 1. Lengths
-are in steps of 2^-32. docs/privacy.md derives the properties of the design.
+are in steps of 2^-32. docs/explanation/proofs.md derives the properties of the design.
 """
 
 from bisect import bisect_right

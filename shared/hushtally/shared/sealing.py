@@ -1,4 +1,4 @@
-"""The optional [sealing] table and the `crowd` key. docs/sealing.md describes both."""
+"""The optional [sealing] table and the `crowd` key. docs/how-to/seal.md describes both."""
 
 import binascii
 import struct

@@ -1,4 +1,4 @@
-"""The central epsilon of shuffled reports. Derived in docs/shuffling-privacy.md.
+"""The central epsilon of shuffled reports. Derived in docs/explanation/proofs.md.
 
 This is the numerical bound of Feldman, McMillan and Talwar, "Hiding Among the Clones" (2021).
 """

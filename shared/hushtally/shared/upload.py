@@ -1,4 +1,4 @@
-"""The body of an upload, and what its answers mean. Specified in docs/collector.md."""
+"""The body of an upload, and what its answers mean. Specified in docs/specification.md."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Comparing two groups of devices, or two periods. docs/analysis.md gives the reasoning.
+"""Comparing two groups of devices, or two periods. docs/explanation/methods.md gives the reasoning.
 
 Each side is a sample of its own population, so errors include sampling error. A device on both
 sides keeps its cohort and permanent noise, which makes the two errors agree and their difference

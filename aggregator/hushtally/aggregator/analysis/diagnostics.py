@@ -1,6 +1,6 @@
 """Whether honest devices can have sent a tally, and if not, where the trouble lies.
 
-docs/collector.md derives the false alarm rates.
+docs/explanation/results.md derives the false alarm rates.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The files of Google's RAPPOR: params, counts, reports and map. Described in docs/formats.md."""
+"""The files of Google's RAPPOR: params, counts, reports and map.
+
+Described in docs/specification.md.
+"""
 
 import os
 from itertools import islice

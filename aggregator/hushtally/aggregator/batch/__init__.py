@@ -1,1 +1,1 @@
-"""`hushtally run`: the scheduled job. docs/operations.md describes it and its stored state."""
+"""`hushtally run`: the scheduled job. docs/how-to/publish.md describes it."""

@@ -1,6 +1,6 @@
 """Central differential privacy: releases from a raw table that you already hold.
 
-Unlike the rest of Hushtally, this reads people's true data. See docs/central.md.
+Unlike the rest of Hushtally, this reads people's true data. See docs/how-to/central.md.
 """
 
 from hushtally.aggregator.central.accounting.accountant import account, noise_for

@@ -1,4 +1,4 @@
-"""A data set's privacy budget, kept in SQLite. The format is in docs/central.md."""
+"""A data set's privacy budget, kept in SQLite. The format is in docs/reference/storage.md."""
 
 import logging
 import os

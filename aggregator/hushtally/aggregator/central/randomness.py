@@ -22,7 +22,7 @@ def uniforms(count: int) -> Floats:
 
 
 def normals(count: int) -> Floats:
-    """By Box and Muller's method. Floating point: docs/central.md states the limits."""
+    """Box-Muller, in floating point. docs/explanation/threat-model.md states the limits."""
     pairs = (count + 1) // 2
     radii = np.sqrt(-2 * np.log(uniforms(pairs)))
     angles = math.tau * uniforms(pairs)

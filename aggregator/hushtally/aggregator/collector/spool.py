@@ -1,4 +1,4 @@
-"""Where reports are durable until they are in the store. Specified in docs/collector.md.
+"""Where reports are durable until they are in the store. Specified in docs/reference/storage.md.
 
 A report is given to a named file as it is spooled, so writing that file again after a crash
 replaces it with the same rows.

@@ -1,4 +1,4 @@
-"""Shares from the bit counts of Bloom filters. Explained in docs/decoding.md."""
+"""Shares from the bit counts of Bloom filters. Explained in docs/explanation/methods.md."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -16,7 +16,10 @@ ERRORS_TO_TAIL = NormalDist().inv_cdf(1 - TAIL)
 
 @dataclass(frozen=True)
 class Shares:
-    """One entry for each candidate, in input order. docs/decoding.md explains each field."""
+    """One entry for each candidate, in input order.
+
+    docs/reference/columns.md explains each field.
+    """
 
     share: Floats
     unbiased_share: Floats

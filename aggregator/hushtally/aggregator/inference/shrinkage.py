@@ -1,4 +1,4 @@
-"""Shares from one unbiased estimate for each value. Explained in docs/decoding.md."""
+"""Shares from one unbiased estimate for each value. Explained in docs/explanation/methods.md."""
 
 from collections.abc import Sequence
 

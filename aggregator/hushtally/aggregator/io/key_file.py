@@ -1,4 +1,4 @@
-"""The file that holds one of a collector's private keys. Specified in docs/sealing.md."""
+"""The file that holds one of a collector's private keys. Specified in docs/specification.md."""
 
 import base64
 import os

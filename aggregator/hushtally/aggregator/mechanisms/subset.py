@@ -1,4 +1,4 @@
-"""The share of devices that hold each item of a set. Derived in docs/sets.md.
+"""The share of devices that hold each item of a set. Derived in docs/explanation/methods.md.
 
 Every device holds `max_items` bits, so shares over `max_items` add up to 1 at the most. At that
 scale the estimators for single values apply.

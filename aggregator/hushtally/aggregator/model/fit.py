@@ -136,7 +136,10 @@ class Fit(ABC):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ShareFit(Fit):
-    """A device's vector is 1 at each label that it holds. docs/decoding.md explains the fields."""
+    """A device's vector is 1 at each label that it holds.
+
+    docs/reference/columns.md explains the fields.
+    """
 
     quantity: Quantity = Quantity.SHARE
     complete: bool = False

@@ -1,4 +1,4 @@
-"""A fit as tables with one row a value. docs/decoding.md explains each column."""
+"""A fit as tables with one row a value. docs/reference/columns.md explains each column."""
 
 from functools import singledispatch
 from typing import NamedTuple

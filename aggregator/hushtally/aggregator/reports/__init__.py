@@ -1,1 +1,1 @@
-"""Report files: Parquet under metric=NAME/period=DATE/. Specified in docs/formats.md."""
+"""Report files: Parquet under metric=NAME/period=DATE/. Specified in docs/specification.md."""

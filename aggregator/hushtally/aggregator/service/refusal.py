@@ -1,4 +1,4 @@
-"""Every way in which a service turns a request down. See docs/collector.md and docs/sealing.md."""
+"""Every way in which a service turns a request down. See docs/reference/codes.md."""
 
 from enum import Enum
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""How many of a pool's reports to release. Explained in docs/sealing.md.
+"""How many of a pool's reports to release. Explained in docs/how-to/seal.md.
 
 Stragglers can only leave with a crowd, so one crowd stays back for as long as more may come.
 """

@@ -1,4 +1,7 @@
-"""Tally files: Parquet with one row for each group and cohort. Specified in docs/formats.md."""
+"""Tally files: Parquet with one row for each group and cohort.
+
+Specified in docs/specification.md.
+"""
 
 import json
 from collections import Counter

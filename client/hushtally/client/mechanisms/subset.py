@@ -1,4 +1,4 @@
-"""A set's random subset of bits, on the device. docs/sets.md specifies the draws."""
+"""A set's random subset of bits, on the device. docs/specification.md specifies the draws."""
 
 from typing import cast
 

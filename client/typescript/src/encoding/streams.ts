@@ -1,4 +1,4 @@
-/** Sources of random bytes, and exact draws from them. Specified in docs/formats.md. */
+/** Sources of random bytes, and exact draws from them. Specified in docs/specification.md. */
 
 import { Keccak } from "@noble/hashes/sha3.js";
 import { packed, setBit, toHex, toUtf8 } from "../bytes.js";

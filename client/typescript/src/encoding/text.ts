@@ -1,4 +1,4 @@
-/** Anything as text, just as the Python client makes it. Specified in docs/formats.md. */
+/** Anything as text, just as the Python client makes it. Specified in docs/specification.md. */
 
 import { fromUtf8 } from "../bytes.js";
 import { NONE } from "../descriptors.js";

@@ -1,4 +1,4 @@
-/** How anything that an app records becomes a value of a domain. Specified in docs/formats.md. */
+/** How anything that an app records becomes a value of a domain. Specified in docs/specification.md. */
 
 import { fromUtf8, toUtf8 } from "../bytes.js";
 import { type Domain, NONE, OTHER } from "../descriptors.js";

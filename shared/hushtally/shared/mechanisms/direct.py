@@ -1,7 +1,7 @@
 """Direct randomized response: a report is the index of a listed value.
 
 Each of the two stages keeps its input with some chance, and otherwise draws any value of the
-domain evenly. Derived in docs/privacy.md.
+domain evenly. Derived in docs/explanation/proofs.md.
 """
 
 from fractions import Fraction

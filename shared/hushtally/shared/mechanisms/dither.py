@@ -1,7 +1,7 @@
 """A number's cell on a coarse grid, which each device shifts by its own amount.
 
 With one step this is Duchi's mechanism, and with many it is a piecewise one. Derived in
-docs/numeric-kinds.md.
+docs/explanation/proofs.md.
 """
 
 from fractions import Fraction

@@ -1,4 +1,7 @@
-"""A vector on a fine lattice, plus discrete Gaussian noise. Derived in docs/numeric-kinds.md."""
+"""A vector on a fine lattice, plus discrete Gaussian noise.
+
+Derived in docs/explanation/proofs.md.
+"""
 
 import math
 import struct

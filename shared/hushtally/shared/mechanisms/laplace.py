@@ -1,4 +1,4 @@
-"""A number on a grid, plus discrete Laplace noise. Derived in docs/numeric-kinds.md."""
+"""A number on a grid, plus discrete Laplace noise. Derived in docs/explanation/proofs.md."""
 
 import math
 from fractions import Fraction

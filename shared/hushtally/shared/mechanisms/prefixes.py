@@ -1,4 +1,6 @@
-"""Prefix extension in one round, for strings that nobody has listed. See docs/text-kinds.md.
+"""Prefix extension in one round, for strings that nobody has listed.
+
+See docs/explanation/methods.md.
 
 The cohorts form one sketch for each length of prefix, in which the aggregator searches byte by
 byte. The cohorts after those form a sketch of whole values, which checks what the search found.

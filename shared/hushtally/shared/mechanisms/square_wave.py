@@ -2,7 +2,7 @@
 
 With one width this is the Square Wave mechanism (Li, Wang, Lopuhaä-Zwakenberg, Li, Skoric 2020).
 Wide cells measure running totals well and narrow ones the detail, so every octave of widths gets
-the same share of the cohorts. Derived in docs/numeric-kinds.md.
+the same share of the cohorts. Derived in docs/explanation/proofs.md.
 """
 
 import math

@@ -1,7 +1,7 @@
 """A set, as a random subset of bits that is likelier if it meets the set's own bits.
 
 A set is cut or padded to exactly `max_items` held bits. Now and then a report gives the set's size
-class instead, which shows whether sets are being cut. Derived in docs/sets.md.
+class instead, which shows whether sets are being cut. Derived in docs/explanation/proofs.md.
 """
 
 import math

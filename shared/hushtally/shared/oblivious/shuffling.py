@@ -1,4 +1,7 @@
-"""What devices, a shuffler and the collector send each other. Specified in docs/sealing.md."""
+"""What devices, a shuffler and the collector send each other.
+
+Specified in docs/specification.md.
+"""
 
 from datetime import date, timedelta
 

@@ -1,7 +1,7 @@
 """The audit: choose an attack on trial devices, then measure it on new ones.
 
 The devices that give the bound play no part in any choice, so its false-alarm rate is exact.
-docs/simulation.md derives it.
+docs/explanation/methods.md derives it.
 """
 
 from dataclasses import dataclass

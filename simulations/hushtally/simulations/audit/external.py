@@ -1,4 +1,4 @@
-"""Reports from a client in another language, which runs as a program. See docs/formats.md."""
+"""Reports from a client in another language, which runs as a program. See docs/specification.md."""
 
 import json
 import subprocess

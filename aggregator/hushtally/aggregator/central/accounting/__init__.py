@@ -1,1 +1,4 @@
-"""The privacy loss of plans that are fixed beforehand. Derived in docs/central-privacy.md."""
+"""The privacy loss of plans that are fixed beforehand.
+
+Derived in docs/explanation/central-proofs.md.
+"""

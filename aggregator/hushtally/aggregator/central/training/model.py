@@ -1,4 +1,4 @@
-"""A trained classifier and its file. The format is in docs/central.md."""
+"""A trained classifier and its file. The format is in docs/how-to/central.md."""
 
 import json
 import os

@@ -1,6 +1,6 @@
 """Checks of a tally against what honest devices must send, whatever values they hold.
 
-docs/collector.md derives them.
+docs/explanation/results.md derives them.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""How far dishonest reports can move an estimate. docs/collector.md derives it.
+"""How far dishonest reports can move an estimate. docs/explanation/results.md derives it.
 
 An unbiased estimate is the average of the reports' scores, so dishonest reports pull it toward the
 most extreme score that a report can have.

@@ -1,4 +1,4 @@
-"""A beam search for popular values, one byte at a time. Explained in docs/text-kinds.md.
+"""A beam search for popular values, one byte at a time. Explained in docs/explanation/methods.md.
 
 Its odds only steer the search. Other devices' reports decide what is shown, so a poor guess here
 can lose a value, but cannot invent one.

@@ -1,1 +1,1 @@
-"""Results as one HTML page that works offline. docs/dashboard.md says how to read it."""
+"""Results as one HTML page that works offline. docs/how-to/dashboard.md says how to read it."""

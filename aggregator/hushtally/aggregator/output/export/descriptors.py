@@ -1,4 +1,4 @@
-"""Descriptors, from which a client derives no probability. Specified in docs/formats.md."""
+"""Descriptors, from which a client derives no probability. Specified in docs/specification.md."""
 
 from collections.abc import Sequence
 from fractions import Fraction

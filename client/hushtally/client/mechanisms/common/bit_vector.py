@@ -1,4 +1,4 @@
-"""Randomized response on every bit of a vector. docs/formats.md specifies the draws."""
+"""Randomized response on every bit of a vector. docs/specification.md specifies the draws."""
 
 from hushtally.client.mechanisms import Randomizer
 from hushtally.client.randomness import Stream

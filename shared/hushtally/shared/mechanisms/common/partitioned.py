@@ -1,7 +1,7 @@
 """What mechanisms share that report one of a few cells of an ordered range.
 
 Each cohort cuts the range's levels into cells in its own way, and a device sends its cell by direct
-randomized response. Derived in docs/numeric-kinds.md.
+randomized response. Derived in docs/explanation/proofs.md.
 """
 
 from abc import abstractmethod

@@ -1,4 +1,6 @@
-"""What Apple's two sketches share (Learning with Privacy at Scale, 2017). See docs/text-kinds.md.
+"""What Apple's two sketches share (Learning with Privacy at Scale, 2017).
+
+See docs/explanation/methods.md.
 
 A sketch has one row for each hash function. A device keeps to one row, which is its cohort.
 """

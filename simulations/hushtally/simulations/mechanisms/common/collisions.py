@@ -1,4 +1,4 @@
-"""The error of a regression on Bloom filters, by formula. Described in docs/simulation.md.
+"""The error of a regression on Bloom filters, by formula. Described in docs/explanation/methods.md.
 
 Doubt about each candidate's share is noise to those that it collides with, and less noise leaves
 less doubt. The error is where the two agree: the state evolution of message passing.
