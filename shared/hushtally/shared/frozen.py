@@ -8,15 +8,30 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 _REQUIRED = object()
 
 
-class _DataclassFields:
-    """Made when `dataclasses.fields` or `dataclasses.replace` asks for them."""
+class _DataclassAttribute:
+    """Taken from a real dataclass with the same fields, when `dataclasses` or `pprint` asks."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __get__(self, instance: object, owner: type["Frozen"]) -> Any:
-        from dataclasses import make_dataclass
+        from dataclasses import MISSING, field, make_dataclass
 
-        fields = vars(make_dataclass(owner.__name__, owner._defaults))["__dataclass_fields__"]
-        owner.__dataclass_fields__ = fields
-        return fields
+        types = {
+            name: kind
+            for base in reversed(owner.__mro__)
+            for name, kind in getattr(base, "__annotations__", {}).items()
+        }
+        fields = []
+        for name, value in owner._defaults.items():
+            default, is_public = MISSING if value is _REQUIRED else value, name[0] != "_"
+            options = field(default=default, compare=is_public, repr=is_public)
+            fields.append((name, types[name], options))
+        optional = [value is not _REQUIRED for value in owner._defaults.values()]
+        kw_only = optional != sorted(optional)
+        real = make_dataclass(owner.__name__, fields, frozen=True, kw_only=kw_only)
+        setattr(owner, self._name, vars(real)[self._name])
+        return vars(real)[self._name]
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -30,11 +45,14 @@ class Frozen:
     def __init_subclass__(cls) -> None:
         names = (name for name, kind in cls.__annotations__.items() if "ClassVar" not in str(kind))
         cls._defaults = cls._defaults | {name: getattr(cls, name, _REQUIRED) for name in names}
-        cls.__dataclass_fields__ = _DataclassFields()  # type: ignore[assignment]
+        for name in ("__dataclass_fields__", "__dataclass_params__", "__match_args__"):
+            setattr(cls, name, _DataclassAttribute(name))
 
-    def __init__(self, **named: object) -> None:
-        values = self._defaults | named
-        if len(values) > len(self._defaults) or _REQUIRED in values.values():
+    def __init__(self, *ordered: object, **named: object) -> None:
+        given = dict(zip(self._defaults, ordered, strict=False)) | named
+        values = self._defaults | given
+        fits = len(values) == len(self._defaults) and len(given) == len(ordered) + len(named)
+        if not fits or any(value is _REQUIRED for value in values.values()):
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._defaults)}.")
         vars(self).update(values)
 
@@ -42,6 +60,11 @@ class Frozen:
         from dataclasses import FrozenInstanceError
 
         raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        from dataclasses import FrozenInstanceError
+
+        raise FrozenInstanceError(f"cannot delete field {name!r}")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and _compared(self) == _compared(other)
@@ -59,8 +82,13 @@ F = TypeVar("F", bound=Frozen)
 
 
 def replace(instance: F, /, **changes: object) -> F:
-    return type(instance)(**{name: vars(instance)[name] for name in instance._defaults} | changes)
+    return type(instance)(**_values(instance) | changes)
 
 
 def _compared(instance: Frozen) -> dict[str, object]:
-    return {name: vars(instance)[name] for name in instance._defaults if name[0] != "_"}
+    return {name: value for name, value in _values(instance).items() if name[0] != "_"}
+
+
+def _values(instance: Frozen) -> dict[str, object]:
+    """One that an earlier version pickled has the class's defaults for the fields added since."""
+    return {name: getattr(instance, name) for name in instance._defaults}
