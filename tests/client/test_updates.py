@@ -3,12 +3,13 @@
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import permutations
 
 import pytest
 
 from hushtally.client import Response
 from hushtally.shared.upload import reports_in
-from support.devices import CLEAR_CRASHED, CLEAR_THEME, App
+from support.devices import CLEAR_CRASHED, CLEAR_THEME, App, event
 from support.reference import ROOT
 
 CHANGED = CLEAR_THEME.replace('"a"', '"z", "a"')
@@ -123,3 +124,40 @@ def test_the_golden_running_totals_and_fallbacks_carry_on(tmp_path):
     app.run()
     bits = {report.metric: report.bits[0] for report in app.sent()}
     assert bits == {"runs": 2, "plugins": 1 << 1, "theme": 1}
+
+
+@pytest.mark.parametrize("keys", ["", "sample_rate = 0.5", 'send = "after_run"'])
+@pytest.mark.parametrize("lengths", list(permutations(("day", "week", "month"), 2)), ids="-".join)
+def test_an_update_of_the_period_s_length_stops_nothing(tmp_path, lengths, keys):
+    """The length is not in the fingerprint, and all three periods begin on this day."""
+    app = App(tmp_path, event("other"))
+    app.now = datetime(2030, 4, 1, tzinfo=UTC).timestamp()
+    for length, days in zip((*lengths, lengths[1]), (9, 25, 0), strict=True):
+        app.declare(event("other") + event("m", 1, f'period = "{length}"\n{keys}'))
+        app.run(m=True)
+        app.wait(days)
+    periods = [report.period for report in app.sent("m")]
+    assert (len(app.sent("other")), len(set(periods))) == (2, len(periods))
+
+
+def test_a_rollback_within_a_sampled_period_sends_the_answer_that_was_paid_for(tmp_path):
+    old, new = (event("m", epsilon, "sample_rate = 0.999999999") for epsilon in (1, 2))
+    app = App(tmp_path, old)
+    for toml in (old, new, old):
+        app.declare(toml)
+        app.run(m=True)
+    app.wait()
+    with app.open() as client:
+        assert client.privacy_spent().epsilon == 2 + 1
+    app.declare(new)
+    assert [report.fingerprint for report in app.sent()] == [app.metrics["m"].fingerprint]
+
+
+def test_an_update_that_takes_after_run_away_does_not_report_the_period_again(tmp_path):
+    app = App(tmp_path, event("m", 1, 'send = "after_run"'))
+    app.run()
+    app.declare(event("m", 2))
+    for _ in range(3):
+        app.run()
+        app.wait()
+    assert [report.period for report in app.sent()] == ["2030-01-07", "2030-01-08"]

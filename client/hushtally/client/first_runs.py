@@ -18,13 +18,15 @@ AFTER_RUN = "after_run"
 def claim(database: Database, metrics: Sequence[Metric], day: date, run: AppRun) -> list[Metric]:
     """Take the day's periods that no run has yet. Gives the metrics whose period may open."""
     allowed = []
+    # An update that takes `after_run` away must not report the period again.
+    claimed = {name for (name,) in database.execute("SELECT DISTINCT metric FROM first_runs")}
     for metric in metrics:
-        if metric.send == AFTER_RUN:
+        if metric.send == AFTER_RUN or metric.name in claimed:
             first = _first_run(database, metric, day)
-            if first is None:
+            if first is None and metric.send == AFTER_RUN:
                 row = (*_key(metric, day), metric.fingerprint, run.id)
                 database.execute("REPLACE INTO first_runs VALUES (?, ?, ?, ?, ?)", row)
-            elif first[0] != metric.fingerprint:
+            elif first and first[0] != metric.fingerprint:
                 continue  # The first run had an earlier version, and a device counts once.
         allowed.append(metric)
     return allowed

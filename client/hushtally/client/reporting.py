@@ -18,7 +18,7 @@ from hushtally.client.state import Database
 from hushtally.shared.budget import Budget, Cost
 from hushtally.shared.costs import cost_of_report, value_limit
 from hushtally.shared.metric import Metric
-from hushtally.shared.periods import period_end, period_holding
+from hushtally.shared.periods import PERIODS, period_end, period_holding
 from hushtally.shared.report import Report
 from hushtally.shared.sampling import ONCE
 from hushtally.shared.upload import expiry
@@ -28,6 +28,8 @@ WITHDRAWN = "withdrawn"
 """Paid for, but consent ended before it was queued, or a wrong clock opened it."""
 CLOSED = "closed"
 """Queued, or not in the sample."""
+CANCELLED = "cancelled"
+"""Never to be queued, and refunded: another version of the metric took the period over."""
 IN_PANEL = "in panel"
 """Drawn for good, in the row of the period ONCE."""
 _COHORT_BYTES = 4
@@ -71,9 +73,10 @@ def open_periods(
     budget: Budget | None,
 ) -> list[str]:
     """Pay for each metric's report on this day's period. Names those that are over budget."""
-    query = "SELECT fingerprint, period, status FROM periods WHERE ends > ?"
-    statuses = {(row[0], row[1]): row[2] for row in database.execute(query, (str(day),))}
-    periods = {kind: period_holding(kind, day) for kind in {metric.period for metric in metrics}}
+    periods = {kind: period_holding(kind, day) for kind in PERIODS}
+    # By name, not by end: before an update, a shorter period may have begun on the same day.
+    query = "SELECT fingerprint, period, status FROM periods WHERE period IN (:day, :week, :month)"
+    statuses = {(row[0], row[1]): row[2] for row in database.execute(query, periods)}
     _refund_replaced(database, metrics, day, statuses)
     over_budget = []
     for metric in metrics:
@@ -115,7 +118,7 @@ def store_fallbacks(database: Database, metrics: Sequence[Metric], secret: bytes
 def keep(database: Database, pending: PendingValue, secret: bytes) -> None:
     """Store a value as a noisy response. That opens no period, and reveals and costs nothing."""
     metric, key = pending.metric, (pending.metric.fingerprint, pending.period)
-    if _status(database, metric, pending.period) == CLOSED:
+    if _status(database, metric, pending.period) in (CLOSED, CANCELLED):
         return
     ends = period_end(metric.period, date.fromisoformat(pending.period))
     encoder = Encoder(metric, secret)
@@ -238,10 +241,10 @@ def _fallbacks_of_replaced(
     if not stored or not successor or due.fingerprint in outbox.retired(database):
         return None
     others = database.execute(
-        """SELECT 1 FROM periods WHERE period = :period AND ends = :ends AND (fingerprint = :new
-        OR status = :closed
+        f"""SELECT 1 FROM periods WHERE period = :period AND ends = :ends
+        AND (fingerprint = :new AND status != '{CANCELLED}' OR status = '{CLOSED}'
         AND fingerprint IN (SELECT fingerprint FROM accounts WHERE metric = :name))""",
-        due._asdict() | {"new": successor.fingerprint, "closed": CLOSED, "name": stored.metric},
+        due._asdict() | {"new": successor.fingerprint, "name": stored.metric},
     )
     # A device counts once in a period, and a report that was promised a crowd needs a shuffler.
     if others.fetchone() or (stored.cohort is None and not successor.crowd):
@@ -250,8 +253,8 @@ def _fallbacks_of_replaced(
     return stored
 
 
-def _close(database: Database, due: _DuePeriod) -> None:
-    _set_status(database, due.fingerprint, due.period, CLOSED)
+def _close(database: Database, due: _DuePeriod, status: str = CLOSED) -> None:
+    _set_status(database, due.fingerprint, due.period, status)
     database.execute("DELETE FROM kept WHERE fingerprint = ? AND period = ?", due[:2])
 
 
@@ -293,7 +296,7 @@ def _refund_replaced(
             continue
         length = successor.period
         if (period, ends) == (period_holding(length, day), str(period_end(length, day))):
-            _close(database, _DuePeriod(fingerprint, period, ends, "", None, None))
+            _close(database, _DuePeriod(fingerprint, period, ends, "", None, None), CANCELLED)
             ledger.refund(database, fingerprint, charged, Cost(*map(Fraction, cost)))
 
 
