@@ -59,6 +59,7 @@ nav:
       - explanation/threat-model.md
       - explanation/client.md
       - explanation/results.md
+      - explanation/trends.md
       - explanation/methods.md
       - explanation/proofs.md
       - explanation/central-proofs.md

@@ -1,7 +1,7 @@
 """When a metric's reports arrived, and so which parts of two periods can be compared.
 
 Heavy users report soonest, so a young period is a biased sample of its devices. An earlier period,
-cut back to what it held at the same age, has the same bias. docs/operations.md has more.
+cut back to what it held at the same age, has the same bias. docs/how-to/publish.md has more.
 """
 
 from collections import Counter
