@@ -109,7 +109,7 @@ def command(
     except BusyError:
         raise  # The run that holds the lock writes the file.
     except Exception:
-        with suppress(OSError, InputError):  # The first cause is the one to show.
+        with suppress(InputError):  # The first cause is the one to show.
             _write_prometheus(target, given["out"], problems=1)
         raise
     _write_prometheus(target, given["out"], len(summary.problems))
@@ -132,7 +132,10 @@ def _write_prometheus(target: Location | None, out: str, problems: int) -> None:
     if target:
         from hushtally.aggregator.output.prometheus import write_prometheus  # Slow to import.
 
-        write_prometheus(target, locate(out), problems)
+        try:
+            write_prometheus(target, locate(out), problems)
+        except OSError as error:
+            raise InputError(f"--prometheus {target}: cannot be written: {error}") from None
 
 
 def _run_options(
