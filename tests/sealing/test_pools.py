@@ -16,6 +16,7 @@ from hushtally.aggregator.shuffler import pools as pools_module
 from hushtally.aggregator.shuffler.labels import PoolLabel, SealedReport
 from hushtally.aggregator.shuffler.pools import Pools
 from hushtally.aggregator.shuffler.release import PoolTraffic, batch_sizes
+from hushtally.aggregator.shuffler.senders import SenderLimit
 
 START = date(2030, 1, 1)
 
@@ -104,3 +105,23 @@ def test_every_order_is_as_likely(tmp_path):
         release(pools, 30)
         orders = Counter(map(tuple, contents(pools)))
     assert chisquare([orders[order] for order in permutations(range(3))]).pvalue > 1e-7
+
+
+def test_the_collector_is_told_one_count_for_all_segments_and_a_retry_is_the_same(tmp_path):
+    with closing(Pools(tmp_path)) as pools:
+        for size in (1, 2, 3):
+            add(pools, label(10)._replace(segments=str(size)), range(size))
+        release(pools, 30)
+        (notice,) = pools.notices()
+        add(pools, label(10), range(4))
+        release(pools, 30)
+        assert notice in pools.notices()
+        assert sorted(each.dropped for each in pools.notices()) == [4, 6]
+
+
+def test_one_sender_cannot_fill_a_crowd_by_sending_every_day():
+    senders, monthly = SenderLimit(None, ()), label(10_000)._replace(expires="2030-03-03")
+    days = [START + timedelta(days=day) for day in range(61)]
+    taken = [sum(senders.admits("192.0.2.1", monthly, day) for _ in range(110)) for day in days]
+    assert taken == [100] * 5 + [0] * 56
+    assert senders.admits("192.0.2.2", monthly, days[-1])

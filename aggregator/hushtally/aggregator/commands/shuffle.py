@@ -14,6 +14,7 @@ from hushtally.aggregator.shuffler.app import ShufflerSettings, shuffle
 from hushtally.aggregator.shuffler.forwarding import Forwarder
 from hushtally.aggregator.shuffler.senders import (
     CROWD_FRACTION,
+    DAYS_OF_LIMIT,
     MIN_DEFAULT_LIMIT,
     Network,
     SenderLimit,
@@ -46,7 +47,8 @@ DAY_SECONDS = 86_400
     "--sender-limit",
     type=click.IntRange(1, 1 << 31),
     metavar="N",
-    help="Reports of one metric and period that one address may send in a day.  "
+    help="Reports of one metric and period that one address may send in a day. In all, "
+    f"it may send {DAYS_OF_LIMIT} times as many.  "
     f"[default: 1/{CROWD_FRACTION} of the crowd and at least {MIN_DEFAULT_LIMIT}; "
     "no limit for 127.0.0.1]",
 )

@@ -28,6 +28,7 @@ PIECE_BYTES = 1 << 18
 BUCKET_BYTES = 1 << 24
 """About as much as is ever shuffled in memory."""
 
+_UNSENT = "unsent "
 _LABEL = ", ".join(PoolLabel._fields)
 _LABEL_VALUES = ", ".join("?" * len(PoolLabel._fields))
 _ARRIVALS = ", ".join(PoolTraffic._fields)
@@ -149,6 +150,12 @@ class Pools:
             self._drop(batch.id, batch.label, batch.reports if is_dropped else 0)
 
     def notices(self) -> list[DropNotice]:
+        """Each is fixed from here on, so that a retry is counted once."""
+        with self._spool.transaction():
+            self._execute(
+                f"UPDATE dropped SET id = lower(hex(randomblob({ID_BYTES}))) WHERE id LIKE ?",
+                (f"{_UNSENT}%",),
+            )
         return [DropNotice(*row) for row in self._execute("SELECT * FROM dropped ORDER BY id")]
 
     def remove_notice(self, notice: DropNotice) -> None:
@@ -250,8 +257,13 @@ class Pools:
     def _drop(self, owner: str, label: PoolLabel, count: int) -> None:
         self._execute("DELETE FROM pieces WHERE owner = ?", (owner,))
         if count:
-            notice = (secrets.token_hex(ID_BYTES), label.metric, label.fingerprint, label.period)
-            self._execute("INSERT INTO dropped VALUES (?, ?, ?, ?, ?)", (*notice, count))
+            # One sum for a period: a count for each pool would show the size of each small segment.
+            labels = (label.metric, label.fingerprint, label.period)
+            self._execute(
+                "INSERT INTO dropped VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET dropped = dropped + excluded.dropped",
+                (_UNSENT + "/".join(labels), *labels, count),
+            )
 
 
 def _pieces(database: sqlite3.Connection, owner: str) -> Iterator[tuple[int, bytes]]:

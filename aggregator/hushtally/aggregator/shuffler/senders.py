@@ -1,8 +1,9 @@
 """The limit on reports from one sender. Its counts are in memory only, and name no address."""
 
 import logging
+import mmap
 import os
-from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -15,6 +16,8 @@ Network = IPv4Network | IPv6Network
 
 CROWD_FRACTION = 100
 MIN_DEFAULT_LIMIT = 20
+DAYS_OF_LIMIT = 5
+"""A period is open for up to two months, so a daily limit alone would admit most of a crowd."""
 _COUNTERS = 1 << 23
 _IPV6_PREFIX_BYTES = 8
 _LOCAL = ("127.0.0.1", "::1")
@@ -26,19 +29,27 @@ _LOCAL_WARNING = (
 log = logging.getLogger(__name__)
 
 
-class SenderLimit:
-    """Counts each sender's reports of one version and period, afresh every day.
+class _Counters:
+    """A fixed table under a salted hash. A collision can only lower a limit."""
 
-    The counters are a fixed table under a salted hash. A collision can only lower a limit.
-    """
+    def __init__(self) -> None:
+        self._salt = os.urandom(16).hex()
+        self.counts = memoryview(mmap.mmap(-1, 4 * _COUNTERS)).cast("I")
+
+    def cell(self, key: str) -> int:
+        return hash(self._salt + key) % _COUNTERS
+
+
+class SenderLimit:
+    """Counts each sender's reports of one version and period: in a day, and in all."""
 
     def __init__(self, limit: int | None, proxies: Sequence[Network]) -> None:
         self._limit = limit
         self._proxies = proxies
         self._has_warned = False
         self._day = date.min
-        self._salt = ""
-        self._counts = array("I")
+        self._today = _Counters()
+        self._by_expiry_month = defaultdict[str, _Counters](_Counters)
 
     def sender_of(self, scope: Scope) -> str | None:
         """None for a sender that has no limit."""
@@ -55,13 +66,17 @@ class SenderLimit:
 
     def admits(self, sender: str, label: PoolLabel, today: date) -> bool:
         if today != self._day:
-            self._day, self._salt = today, os.urandom(16).hex()
-            self._counts = array("I", [0]) * _COUNTERS
-        cell = hash(f"{self._salt}{label.fingerprint}{label.period}{sender}") % _COUNTERS
+            self._day, self._today = today, _Counters()
+            for month in [each for each in self._by_expiry_month if each < f"{today:%Y-%m}"]:
+                del self._by_expiry_month[month]
+        key = f"{label.fingerprint}{label.period}{sender}"
         limit = self._limit or max(MIN_DEFAULT_LIMIT, label.crowd // CROWD_FRACTION)
-        if self._counts[cell] >= limit:
+        daily, overall = self._today, self._by_expiry_month[label.expires[:7]]
+        in_day, in_all = daily.cell(key), overall.cell(key)
+        if daily.counts[in_day] >= limit or overall.counts[in_all] >= DAYS_OF_LIMIT * limit:
             return False
-        self._counts[cell] += 1
+        daily.counts[in_day] += 1
+        overall.counts[in_all] += 1
         return True
 
     def _behind_proxies(self, peer: str, scope: Scope) -> str:
