@@ -75,6 +75,15 @@ class Job:
         ours.unlink()
         return theirs
 
+    def add_released(self, *arguments, **keys):
+        """As `add`, but as the first release wrote it: with no id but its name."""
+        file = self.add(*arguments, **keys)
+        table = pq.ParquetFile(file).read().replace_schema_metadata()
+        with pq.ParquetWriter(file, table.schema) as writer:
+            writer.write_table(table.take(self._rng.permutation(len(table))))
+            writer.add_key_value_metadata({"hushtally.reports": str(len(table))})
+        return file
+
     def arguments(self, *more, command="run"):
         places = ["--metrics", self.metrics_file, "--store", self.store, "--out", self.out]
         return [command, *map(str, [*places, *more])]
@@ -123,7 +132,7 @@ def age(*files, days=100):
         os.utime(file, (moment, moment))
 
 
-def merge(files, parts=1, footer=True):
+def merge(files, parts=1, footer=True, prefix="part-"):
     """Write the files' rows anew, shuffled, as a compaction would.
 
     pyarrow carries the first file's footer over, and DuckDB and Spark do not.
@@ -131,7 +140,7 @@ def merge(files, parts=1, footer=True):
     table = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
     table = table if footer else table.replace_schema_metadata()
     order = np.random.default_rng(2).permutation(len(table))
-    written = [files[0].with_name(f"part-{secrets.token_hex(4)}.parquet") for _ in range(parts)]
+    written = [files[0].with_name(f"{prefix}{secrets.token_hex(16)}.parquet") for _ in range(parts)]
     for file, rows in zip(written, np.array_split(order, parts), strict=True):
         pq.write_table(table.take(rows), file)
     return written

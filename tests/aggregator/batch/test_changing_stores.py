@@ -201,6 +201,48 @@ def test_one_part_of_a_compaction_is_known_by_its_rows(job):
     assert job.reports("homepage") == 2000
 
 
+def test_one_part_of_a_compaction_of_few_bits_is_not_added(job, counted):
+    first, *rest = merge(counted, parts=8, footer=False)
+    unfinished = [part.rename(part.with_name(f".{part.name}")) for part in rest]
+    assert str(first) in held_back(job)["files"]
+    for part, finished in zip(unfinished, rest, strict=True):
+        part.rename(finished)
+    delete(*counted)
+    job.run()
+    assert_follows_the_store(job)
+
+
+@pytest.mark.parametrize("files", [1, 3])
+def test_the_first_releases_files_rewritten_under_names_like_ids_count_once(job, files):
+    counted = [job.add_released() for _ in range(files)]
+    job.run()
+    merge(counted, parts=files, prefix="")
+    delete(*counted)
+    job.add_released(7)
+    job.run()
+    assert_follows_the_store(job)
+
+
+@pytest.mark.parametrize(
+    ("move", "reports"), [(os.rename, 2), (os.rename, 500), (shutil.copy, 500)]
+)
+def test_the_first_releases_file_under_another_id_counts_once(job, move, reports):
+    file = job.add_released(reports)
+    job.run()
+    move(file, file.with_name(f"{'a' * 32}.parquet"))
+    for flags in ((), ("--recount", PERIOD)):
+        job.run(*flags)
+        assert job.reports() == reports
+
+
+def test_the_first_releases_files_with_equal_tallies_all_count(job):
+    job.metrics_file.write_text(METRICS.replace("2.0", "20.0"))
+    for total in (1, 2, 3):
+        job.add_released(1, shares=(1, 0, 0))
+        job.run()
+        assert job.reports() == total
+
+
 @pytest.mark.parametrize(("metric", "reports"), [("theme", 300), ("homepage", 5000)])
 def test_another_tools_file_is_added_if_it_cannot_hold_a_counted_one(job, metric, reports):
     job.add(metric=metric)

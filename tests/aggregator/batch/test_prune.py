@@ -1,14 +1,20 @@
 """`hushtally prune`, on a disk. test_s3.py has the same in an object store."""
 
 import shutil
+import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPException
 
 import pyarrow.parquet as pq
 import pytest
 
 from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.io.locations import locate
+from hushtally.client import Encoder, load_metrics
+from support.collector import Collector, body_of, wait_until
 from support.job import DAY, METRICS, check_prune_killed_at_each_step, merge
 from support.reference import ROOT
 
@@ -156,23 +162,33 @@ def test_it_may_be_killed_before_any_step(job):
     check_prune_killed_at_each_step(job)
 
 
-def test_beside_a_writer(job):
-    job.add(10, day=days_ago(1))
-    written, stop = [10], threading.Event()
+def test_beside_a_collector_that_is_killed(job, tmp_path):
+    theme = load_metrics(job.metrics_file)["theme"]
+    report = Encoder(theme, bytes(32)).encode("dark")
+    collector = Collector(tmp_path, job.metrics_file, options=["--drain-every", "1"])
+    taken, stop = [], threading.Event()
 
-    def write():
-        while not stop.wait(0.01) and len(written) < 200:
-            job.add(10, day=days_ago(1))
-            written.append(10)
+    def send():
+        body = body_of(report)
+        while not stop.wait(0.005):
+            with suppress(OSError, HTTPException):  # The same body is tried again.
+                taken.append(collector.post(body)[0])
+                body = body_of(report)
+        taken.append(collector.post(body)[0])
 
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        for keep_days in (10_000, 10_000, 0, 10_000):
-            job.run()
-            job.prune("--compact", keep_days=keep_days)
-    finally:
-        stop.set()
-        writer.join()
-    job.run()
-    assert job.reports() == sum(written)
+    with collector, ThreadPoolExecutor(1) as pool:
+        sender = pool.submit(send)
+        try:
+            for keep_days in (10_000, 0):
+                wait_until(lambda: len(job.files()) > 1)
+                job.run()
+                if not keep_days:
+                    collector.stop(signal.SIGKILL)
+                    collector.start()
+                job.prune("--compact", keep_days=keep_days)
+        finally:
+            stop.set()
+        sender.result()
+        assert collector.stop() == 0
+    assert set(taken) == {204}
+    assert (job.run()["ok"], job.reports()) == (True, len(taken))

@@ -1,5 +1,6 @@
 """What a report file's footer says of where its reports came from, and on which day."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,8 @@ class Origin(NamedTuple):
     """The files that `prune` merged into it: their names, and sizes unless the name is an id."""
     copied_from: frozenset[str] | None = None
     """Set if another tool carried a footer over to other rows: the ids in that footer."""
+    is_named_only: bool = False
+    """Its id is only its name, so a copy under another such name would seem to be new."""
 
     def day_of(self, row_group: int) -> str | None:
         return self.received[min(row_group, len(self.received) - 1)] if self.received else None
@@ -53,9 +56,12 @@ def origin_of(file: pq.ParquetFile, name: str) -> Origin:
             return Origin()
     if _COUNT_KEY not in keys:
         return Origin()
-    if keys[_COUNT_KEY] != str(metadata.num_rows).encode():
+    # Hushtally adds the count last. A tool that carries it over also stores it in the schema.
+    is_carried_over = _COUNT_KEY in base64.b64decode(keys.get(b"ARROW:schema", b""))
+    if is_carried_over or keys[_COUNT_KEY] != str(metadata.num_rows).encode():
         return Origin(copied_from=frozenset())
-    return Origin(frozenset(filter(None, [id_in(name)])))
+    file_id = id_in(name)
+    return Origin(frozenset([file_id]), is_named_only=True) if file_id else Origin()
 
 
 def id_in(name: str) -> str | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from hushtally.aggregator.batch.options import Deployment, Partition, Remedy
+from hushtally.aggregator.batch.state.copies import identify_copies
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.batch.state.manifest import (
     FOREIGN,
@@ -64,7 +65,8 @@ class Update:
         state = Reconciliation(before, listing)
         widened = tuple(sorted({*before.segments, *asked}))
         files, tallies = self.read_new(state, widened)
-        state.sort_by_ids(self._with_known_sources(files) if afresh else files)
+        identified = identify_copies(files, state.entries, self.deployment.store)
+        state.sort_by_ids(self._with_known_sources(identified) if afresh else identified)
         state.match_checksums()
         self._settle_unproven(state, before, remedy)
         if remedy not in (Remedy.IGNORE, Remedy.RECOUNT):
@@ -168,9 +170,13 @@ class Update:
         origins = [each.origin for each in state.unproven]
         is_merged = any(origin.copied_from is not None for origin in origins)
         is_related = any(o.sources or counted & (o.copied_from or frozenset()) for o in origins)
+        # Unless other tools write this period's reports, it may be one part of a compaction.
+        is_expected = is_first_count or any(
+            all(each.startswith(FOREIGN) for each in entry.sources) for entry in state.counted
+        )
         return (
             found.beyond_coincidence
-            or (found.mostly_old and is_related)
+            or (found.mostly_old and (is_related or not is_expected))
             or (found.holds_a_file and (is_merged or not is_first_count))
         )
 
