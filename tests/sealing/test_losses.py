@@ -2,12 +2,18 @@
 
 import json
 import os
+import shutil
 from datetime import timedelta
 
 import pyarrow.parquet as pq
+import pytest
 
-from hushtally.aggregator import analyze
+from hushtally.aggregator import analyze, load_metrics
+from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.reports.losses import Losses, note_losses
+from hushtally.shared.shuffling import Shuffle, central_epsilon
 from support.commands import hushtally
+from support.job import DAY, METRICS, Job
 from support.sealing import CROWD, Deployment, post, today
 
 
@@ -39,7 +45,8 @@ def test_the_results_say_what_was_lost(tmp_path):
     codes = {"reports_dropped", "reports_invalid", "small_crowd"}
     assert codes <= set(overview[None]["warning_codes"].split())
     assert "dropped 11 report(s) over all segments" in overview["linux"]["warnings"]
-    assert "central epsilon does not hold" in (out / "index.html").read_text()
+    assert "central epsilons of the smaller crowd" in (out / "index.html").read_text()
+    assert overview[None]["crowd"] == CROWD - 1
     notices = json.loads((out / "summary.json").read_text())["notices"]
     assert [n["kind"] for n in notices if n["period"] == str(earlier)] == ["reports_dropped"]
 
@@ -49,3 +56,42 @@ def test_the_results_say_what_was_lost(tmp_path):
     assert "dropped 11 report(s)" in hushtally("decode", period, *chosen).stderr
     (result,) = analyze(collector.store, site.metrics_file, "serial", since=today(), roll_up="all")
     assert result.dropped == 11
+
+
+@pytest.fixture
+def job(tmp_path):
+    job = Job(tmp_path)
+    job.metrics_file.write_text(METRICS.replace("2.0\n", "2.0\ncrowd = 1000\n", 1))
+    job.add()
+    return job
+
+
+def note(job, losses):
+    fingerprint = load_metrics(job.metrics_file)["theme"].fingerprint
+    note_losses(locate(job.store), fingerprint, DAY, os.urandom(16).hex(), losses)
+
+
+@pytest.mark.parametrize("valid", [1, 300, 1200])
+def test_the_central_epsilon_is_that_of_the_valid_reports(job, valid):
+    job.run()
+    (declared,) = job.rows("overview")
+    note(job, Losses(invalid=999, smallest_batch=valid))
+    job.run()
+    (row,) = job.rows("overview")
+    crowd = min(valid, 1000)
+    assert row["crowd"] == crowd
+    assert row["central_epsilon"] == central_epsilon({Shuffle(2, crowd): 1}, 1e-6)
+    assert (row["yearly_central_epsilon"] > declared["yearly_central_epsilon"]) == (valid < 1000)
+
+
+def test_losses_outlast_retention_and_prune_removes_only_those_that_a_run_has_seen(job):
+    note(job, Losses(dropped=5))
+    job.run()
+    note(job, Losses(dropped=2))
+    for keep_days, left in ((10_000, 2), (45, 1)):
+        job.prune(keep_days=keep_days)
+        assert len(list((job.store / "_shuffled").iterdir())) == left
+    job.run()
+    shutil.rmtree(job.store / "_shuffled")
+    job.run()
+    assert [row["dropped"] for row in job.rows("overview")] == [7]

@@ -1,7 +1,7 @@
 """What the metrics of a file guarantee after shuffling, and the trust that it needs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hushtally.shared.arithmetic import exact
@@ -34,32 +34,37 @@ class ShuffledGuarantees(NamedTuple):
     yearly_central_delta: float
 
 
-def shuffled_guarantees(metric: Metric) -> ShuffledGuarantees | None:
+def shuffled_guarantees(metric: Metric, crowd: int | None = None) -> ShuffledGuarantees | None:
+    """`crowd` stands in for the declared one, where batches fell short of it."""
     # A retired version's reports were sent while it was live.
     others = [each for each in metric._file if each.name != metric.name]
     file = [*others, replace(metric, retired=False)]
-    period = period_guarantee(metric)
-    if not (metric.crowd and period and (year := yearly_guarantee(file))):
+    crowd = crowd or metric.crowd
+    period = period_guarantee(metric, crowd)
+    if not (crowd and period and (year := yearly_guarantee(file, {metric.name: crowd}))):
         return None
-    return ShuffledGuarantees(metric.crowd, *period, float(yearly_cost(file).epsilon), *year)
+    return ShuffledGuarantees(crowd, *period, float(yearly_cost(file).epsilon), *year)
 
 
-def period_guarantee(metric: Metric) -> CentralGuarantee | None:
+def period_guarantee(metric: Metric, crowd: int | None = None) -> CentralGuarantee | None:
     """Of one report. None if the metric is not shuffled."""
     if not (metric.crowd and metric.sealing):
         return None
     delta = metric.sealing.delta
-    epsilon = central_epsilon({Shuffle(metric.epsilon, metric.crowd): 1}, delta)
+    epsilon = central_epsilon({Shuffle(metric.epsilon, crowd or metric.crowd): 1}, delta)
     return CentralGuarantee(epsilon, delta)
 
 
-def yearly_guarantee(metrics: Iterable[Metric]) -> CentralGuarantee | None:
+def yearly_guarantee(
+    metrics: Iterable[Metric], crowds: Mapping[str, int] = {}
+) -> CentralGuarantee | None:
     """Of all these metrics in a calendar year. None if none of them is shuffled."""
     live = [metric for metric in metrics if not metric.retired]
     reports: Counter[Shuffle] = Counter()
     for metric in live:
         if metric.crowd:
-            reports[Shuffle(metric.epsilon, metric.crowd)] += most_charges(metric)
+            crowd = crowds.get(metric.name, metric.crowd)
+            reports[Shuffle(metric.epsilon, crowd)] += most_charges(metric)
     if not reports:
         return None
     delta = min(metric.sealing.delta for metric in live if metric.sealing)

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from hushtally.aggregator.io.locations import Location, Path, locate
+from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import ALL_PERIODS, Result
 from hushtally.aggregator.reports.losses import Losses, read_losses
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_holding
 
@@ -41,9 +43,8 @@ class StoreLosses:
                     *loss_warnings(losses, metric.crowd, scope)
                 )
                 dropped = None if result.segments else (result.dropped or 0) + losses.dropped
-                result = replace(
-                    result, estimates=replace(result.estimates, fit=fit), dropped=dropped
-                )
+                estimates = _restated(replace(result.estimates, fit=fit), metric, losses)
+                result = replace(result, estimates=estimates, dropped=dropped)
         return result
 
     def _covers(self, result: Result, period: str) -> bool:
@@ -68,10 +69,20 @@ def loss_warnings(losses: Losses, crowd: int, scope: str = "") -> list[ResultWar
     if 0 < losses.smallest_batch < crowd:
         message = (
             f"A batch had only {losses.smallest_batch:,} valid reports, under the crowd of "
-            f"{crowd:,}, so the stated central epsilon does not hold for them."
+            f"{crowd:,}, so this result states the central epsilons of the smaller crowd. The "
+            "yearly central epsilon in other results does not allow for it."
         )
         warnings.append(ResultWarning(WarningCode.SMALL_CROWD, message))
     return warnings
+
+
+def _restated(estimates: Estimates, metric: Metric, losses: Losses) -> Estimates:
+    """Invalid reports hide nobody, so the guarantee is that of the valid ones."""
+    is_short = estimates.crowd and 0 < losses.smallest_batch < (metric.crowd or 0)
+    weaker = shuffled_guarantees(metric, losses.smallest_batch) if is_short else None
+    if weaker and weaker.central_epsilon >= (estimates.central_epsilon or 0):
+        return replace(estimates, **weaker._asdict())
+    return estimates
 
 
 def _store_of(place: Location) -> Location:

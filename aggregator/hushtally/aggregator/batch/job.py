@@ -13,7 +13,7 @@ from hushtally.aggregator.batch.results import MetricResults
 from hushtally.aggregator.batch.source import ResultSource
 from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
 from hushtally.aggregator.batch.state.lock import locked
-from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
+from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER, Manifests, listing_digest
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.replaced import ReplacedTallies
 from hushtally.aggregator.batch.state.update import UnprovenFilesError, Update
@@ -23,6 +23,7 @@ from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location
 from hushtally.aggregator.io.lock import BusyError
 from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.aggregator.io.progress import progress_bar
+from hushtally.aggregator.reports.losses import copy_notes
 from hushtally.aggregator.tallying.counting import Workers
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
@@ -54,6 +55,7 @@ def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
     manifests = Manifests(options.state)
     _restore(options, manifests, summary)
     _update(options, manifests, workers, summary)
+    copy_notes(options.store, options.state / TALLIES_FOLDER)
     _note_missing_roll_ups(options, summary)
     cache = Cache(options.state)
     decoders = {name: MetricResults(options, name, manifests) for name in options.metrics}

@@ -14,7 +14,7 @@ from datetime import date, timedelta
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.listing import ListedFile, list_folder, list_store
 from hushtally.aggregator.batch.state.lock import locked
-from hushtally.aggregator.batch.state.manifest import Entry, Manifests
+from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER, Entry, Manifests
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.reconcile import Reconciliation, sources_of
 from hushtally.aggregator.batch.state.update import Update
@@ -23,6 +23,7 @@ from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.compaction import DRAFT, compact, mergeable
 from hushtally.aggregator.reports.listing import StoredFile
+from hushtally.aggregator.reports.losses import remove_copied_notes
 from hushtally.aggregator.reports.origin import COMPACTED_PREFIX, origin_of
 from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.tallying.groups import Grouping
@@ -97,7 +98,18 @@ def prune(options: PruneOptions, wait_seconds: float, say: Callable[[str], objec
                     report = summary.notice if type(error) is _NotCountedError else summary.problem
                     report(Issue("not_pruned", message, *partition))
                 bar.update()
+        if not options.dry_run:
+            _remove_expired_notes(options)
     return summary
+
+
+def _remove_expired_notes(options: PruneOptions) -> None:
+    names = {fingerprint: name for name, each in options.metrics.items() for fingerprint in each}
+
+    def is_due(fingerprint: str, period: str) -> bool:
+        return fingerprint in names and options.is_expired(Partition(names[fingerprint], period))
+
+    remove_copied_notes(options.store, options.state / TALLIES_FOLDER, is_due)
 
 
 @dataclass

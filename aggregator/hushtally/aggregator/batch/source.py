@@ -13,6 +13,7 @@ from hushtally.aggregator.batch.blocks import Block, NamedTable
 from hushtally.aggregator.batch.cache import Cache, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.results import MetricResults
+from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER
 from hushtally.aggregator.batch.tables import empty_tables, pooled_tables_of, tables_of
 from hushtally.aggregator.batch.windows import Window
 from hushtally.aggregator.model.result import Result
@@ -33,7 +34,7 @@ class ResultSource:
         self._by_cut = {key.window._replace(periods=()): key for key in keys}
         self._entry = lru_cache(2)(self._read)
         metrics = [metric for versions in options.metrics.values() for metric in versions.values()]
-        self.losses = StoreLosses([options.store], metrics)
+        self.losses = StoreLosses([options.store, options.state / TALLIES_FOLDER], metrics)
         # Tables and the dashboard also show keys that leave the fingerprint alone.
         self.described = {name: repr(versions) for name, versions in options.metrics.items()}
         self._baseline = lru_cache(1)(self._read_baseline)

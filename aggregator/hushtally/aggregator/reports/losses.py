@@ -4,7 +4,7 @@ Each note is an empty file whose name holds its counts, so that one listing read
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from hushtally.aggregator.io.locations import Location, whole_file
@@ -43,8 +43,30 @@ def note_losses(store: Location, fingerprint: str, period: str, name: str, losse
 def read_losses(stores: Iterable[Location]) -> dict[tuple[str, str], Losses]:
     """By fingerprint and period."""
     notes: dict[tuple[str, str], list[Losses]] = {}
-    names = {info.base_name for store in stores for info in (store / LOSSES_FOLDER).children()}
-    for match in filter(None, map(_NOTE.fullmatch, sorted(names))):
+    for match in _notes_in(*stores).values():
         period, fingerprint, *counts = match.groups()
         notes.setdefault((fingerprint, period), []).append(Losses(*map(int, counts)))
     return {key: Losses.total(parts) for key, parts in notes.items()}
+
+
+def copy_notes(store: Location, copies: Location) -> None:
+    """So that they outlast the store's retention, as tallies do."""
+    if names := _notes_in(store).keys():
+        for name in names - _notes_in(copies).keys():
+            with whole_file(copies / LOSSES_FOLDER / name):
+                pass
+
+
+def remove_copied_notes(
+    store: Location, copies: Location, is_due: Callable[[str, str], bool]
+) -> None:
+    """`is_due` takes a fingerprint and a period."""
+    copied = _notes_in(copies)
+    for name, note in _notes_in(store).items():
+        if name in copied and is_due(note[2], note[1]):
+            (store / LOSSES_FOLDER / name).remove()
+
+
+def _notes_in(*stores: Location) -> dict[str, re.Match[str]]:
+    names = {info.base_name for store in stores for info in (store / LOSSES_FOLDER).children()}
+    return {name: note for name in sorted(names) if (note := _NOTE.fullmatch(name))}

@@ -27,6 +27,7 @@ from hushtally.aggregator.tallying.tally_file import read_slices, write_tallies
 from hushtally.shared.errors import InputError
 
 MANIFEST_FORMAT = 1
+TALLIES_FOLDER = "tallies"
 MANIFEST_SUFFIX = ".json.gz"
 TALLY_SUFFIX = ".parquet"
 FOREIGN = "~"
@@ -97,7 +98,7 @@ class Manifests:
     """The stored state of all partitions, as it stood when this was made or last saved."""
 
     def __init__(self, state: Location) -> None:
-        self._root = state / "tallies"
+        self._root = state / TALLIES_FOLDER
         self.versions = {each: version for each, version, _ in sorted(manifests_in(self._root))}
 
     def manifest(self, partition: Partition) -> Manifest:
