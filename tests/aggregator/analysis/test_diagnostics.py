@@ -34,6 +34,7 @@ from hushtally.simulations.trials.dishonest import (
 )
 from support.commands import hushtally
 from support.metrics import define_metric
+from support.reference import ROOT
 
 UNARY = {"kind": "category", "mechanism": "unary", "values": [f"v{n}" for n in range(60)]}
 
@@ -128,6 +129,22 @@ def test_tally_files_keep_weights_and_open_without_them(rng, tmp_path):
     )
     with pytest.raises(InputError, match="weights"):
         tally(file, simulator.metric)
+
+
+def test_stored_weights_show_copies_that_the_sums_hide(tmp_path):
+    """The golden tally has 200,000 honest reports, and 4,000 copies of one with 8 bits set."""
+    metric, file = define_metric("m", epsilon=2, **UNARY), ROOT / "tests/golden/weights-1.parquet"
+    assert "exactly 8 bit(s)" in decode(tally(file, metric)).warnings[0]
+    pq.write_table(pq.read_table(file).drop_columns("weights"), tmp_path / "t.parquet")
+    assert not decode(tally(tmp_path / "t.parquet", metric)).suspect
+
+
+def test_no_interval_of_a_large_sample_is_a_point(rng):
+    simulator = example_simulator(define_metric("m", epsilon=2, **UNARY))
+    for _ in range(5):
+        drawn = draw_tally(simulator, np.array([10**6] + [0] * (len(simulator.values) - 1)), rng)
+        rows = decode(drawn).to_arrow().to_pylist()
+        assert all(row["high"] - row["low"] > 0.2 * row["std_error"] for row in rows)
 
 
 @pytest.mark.parametrize("name", sorted(set(SETUPS) - {"gaussian"}))

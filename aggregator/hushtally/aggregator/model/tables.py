@@ -16,6 +16,8 @@ from hushtally.shared.pairs import PARTS
 MAIN = ""
 """The name of the table that every fit has."""
 
+# In standard errors. No interval shrinks to a point at 0 or 1, however unlucky its estimate.
+_LEAST_WIDTH = 0.25
 _MARGIN_COLUMNS = ["value", "share", "std_error", "low", "high"]
 
 
@@ -65,6 +67,8 @@ def _share_rows(fit: ShareFit) -> pa.Table:
         low, high = widened_by_sampling(
             fit.share, low, high, fit.effective_size / fit.sampling_weight
         )
+    least = np.minimum(_LEAST_WIDTH * np.sqrt(variances), 1)
+    low, high = np.minimum(low, 1 - least), np.maximum(high, least)
     columns = {
         "value": fit.labels,
         "first": fit.first,
