@@ -1,6 +1,4 @@
 site_name: Hushtally
-# Pages link to files, so the built site can be read without a server.
-use_directory_urls: false
 
 theme:
   name: material
@@ -12,7 +10,11 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra:
+  polyfills: [assets/iframe-worker.js]
+
 plugins:
+  - offline # The built site can be read and searched without a server.
   - search:
       separator: '[\s\-_.,:()\[\]"`/=]+'
 

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.client import load_metrics
+from support.browser import chromium
 from support.reference import ROOT
 
 DOCS = ROOT / "docs"
@@ -96,12 +97,19 @@ def test_the_reference_is_complete_and_up_to_date():
 
 
 @pytest.mark.slow
-def test_the_site_builds_strictly_and_loads_nothing_from_another_host(tmp_path):
+def test_the_site_builds_strictly_and_is_searchable_offline(tmp_path):
     run_module("mkdocs", "build", "--strict", "--site-dir", tmp_path)
     remote = re.compile(r'<(?:script|link|img)\b[^>]*\b(?:src|href)="(?:https?:)?//')
     pages = list(tmp_path.rglob("*.html"))
     assert len(pages) >= len(PAGES) - 1
     assert not [page.name for page in pages if remote.search(page.read_text(encoding="utf-8"))]
+    with chromium() as tab:
+        requests = []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto((tmp_path / "how-to" / "plan.html").as_uri())
+        tab.get_by_role("textbox", name="Search").press_sequentially("Fieller")
+        tab.locator('.md-search-result a[href*="methods.html"]').first.wait_for()
+    assert all(url.startswith("file:") for url in requests)
 
 
 def run_module(*arguments):

@@ -4,7 +4,7 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
-# A chance is held as an integer threshold: it happens when a uniform 32-bit word is below it.
+# A probability is an integer threshold: the event happens when a uniform 32-bit word is below it.
 CERTAIN = 1 << 32
 
 _DIGITS = 50
@@ -24,19 +24,19 @@ def exp_below(exponent: Fraction) -> Fraction:
     return Fraction(context.next_minus(power))
 
 
-def log_above(odds: Fraction, times: int = 1) -> float:
+def log_above(ratio: Fraction, times: int = 1) -> float:
     """`times` the natural logarithm, rounded up to six places."""
     context = Context(prec=_DIGITS, rounding=ROUND_CEILING)
-    logarithm = context.next_plus(context.ln(context.divide(odds.numerator, odds.denominator)))
+    logarithm = context.next_plus(context.ln(context.divide(ratio.numerator, ratio.denominator)))
     return math.ceil(Fraction(logarithm) * times * _STATED_PLACES) / _STATED_PLACES
 
 
-def threshold_above(chance: Fraction) -> int:
-    return math.ceil(chance * CERTAIN)
+def threshold_above(probability: Fraction) -> int:
+    return math.ceil(probability * CERTAIN)
 
 
-def threshold_below(chance: Fraction) -> int:
-    return math.floor(chance * CERTAIN)
+def threshold_below(probability: Fraction) -> int:
+    return math.floor(probability * CERTAIN)
 
 
 def chance_of(threshold: int) -> Fraction:

@@ -29,7 +29,7 @@ class Stage(NamedTuple):
     drop: int
 
     def after(self, rate: Fraction) -> Fraction:
-        """The chance that a bit comes out set, if it goes in set with this chance."""
+        """The probability that a bit comes out set, if it goes in set with this probability."""
         return rate * (1 - chance_of(self.drop)) + (1 - rate) * chance_of(self.rise)
 
 
@@ -41,7 +41,7 @@ class BitNoise(NamedTuple):
     fresh: Stage
 
     def rate(self, true_bit: int) -> Fraction:
-        """The chance that a bit is sent set: RAPPOR's q* for a set bit, p* for a clear one."""
+        """The probability that a bit is sent set: RAPPOR's q* for a set bit, p* for a clear one."""
         return self.fresh.after(self.permanent.after(Fraction(true_bit)))
 
     def parameters(self) -> dict[str, object]:

@@ -27,26 +27,26 @@ def system(bound: int) -> int:
 
 
 def bernoulli_exp(rate: Fraction, below: Below = system) -> bool:
-    """True with chance exp(-rate)."""
+    """True with probability exp(-rate)."""
     if rate < 0:
         raise ValueError("the rate must not be negative")
     return _survives(rate.numerator, rate.denominator, below)
 
 
 def discrete_laplace(scale: Fraction, below: Below = system) -> int:
-    """An integer x, with chance proportional to exp(-|x| / scale)."""
+    """An integer x, with probability proportional to exp(-|x| / scale)."""
     if scale <= 0:
         raise ValueError("the scale must be above 0")
     return _laplace(scale.numerator, scale.denominator, below)
 
 
 def discrete_gaussian(variance: Fraction, below: Below = system) -> int:
-    """An integer x, with chance proportional to exp(-x^2 / (2 variance))."""
+    """An integer x, with probability proportional to exp(-x^2 / (2 variance))."""
     numerator, denominator = variance.numerator, variance.denominator
     if numerator <= 0:
         raise ValueError("the variance must be above 0")
     scale = math.isqrt(numerator // denominator) + 1
-    # A Laplace proposal is kept with chance exp(-(|x| - variance / scale)^2 / (2 variance)).
+    # A Laplace proposal is kept with probability exp(-(|x| - variance / scale)^2 / (2 variance)).
     divisor = 2 * numerator * denominator * scale * scale
     while True:
         proposal = _laplace(scale, 1, below)
@@ -72,7 +72,7 @@ def _laplace(numerator: int, denominator: int, below: Below) -> int:
 
 
 def _survives(numerator: int, denominator: int, below: Below) -> bool:
-    """True with chance exp(-numerator / denominator), taken one whole unit at a time."""
+    """True with probability exp(-numerator / denominator), taken one whole unit at a time."""
     while numerator > denominator:
         if not _survives_up_to_one(1, 1, below):
             return False
@@ -81,7 +81,7 @@ def _survives(numerator: int, denominator: int, below: Below) -> bool:
 
 
 def _survives_up_to_one(numerator: int, denominator: int, below: Below) -> bool:
-    """For a rate up to 1: trial k passes with chance rate / k, and the first to fail is odd."""
+    """For a rate up to 1: trial k passes with probability rate / k; the first to fail is odd."""
     if numerator == 0:
         return True
     trial = 2 if numerator == denominator else 1

@@ -38,7 +38,7 @@ def _delta(epsilon: Decimal, gap: Decimal) -> Decimal:
 
 
 def _upper_tail(point: Decimal) -> Decimal:
-    """The chance that a standard normal is above this point."""
+    """The probability that a standard normal is above this point."""
     square = point * point
     series, term, odd = Decimal(0), point, 1
     while series + term != series:

@@ -53,9 +53,9 @@ def _repeated(shuffle: Shuffle, times: int, tolerance: float) -> LossDistributio
 @lru_cache(maxsize=512)
 def _one_shuffle(shuffle: Shuffle, tolerance: float) -> LossDistribution:
     """The observer sees how many of the report and its clones are of each of two types."""
-    odds = math.exp(shuffle.local_epsilon)
-    others = min(shuffle.crowd - 1, math.floor(_MOST_CLONES * odds))
-    clones, left_out = _binomial(others, 1 / odds, tolerance)
+    ratio = math.exp(shuffle.local_epsilon)
+    others = min(shuffle.crowd - 1, math.floor(_MOST_CLONES * ratio))
+    clones, left_out = _binomial(others, 1 / ratio, tolerance)
     groups = list(_rounded_down(clones))
     points = []
     for count, weight in groups:
@@ -64,8 +64,8 @@ def _one_shuffle(shuffle: Shuffle, tolerance: float) -> LossDistribution:
         # A split is at most twice as likely as under a fair coin.
         left_out += 2 * weight * beyond
         for first, probability in splits:
-            likelihood, other = odds * first + size - first, first + odds * (size - first)
-            mass = weight * probability * 2 * likelihood / ((odds + 1) * size)
+            likelihood, other = ratio * first + size - first, first + ratio * (size - first)
+            mass = weight * probability * 2 * likelihood / ((ratio + 1) * size)
             points.append((math.log(likelihood / other), mass))
     return discretize(points, left_out, tolerance)
 

@@ -170,9 +170,9 @@ def _rescaled(fit: MeanFit, form: Fit) -> Aligned:
     """A scaled number is stretched, and shifted on the devices that have one."""
     target, size = replace(fit, edges=form.edges), len(form.labels)
     places = pc.index_in(fit.labels, form.labels).fill_null(-1).to_numpy()
-    stretch = fit.radius / target.radius
+    rescale = fit.radius / target.radius
     shift = np.append(np.full(size - 1, fit.middle - target.middle), 0) / target.radius
-    matrix = (np.arange(size)[:, None] == places) * stretch
+    matrix = (np.arange(size)[:, None] == places) * rescale
     carried = matrix @ fit.bias_bound
     matrix[:, -1] = -shift
     matrix[-1, -1] = 1
@@ -181,14 +181,14 @@ def _rescaled(fit: MeanFit, form: Fit) -> Aligned:
         labels=form.labels,
         unbiased=matrix @ fit.unbiased + shift,
         noise=Covariance.dense(fit.noise.of(matrix)),
-        spread=(1 if fit.spread is None else fit.spread) * stretch**2,
+        spread=(1 if fit.spread is None else fit.spread) * rescale**2,
     )
     # Markov's inequality bounds how many devices are between the two versions' limits.
     means = target.middle + target.radius * aligned.means(aligned.noise).values
     (least, low), (high, most) = (sorted(ends) for ends in zip(fit.edges, form.edges, strict=True))
     position = np.clip((means - fit.edges[0]) / (2 * fit.radius), 0, 1)
     clamped = ((most - high) * position + (low - least) * (1 - position)) / target.radius
-    bound = carried + np.append(np.maximum(clamped, _LEAST_UNRESOLVED * (stretch != 1)), 0)
+    bound = carried + np.append(np.maximum(clamped, _LEAST_UNRESOLVED * (rescale != 1)), 0)
     return _bounded(aligned, bound, bound)
 
 

@@ -49,7 +49,7 @@ def read_params(path: Path) -> Params:
     for name, size, most in (("k", k, MAX_BITS), ("h", h, MD5_BYTES), ("m", m, most_cohorts)):
         if not size.is_integer() or not 1 <= size <= most:
             raise at_line(path, line, f"{name} must be a whole number from 1 to {most:,}.")
-    noise = rappor_noise(f, p, q) if all(0 <= chance <= 1 for chance in (f, p, q)) else None
+    noise = rappor_noise(f, p, q) if all(0 <= each <= 1 for each in (f, p, q)) else None
     if noise is None or max(map(sum, noise)) >= CERTAIN:
         raise at_line(path, line, "needs 0 <= p < q <= 1 and 0 <= f < 1.")
     return Params(int(k), int(h), int(m), noise)

@@ -86,7 +86,7 @@ class _Arguments:
 @click.option("--rappor-reports", metavar="FILE", help="Google's reports CSV, in place of counts.")
 @click.option("--rappor-map", metavar="FILE", help="Google's map.csv, in place of candidates.")
 def command(out: str | None, **given: Any) -> None:
-    """Estimate what devices hold, with error bars.
+    """Estimate what devices hold, with confidence intervals.
 
     REPORTS are report files, tally files or folders of either.
 

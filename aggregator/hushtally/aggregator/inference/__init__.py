@@ -1,1 +1,1 @@
-"""From noisy counts to shares with error bars. Pure arithmetic: no files and no metrics."""
+"""From noisy counts to shares with confidence intervals. It knows no files and no metrics."""

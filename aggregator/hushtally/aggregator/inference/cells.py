@@ -34,7 +34,7 @@ class Cells:
         self.poisson_step = poisson_step_of(
             counts.rate_if_clear, counts.variance_if_clear, self._gap * self._set_bits
         )
-        # Centring stretches a residual's variance by this much, unlisted values included.
+        # Centring inflates a residual's variance by this much, unlisted values included.
         self._centring_gain = self.bits / (self.bits - 1)
         self.unlisted_variance = 0.0
         self._outlier_variance = np.zeros_like(self.observed)

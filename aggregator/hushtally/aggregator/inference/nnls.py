@@ -23,7 +23,7 @@ _UNSETTLED = ResultWarning(
 def with_nnls_shares(
     shares: Shares, design: Design, cells: Cells, progress: Callable[[], object]
 ) -> Shares:
-    """Replace `share`. Least squares gives no error bars, so the intervals only stretch to it."""
+    """Replace `share`. Least squares gives no errors, so the intervals only widen to hold it."""
     # This import takes longer than most decodes, which never need it.
     from scipy.optimize import Bounds, minimize
 

@@ -1,7 +1,7 @@
 """A histogram's best shares: neighbouring buckets tend to be alike, by as much as the data say.
 
 The logarithms of the shares get a Gaussian prior, so shares stay positive and an empty tail stays
-empty. Fits under priors from stiff to loose are averaged, each by its evidence (Laplace's
+empty. Fits under priors of different smoothness are averaged by marginal likelihood (Laplace's
 approximation). Intervals never use this: they would then hold only for smooth distributions.
 """
 
@@ -60,7 +60,7 @@ def smooth_shares(unbiased: Floats, covariance: Floats, reports: int) -> Floats:
 
 
 def _prior_families(buckets: int) -> Iterator[list[Floats]]:
-    """Covariances of the logarithms. Each family runs from loose to stiff."""
+    """Covariances of the logarithms. Each family runs from rough to smooth."""
     places = np.linspace(0, 1, buckets)
     gaps = np.abs(places[:, None] - places)
     rough, smooth = np.exp(-gaps), (1 + 2 * gaps) * np.exp(-2 * gaps)

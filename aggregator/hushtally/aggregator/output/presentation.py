@@ -30,8 +30,8 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
     if estimates.sample_rate < 1:
         yield (
             f"Active {'device-periods' if len(periods) > 1 else 'devices'}: {estimates.devices:,} "
-            f"(95% interval {estimates.devices_low:,} to {estimates.devices_high:,}), sampled at "
-            f"{estimates.sample_rate * 100:.3g}%. Errors include sampling error"
+            f"(95% confidence interval {estimates.devices_low:,} to {estimates.devices_high:,}), "
+            f"sampled at {estimates.sample_rate * 100:.3g}%. Errors include sampling error"
         )
     yield _guarantee_line(estimates)
     if estimates.crowd:

@@ -53,7 +53,7 @@ def build_listed(settings: Settings, domain: Listed) -> Mechanism:
 
 def _direct_is_better(size: int, epsilon: float) -> bool:
     """Compares the variances summed over the domain, which no distribution of values changes."""
-    odds = exp_below(exact(epsilon))
-    direct_variance = size * (odds + size - 2) + (size - 2) * (odds - 1)
-    unary_variance = 4 * size * odds + (odds - 1) ** 2
+    ratio = exp_below(exact(epsilon))
+    direct_variance = size * (ratio + size - 2) + (size - 2) * (ratio - 1)
+    unary_variance = 4 * size * ratio + (ratio - 1) ** 2
     return direct_variance <= unary_variance

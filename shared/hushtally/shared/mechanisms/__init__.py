@@ -1,6 +1,6 @@
 """A mechanism's parameters and guarantee.
 
-Its other faces are the modules of the same name in the `mechanisms` folder of the client (its
+Its other classes are in modules of the same name in the `mechanisms` folder of the client (its
 randomizer), the aggregator (its estimator) and the simulations (its simulator).
 """
 
@@ -32,7 +32,7 @@ class Mechanism(Frozen, ABC):
 
     @abstractmethod
     def parameters(self) -> dict[str, object]:
-        """Sizes and realised chances, for the fingerprint. Integers and text are portable."""
+        """Sizes and probabilities, for the fingerprint. Integers and text are portable."""
 
     @abstractmethod
     def is_plausible(self, bits: int) -> bool:

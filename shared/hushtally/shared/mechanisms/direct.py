@@ -1,6 +1,6 @@
 """Direct randomized response: a report is the index of a listed value.
 
-Each of the two stages keeps its input with some chance, and otherwise draws any value of the
+Each of the two stages keeps its input with some probability, and otherwise draws any value of the
 domain evenly. Derived in docs/explanation/proofs.md.
 """
 
@@ -20,7 +20,7 @@ class Direct(Mechanism):
     fresh_keep: int
 
     def rate(self, held: int) -> Fraction:
-        """The chance that a report names a value that the device holds (1) or does not (0)."""
+        """The probability that a report names a value that is held (1) or not (0)."""
         kept = chance_of(self.permanent_keep) * chance_of(self.fresh_keep)
         return kept * held + (1 - kept) / self.domain.size
 

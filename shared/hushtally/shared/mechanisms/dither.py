@@ -15,7 +15,7 @@ from hushtally.shared.numeric_domains import Numbers
 # Frozen with the report format, like the formula that picks the grid.
 PUBLIC_SHIFTS = 8
 MAX_STEPS = 30
-_ODDS_PLACES = 10**6
+_RATIO_PLACES = 10**6
 
 
 class Dither(Partitioned):
@@ -39,7 +39,7 @@ class Dither(Partitioned):
 
 
 def build(guarantee: Guarantee, domain: Numbers, most_steps: int) -> Dither:
-    odds = Fraction(int(exp_below(exact(guarantee.epsilon)) * _ODDS_PLACES), _ODDS_PLACES)
+    ratio = Fraction(int(exp_below(exact(guarantee.epsilon)) * _RATIO_PLACES), _RATIO_PLACES)
     # A known shift halves the variance of rounding. But a change of permanent response can be
     # seen, and would then say where the number lies.
     shifts = 1 if guarantee.memoize else PUBLIC_SHIFTS
@@ -47,10 +47,10 @@ def build(guarantee: Guarantee, domain: Numbers, most_steps: int) -> Dither:
         (steps, none_apart)
         for steps in range(1, min(MAX_STEPS, most_steps) + 1)
         for none_apart in (False, True)
-        # Finer grids than the odds allow are never best, and an app must load quickly.
-        if (steps - 1) ** 3 <= 2 * odds
+        # Finer grids than e^epsilon allows are never best, and an app must load quickly.
+        if (steps - 1) ** 3 <= 2 * ratio
     ]
-    steps, none_apart = min(grids, key=lambda grid: _typical_variance(odds, shifts, *grid))
+    steps, none_apart = min(grids, key=lambda grid: _typical_variance(ratio, shifts, *grid))
     cells = steps + 1 + none_apart
     return Dither(
         domain=replace(domain, steps=steps),
@@ -64,10 +64,10 @@ def build(guarantee: Guarantee, domain: Numbers, most_steps: int) -> Dither:
     )
 
 
-def _typical_variance(odds: Fraction, shifts: int, steps: int, none_apart: bool) -> Fraction:
+def _typical_variance(ratio: Fraction, shifts: int, steps: int, none_apart: bool) -> Fraction:
     """One report's variance on a range of -1 to 1, averaged over means spread evenly across it."""
     cells = steps + 1 + none_apart
-    kept = (odds - 1) / (odds - 1 + cells)
+    kept = (ratio - 1) / (ratio - 1 + cells)
     mean_square, grid_square = Fraction(1, 3), Fraction(steps + 2, 3 * steps)
     held_square = mean_square + Fraction(2, 3 * steps**2)
     rounding = Fraction(2 if shifts == 1 else 1, 3 * steps**2)

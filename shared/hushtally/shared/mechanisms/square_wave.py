@@ -19,7 +19,7 @@ _FEWEST_CELLS = 4
 _GOLDEN_SECTION = 40_503
 _COHORTS_PER_BUCKET = 4
 _FEWEST_COHORTS = 32
-_ODDS_FOR_NONE_APART = 7
+_RATIO_FOR_NONE_APART = 7
 
 
 class SquareWave(Partitioned):
@@ -47,7 +47,7 @@ class SquareWave(Partitioned):
     def cell(self, level: int, cohort: int) -> int:
         count = self.cell_count(cohort)
         if level < self.levels:
-            # Randomized response among many cells says little, so far stretches share a cell.
+            # Randomized response among many cells says little, so distant ranges share a cell.
             return self._stretch(level, cohort) % (count - self.none_apart)
         return count - 1 if self.none_apart else cohort % count
 
@@ -61,12 +61,12 @@ class SquareWave(Partitioned):
 
 def build(guarantee: Guarantee, domain: Buckets) -> SquareWave:
     buckets = len(domain.edges) - 1
-    odds = math.floor(exp_below(exact(guarantee.epsilon)))
-    cells = min(max(_FEWEST_CELLS, odds + 2), buckets + 1)
-    # The coarsest cohort cuts the range about three quarters of the odds' square root times.
-    widest = 4 * (buckets - 1) * BUCKET // max(4, math.isqrt(9 * odds))
+    ratio = math.floor(exp_below(exact(guarantee.epsilon)))
+    cells = min(max(_FEWEST_CELLS, ratio + 2), buckets + 1)
+    # The coarsest cohort cuts the range about 3/4 * e^(epsilon/2) times.
+    widest = 4 * (buckets - 1) * BUCKET // max(4, math.isqrt(9 * ratio))
     # Where buckets are few or noise is slight, merging loses more than it saves.
-    plain = buckets**2 <= 4 * odds + 1
+    plain = buckets**2 <= 4 * ratio + 1
     return SquareWave(
         domain=domain,
         guarantee=guarantee,
@@ -74,6 +74,6 @@ def build(guarantee: Guarantee, domain: Buckets) -> SquareWave:
         cohorts=1 if plain else max(_FEWEST_COHORTS, _COHORTS_PER_BUCKET * buckets),
         levels=buckets,
         most_cells=cells,
-        none_apart=plain or odds >= _ODDS_FOR_NONE_APART,
+        none_apart=plain or ratio >= _RATIO_FOR_NONE_APART,
         widest=BUCKET if plain else widest,
     )

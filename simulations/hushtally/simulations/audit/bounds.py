@@ -11,10 +11,10 @@ from hushtally.aggregator.arrays import Floats
 def epsilon_at_least(
     hits: Any, devices: int, false_hits: Any, other_devices: int, delta: float, risk: float
 ) -> Floats:
-    """A bound that is above the true epsilon with a chance of `risk` at the most.
+    """A bound that is above the true epsilon with probability at most `risk`.
 
     Privacy demands P(event | one value) <= exp(epsilon) P(event | the other) + delta. The two
-    chances get exact one-sided limits (Clopper and Pearson), each with half of the risk.
+    probabilities get exact one-sided limits (Clopper and Pearson), each with half of the risk.
     """
     least = _chance_at_least(hits, devices, risk / 2) - delta
     most = 1 - _chance_at_least(other_devices - false_hits, other_devices, risk / 2)

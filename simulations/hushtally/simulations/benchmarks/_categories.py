@@ -41,9 +41,9 @@ def category_figures(runs: int) -> Iterator[Figure]:
 
 def textbook_variance(size: int, epsilon: float) -> float:
     """Summed over the domain, for one report (Wang, Blocki, Li and Jha 2017)."""
-    odds = math.exp(epsilon)
-    direct = odds / (odds + size - 1), 1 / (odds + size - 1)
-    unary = 0.5, 1 / (odds + 1)
+    ratio = math.exp(epsilon)
+    direct = ratio / (ratio + size - 1), 1 / (ratio + size - 1)
+    unary = 0.5, 1 / (ratio + 1)
     return min(
         (kept * (1 - kept) + (size - 1) * stray * (1 - stray)) / (kept - stray) ** 2
         for kept, stray in (direct, unary)

@@ -22,28 +22,28 @@ def laplace_variance(epsilon: float) -> float:
 
 def hybrid_variance(epsilon: float, square: float) -> float:
     """The Hybrid mechanism chooses at random between Duchi's and the Piecewise one."""
-    odds, root = math.exp(epsilon), math.exp(epsilon / 2)
-    duchi = ((odds + 1) / (odds - 1)) ** 2 - square
+    ratio, root = math.exp(epsilon), math.exp(epsilon / 2)
+    duchi = ((ratio + 1) / (ratio - 1)) ** 2 - square
     piecewise = square / (root - 1) + (root + 3) / (3 * (root - 1) ** 2)
     return piecewise + (duchi - piecewise) / root if epsilon > _PIECEWISE_HELPS_ABOVE else duchi
 
 
 def square_wave_shares(counts: Integers, epsilon: float, rng: np.random.Generator) -> Floats:
     """One run of Square Wave on buckets, and expectation maximisation with smoothing (EMS)."""
-    odds, buckets = math.exp(epsilon), len(counts)
-    reach = int(buckets * (epsilon * odds - odds + 1) / (2 * odds * (odds - 1 - epsilon)))
+    ratio, buckets = math.exp(epsilon), len(counts)
+    reach = int(buckets * (epsilon * ratio - ratio + 1) / (2 * ratio * (ratio - 1 - epsilon)))
     gaps = np.arange(-reach, buckets + reach) - np.arange(buckets)[:, None]
-    chances = np.where(np.abs(gaps) <= reach, odds, 1.0)
-    chances /= chances.sum(axis=1, keepdims=True)
-    sent = rng.multinomial(counts, chances).sum(axis=0)
+    channel = np.where(np.abs(gaps) <= reach, ratio, 1.0)
+    channel /= channel.sum(axis=1, keepdims=True)
+    sent = rng.multinomial(counts, channel).sum(axis=0)
     window = np.array([1, 2, 1])
     window_weights = np.convolve(np.ones(buckets), window, "same")
     shares, before = np.full(buckets, 1 / buckets), -math.inf
     for _ in range(_EMS_STEPS):
-        shares *= chances @ (sent / (shares @ chances))
+        shares *= channel @ (sent / (shares @ channel))
         shares = np.convolve(shares, window, "same") / window_weights
         shares /= shares.sum()
-        likelihood = sent @ np.log(shares @ chances)
+        likelihood = sent @ np.log(shares @ channel)
         if abs(likelihood - before) < _EMS_TOLERANCE:
             break
         before = likelihood

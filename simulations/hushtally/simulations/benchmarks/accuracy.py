@@ -130,9 +130,9 @@ def _squared_error(
 
 def _ideal_squared_error(truth: Floats, devices: int, runs: int) -> float:
     """With unary encoding, so no collisions, and a decoder that is told the spread of shares."""
-    odds, rng = np.exp(_GOOGLE_EPSILON), np.random.default_rng(0)
+    exp_epsilon, rng = np.exp(_GOOGLE_EPSILON), np.random.default_rng(0)
     levels, level_of, holders = np.unique(truth, return_inverse=True, return_counts=True)
-    errors = np.sqrt((4 * odds / (odds - 1) ** 2 + levels) / devices)
+    errors = np.sqrt((4 * exp_epsilon / (exp_epsilon - 1) ** 2 + levels) / devices)
     total = 0.0
     for _ in range(runs):
         distance = (rng.normal(truth, errors[level_of])[:, None] - levels) / errors

@@ -42,8 +42,8 @@ class Sketch(NamedTuple):
     def paper_variance(self, truth: dict[str, float], devices: int) -> float:
         """The paper's bound on the variance of a count, as that of a share."""
         if self.mechanism == "cms":
-            odds = math.exp(EPSILON / 2)
-            noise = odds / (odds - 1) ** 2 + 1 / self.bits
+            root = math.exp(EPSILON / 2)
+            noise = root / (root - 1) ** 2 + 1 / self.bits
         else:
             noise = 1 / math.tanh(EPSILON / 2) ** 2
         collisions = sum(share**2 for share in truth.values()) / (self.hashes * self.bits)

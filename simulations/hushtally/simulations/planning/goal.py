@@ -13,7 +13,7 @@ from hushtally.simulations.planning.search import Option, Scale, Search, best_of
 from hushtally.simulations.population_spec import MAX_DEVICES
 
 HIGHEST_EPSILON = 10.0
-"""One report then moves odds 22,000 times. A goal that needs more is out of reach."""
+"""One report's likelihood ratio is then 22,000. A goal that needs more is out of reach."""
 MOST_PERIODS = 365
 
 # Advice on a goal that is out of reach fills in what was not given with these.

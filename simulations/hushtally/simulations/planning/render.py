@@ -107,7 +107,7 @@ def _answer(plan: Plan) -> Iterator[str]:
     error = _error(choice, choice.std_error)
     if choice.detectable_share is None:
         yield f"{_scale(plan.scale, choice)} give a mean with a standard error of {error}."
-        yield f"A 95% interval reaches about {_error(choice, 1.96 * choice.std_error)} either way."
+        yield f"A 95% confidence interval is about ±{_error(choice, 1.96 * choice.std_error)}."
     else:
         yield f"{_scale(plan.scale, choice)} detect a share of {percent(choice.detectable_share)}."
         yield (
@@ -192,10 +192,10 @@ def _keys(option: Option) -> str:
 
 def _beliefs(metric: Metric) -> Iterator[str]:
     def moves(epsilon: float) -> str:
-        odds = math.ceil(10 * math.exp(epsilon)) / 10
+        ratio = math.ceil(10 * math.exp(epsilon)) / 10
         return (
-            f"can move the odds between any two values {odds:,.1f} times at the "
-            f"most: a belief of 50% to {_belief(0.5, epsilon)}, and one of "
+            f"has a likelihood ratio of at most {ratio:,.1f} between any two values. That moves "
+            f"a belief of 50% to {_belief(0.5, epsilon)}, and one of "
             f"{_SLIGHT_SUSPICION:.0%} to {_belief(_SLIGHT_SUSPICION, epsilon)}."
         )
 
@@ -206,7 +206,7 @@ def _beliefs(metric: Metric) -> Iterator[str]:
         lifetime = metric.lifetime_epsilon
         yield f"A lifetime of reports of one value (epsilon {lifetime:g}) {moves(lifetime)}"
     else:
-        yield "There is no permanent noise: each report can move them as far again, without end."
+        yield "There is no permanent noise: each report can move it as far again, without end."
 
 
 def _comparisons(plan: Plan) -> Iterator[str]:

@@ -118,7 +118,9 @@ def _draw_estimates(axes: Axes, sweep: Sweep) -> None:
         axes.bar(places, rows["truth"], color=_TRUTH_COLOUR, label="truth")
     else:  # A bar would rise from zero, which may be far from a mean.
         axes.plot(places, rows["truth"], "_", color=_MEAN_COLOUR, ms=16, mew=2, label="truth")
-    axes.vlines(places, rows["low"], rows["high"], color=_ESTIMATE_COLOUR, label="95% interval")
+    axes.vlines(
+        places, rows["low"], rows["high"], color=_ESTIMATE_COLOUR, label="95% confidence interval"
+    )
     axes.plot(places, rows["estimate"], "o", color=_ESTIMATE_COLOUR, ms=3.5, label="estimate")
     is_crowded = len(places) > 6 and max(map(len, rows["value"])) > 2
     axes.set_xticks(places, map(_label, rows["value"]), rotation=90 * is_crowded, size=8)

@@ -11,7 +11,7 @@ from hushtally.simulations.trials.sweep import ERRORS, RATES, Sweep
 LEGEND = """\
 Each figure is an average over the trials, ± its standard deviation between them.
 error: the root mean square error of the best estimates. unbiased: that of the unbiased ones.
-predicted: what `plan` gives for the unbiased error. coverage: the 95% intervals that held."""
+predicted: what `plan` gives for the unbiased error. coverage: confidence intervals that held."""
 _CAPPED_LEGEND = "\ncapped: the reports that were sent as None because of max_values."
 
 

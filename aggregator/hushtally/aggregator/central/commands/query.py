@@ -50,7 +50,7 @@ def command(
     out: str | None,
     **settings: Any,
 ) -> None:
-    """Answer a query on a raw TABLE, with noise and a 95% interval.
+    """Answer a query on a raw TABLE, with noise and a 95% confidence interval.
 
     TABLE is CSV or Parquet. Choose bounds and keys without looking at the data. The median is
     the default quantile.

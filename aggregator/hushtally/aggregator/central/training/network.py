@@ -63,5 +63,5 @@ def _forward(layers: Sequence[Singles], inputs: Singles) -> list[Singles]:
         values.append(np.tanh(values[-1] @ layer[:-1] + layer[-1]))
     # With a row for each class, sums over the classes run along memory, which is much faster.
     scores = np.ascontiguousarray((values[-1] @ layers[-1][:-1] + layers[-1][-1]).T)
-    odds = np.exp(scores - scores.max(axis=0))
-    return [*values, (odds / odds.sum(axis=0)).T]
+    unscaled = np.exp(scores - scores.max(axis=0))
+    return [*values, (unscaled / unscaled.sum(axis=0)).T]

@@ -30,7 +30,7 @@ class BitVector(Mechanism):
     def _plausible_weights(self) -> frozenset[int]:
         if_clear, if_set = float(self.noise.rate(0)), float(self.noise.rate(1))
 
-        def chance(weight: int, true_bits: int) -> float:
+        def mass(weight: int, true_bits: int) -> float:
             return sum(
                 _binomial(kept, true_bits, if_set)
                 * _binomial(weight - kept, self.bits - true_bits, if_clear)
@@ -41,7 +41,7 @@ class BitVector(Mechanism):
         return frozenset(
             weight
             for weight in range(self.bits + 1)
-            if any(chance(weight, count) >= IMPLAUSIBLE for count in range(1, self.hashes + 1))
+            if any(mass(weight, count) >= IMPLAUSIBLE for count in range(1, self.hashes + 1))
         )
 
 

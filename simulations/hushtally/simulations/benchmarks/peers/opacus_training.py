@@ -1,6 +1,6 @@
 """Opacus's accuracy and CPU time, with Hushtally's model, optimiser and averaging of weights.
 
-It is given its best chance: ghost clipping, the PRV accountant, and batches taken straight from
+It is given its best options: ghost clipping, the PRV accountant, and batches taken straight from
 the tensors, which is much faster than its DataLoader. It does not centre the inputs privately, as
 Hushtally does, so all of its steps go to descent.
 """

@@ -97,9 +97,9 @@ def _doubt(groups: ShareGroups, variance: float) -> float:
     spreads = variance + groups.variances
     seen = groups.means[:, None] + np.sqrt(spreads)[:, None] * _NORMAL_POINTS
     offsets = seen[:, :, None] - groups.means
-    odds = groups.sizes / np.sqrt(spreads) * np.exp(-(offsets**2) / (2 * spreads))
-    odds /= odds.sum(axis=2, keepdims=True)
+    posterior = groups.sizes / np.sqrt(spreads) * np.exp(-(offsets**2) / (2 * spreads))
+    posterior /= posterior.sum(axis=2, keepdims=True)
     guesses = seen[:, :, None] - offsets * variance / spreads
-    best = (odds * guesses).sum(axis=2, keepdims=True)
-    left = (odds * ((guesses - best) ** 2 + variance * (1 - variance / spreads))).sum(axis=2)
+    best = (posterior * guesses).sum(axis=2, keepdims=True)
+    left = (posterior * ((guesses - best) ** 2 + variance * (1 - variance / spreads))).sum(axis=2)
     return float(groups.sizes @ left @ _NORMAL_WEIGHTS / _NORMAL_WEIGHTS.sum())

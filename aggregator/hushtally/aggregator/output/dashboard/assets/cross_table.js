@@ -13,7 +13,7 @@ export function crossPanel(rows) {
   );
   const isWhole = firsts.length * seconds.length >= rows.length;
   const scope = isWhole ? "" : " Only the leading rows and columns: the table below has the rest.";
-  const note = `Shares of all reports, with 95% intervals. Cells without colour are noise.${scope}`;
+  const note = `Shares, with 95% confidence intervals. Cells without colour are noise.${scope}`;
   const section = panel("Cross-table", note, crossTable(rows, firsts, seconds));
   section.classList.add("wide");
   return section;

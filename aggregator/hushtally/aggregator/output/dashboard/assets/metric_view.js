@@ -125,7 +125,7 @@ function changesPanel(summary, { result, series, groups }) {
 function valuesPanel(result) {
   const { rows, rowCount, isShare, isHistogram, detectionFloor } = result;
   if (isHistogram) {
-    const note = "One bar a bucket, however wide, with 95% intervals. Grey is noise.";
+    const note = "One bar a bucket, however wide, with 95% confidence intervals. Grey is noise.";
     return panel("Distribution", note, histogramChart(rows.filter((row) => row.isBucket)));
   }
   const shown = shownRows(result, RANKED_ROWS);
@@ -134,11 +134,11 @@ function valuesPanel(result) {
   const ranked = rankChart(shown, detectionFloor);
   if (!isShare) {
     const scope = shown.length < rowCount ? `The first ${shown.length} dimensions. ` : "";
-    return panel("Means", `${scope}Lines are 95% intervals.`, ranked);
+    return panel("Means", `${scope}Lines are 95% confidence intervals.`, ranked);
   }
   const notes = [
     result.isSet && "The share of devices that hold each value, so they can add up to over 100%.",
-    "With 95% intervals.",
+    "With 95% confidence intervals.",
     detectionFloor && "The dotted line is the detection floor.",
     shown.some((row) => row.isNoise) && "Grey is within noise, and not ranked.",
     shown.some((row) => row.value === NONE) && `${NONE} is for reports without a value.`,
@@ -154,7 +154,7 @@ function extraPanels({ name, rows }) {
     const own = rows.filter((row) => row.part === part && !row.isNoise).slice(0, RANKED_ROWS);
     const title = capitalized(name) + (part ? `: ${part} part` : "");
     if (!own.length) return panel(title, "No value stands out from the noise.");
-    return panel(title, "With 95% intervals.", rankChart(own));
+    return panel(title, "With 95% confidence intervals.", rankChart(own));
   });
 }
 
@@ -167,7 +167,7 @@ function groupsPanel(result, groups) {
   // A total, if there is one, comes first.
   const unseen = largest.reduce((left, { reports }) => left - reports, groups[0].reports);
   const notes = [
-    "Where 95% intervals overlap much, a gap may be only noise.",
+    "Where 95% confidence intervals overlap much, a gap may be only noise.",
     largest.length < segments.length && `These are the ${largest.length} largest groups.`,
     unseen > 0 && `Smaller groups, not drawn, have ${countText(unseen, reportNoun(result))}.`,
   ];
@@ -180,7 +180,7 @@ function devicesPanel(series) {
   const notes = [
     series[0].rolledUp && "The average of a day.",
     series.some(({ sampleRate }) => sampleRate < 1) &&
-      "Estimated from a sample, with 95% intervals.",
+      "Estimated from a sample, with 95% confidence intervals.",
     series.some(isIncomplete) && "Striped bars are projected from the reports so far.",
     series.some(isProvisional) && "Striped periods are provisional: reports can still arrive.",
   ];

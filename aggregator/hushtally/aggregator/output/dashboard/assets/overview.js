@@ -21,7 +21,7 @@ const ACTIVE_TITLES = { day: "Daily", week: "Weekly", month: "Monthly" };
 
 export function overview() {
   const lead = summaries.length
-    ? "Every figure is an estimate from noisy reports. Lines are 95% intervals, and grey is noise."
+    ? "Estimates from noisy reports. Lines are 95% confidence intervals, and grey is noise."
     : "There are no results yet. They appear here once reports have been decoded.";
   return [
     element("header", {}, element("h1", { tabindex: -1 }, "Overview"), element("p.lead", {}, lead)),

@@ -27,7 +27,7 @@ export function trendPanel(summary, result, series) {
     update();
     if (wasAdded) section.scrollIntoView({ block: "nearest" });
   });
-  const note = "Bands are 95% intervals: a movement inside one may be only noise.";
+  const note = "Bands are 95% confidence intervals: a movement inside one may be only noise.";
   const toggle = series.some(isUncorrected) && incompleteToggle(update);
   const section = panel("Trend", note, figure, toggle, definitionList(summary, series));
   section.tabIndex = -1;
