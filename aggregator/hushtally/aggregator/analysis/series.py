@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hushtally.aggregator.analysis.alignment import can_align, comparable
 from hushtally.aggregator.analysis.comparison import significant_changes
 from hushtally.aggregator.analysis.correction import corrected
+from hushtally.aggregator.analysis.decode import MAX_ALPHA
 from hushtally.aggregator.analysis.results import Segments
 from hushtally.aggregator.analysis.timeline import Cut, Match, Timeline
 from hushtally.aggregator.model.result import Change, Result
@@ -16,6 +17,9 @@ from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 
 COMPLETE = 0.99
 """A period with this fraction of its reports needs no correction and no warning."""
+
+# Weaker evidence will do for a weekly pattern, since it only calls for a further test.
+_PATTERN_LENIENCY = 4
 
 
 class _Projection(NamedTuple):
@@ -51,22 +55,23 @@ class Series:
 
     def _news(self, start: date) -> dict[Segments, list[Change]]:
         """A change that came a week before too is a weekly pattern, unless the weekday changed."""
-        found = self._since_predecessor(start)
+        found = self._since_predecessor(start, self._alpha)
         if not any(found.values()) or not (cut := self.timeline.week_before(start)):
             return found
-        usual = self._since_predecessor(cut.start)
+        usual = self._since_predecessor(cut.start, min(_PATTERN_LENIENCY * self._alpha, MAX_ALPHA))
         if any(usual.values()):
-            weekly = self._changes(Match(self.timeline.match(start, cut.start).later, (cut,)))
+            own = self.timeline.match(start, cut.start).later
+            weekly = self._changes(Match(own, (cut,)), self._alpha)
             for name in found.keys() & usual.keys() & weekly.keys():
                 pattern = _directions(usual[name]) - _directions(weekly[name])
                 found[name] = [each for each in found[name] if not _directions([each]) & pattern]
         return found
 
-    def _since_predecessor(self, start: date) -> dict[Segments, list[Change]]:
+    def _since_predecessor(self, start: date, alpha: float) -> dict[Segments, list[Change]]:
         previous = self.timeline.predecessor(start)
-        return self._changes(self.timeline.match(start, previous)) if previous else {}
+        return self._changes(self.timeline.match(start, previous), alpha) if previous else {}
 
-    def _changes(self, match: Match) -> dict[Segments, list[Change]]:
+    def _changes(self, match: Match, alpha: float) -> dict[Segments, list[Change]]:
         """For each group that can be compared."""
         if not match.earlier:
             return {}
@@ -76,7 +81,7 @@ class Series:
             _, _, later, *earlier = every = [side[name] for side in sides]
             if are_alike(every) and not any(each.estimates.suspect for each in every):
                 pairs = (comparable(each.estimates.fit, later.estimates.fit) for each in earlier)
-                changes, *others = (significant_changes(*pair, self._alpha) for pair in pairs)
+                changes, *others = (significant_changes(*pair, alpha) for pair in pairs)
                 held = _directions(changes).intersection(*map(_directions, others))
                 found[name] = [each for each in changes if _directions([each]) <= held]
         return found
