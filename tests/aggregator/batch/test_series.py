@@ -163,6 +163,18 @@ def test_a_weekly_pattern_is_news_once(tmp_path):
     assert {(row["complete"], row["corrected"]) for row in job.rows("series")} == {(1, False)}
 
 
+def test_a_step_that_a_weekly_pattern_hides_is_found(tmp_path):
+    job = Job(tmp_path)
+    for number in range(23):
+        dark = 0.4 - 0.1 * (number % 7 == 5) + 0.1 * (number >= 19)
+        shares = (0.9 - dark, dark, 0.1)
+        job.add(50_000, str(day(number)), shares=shares, received=str(day(number + 1)))
+    job.run("--alpha", 0.001)
+    found = {row["period"]: row["change"] for row in job.rows("changes", value="dark")}
+    assert min(period for period in found if period > day(6)) == day(19)
+    assert found[day(19)] == pytest.approx(0.1, abs=0.02)
+
+
 def test_the_first_hours_of_a_day_are_not_compared(tmp_path):
     job, today = Job(tmp_path), datetime.now(UTC).date()
     for ago in range(9, 0, -1):

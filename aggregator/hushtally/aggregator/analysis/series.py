@@ -42,7 +42,7 @@ class Series:
             return {group_name(result): result for result in fetch(cut)}
 
         # Enough for windows that are asked for in order of time.
-        self.pooled = lru_cache(6)(by_group)
+        self.pooled = lru_cache(12)(by_group)
         self._projections = lru_cache(16)(self._project)
 
     def results(self, start: date, *, with_changes: bool = True) -> list[Result]:
@@ -54,18 +54,28 @@ class Series:
         return list(results.values())
 
     def _news(self, start: date) -> dict[Segments, list[Change]]:
-        """A change that came a week before too is a weekly pattern, unless the weekday changed."""
+        """A value that also moved on this day a week ago is judged against that weekday too."""
         found = self._since_predecessor(start, self._alpha)
-        if not any(found.values()) or not (cut := self.timeline.week_before(start)):
+        previous, cut = self.timeline.predecessor(start), self.timeline.week_before(start)
+        if not (found and previous and cut):
             return found
-        usual = self._since_predecessor(cut.start, min(_PATTERN_LENIENCY * self._alpha, MAX_ALPHA))
-        if any(usual.values()):
-            own = self.timeline.match(start, cut.start).later
-            weekly = self._changes(Match(own, (cut,)), self._alpha)
-            for name in found.keys() & usual.keys() & weekly.keys():
-                pattern = _directions(usual[name]) - _directions(weekly[name])
-                found[name] = [each for each in found[name] if not _directions([each]) & pattern]
+        lenient = min(_PATTERN_LENIENCY * self._alpha, MAX_ALPHA)
+        usual = self._since_predecessor(cut.start, lenient)
+        weekly = self._since_week_before(start, self._alpha) if any(usual.values()) else {}
+        known = self._since_week_before(previous, lenient) if any(weekly.values()) else {}
+        for name in found.keys() & usual.keys() & weekly.keys():
+            pattern, moved = _directions(usual[name]), _directions(weekly[name])
+            kept = [each for each in found[name] if not _directions([each]) & (pattern - moved)]
+            # A step against the pattern is hidden by it. It is news unless yesterday had it.
+            hidden = {(value, not is_up) for value, is_up in pattern}
+            hidden -= _directions([*kept, *known[name]]) if name in known else hidden
+            found[name] = kept + [each for each in weekly[name] if _directions([each]) <= hidden]
         return found
+
+    def _since_week_before(self, start: date, alpha: float) -> dict[Segments, list[Change]]:
+        if not (cut := self.timeline.week_before(start)):
+            return {}
+        return self._changes(Match(self.timeline.match(start, cut.start).later, (cut,)), alpha)
 
     def _since_predecessor(self, start: date, alpha: float) -> dict[Segments, list[Change]]:
         previous = self.timeline.predecessor(start)

@@ -32,16 +32,16 @@ _STEP_HISTORY, _STEP_DAYS = 16, 26
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    rng, trials = np.random.default_rng(0), 1 if bench.quick else 14
+    rng, trials = np.random.default_rng(0), 1 if bench.quick else 7
     scale = 0.05 if bench.quick else 1
-    yield from _versions(2 if bench.quick else 40, int(100_000 * scale), rng)
+    yield from _versions(2 if bench.quick else 20, int(100_000 * scale), rng)
     yield from _late("Late reports", lambda: mixed_visits(_DAYS, rng, scale), trials, rng)
     yield _steps("Late reports", lambda: mixed_visits(_STEP_DAYS, rng, scale), 3 * trials, rng)
     path = bench.data("data/retail_days.csv.gz")
     visits = shop_visits(path, _DAYS, int(_SHOP_COPIES * scale), rng)
     yield from _late("A shop's visits", lambda: visits, trials, rng)
     visits = shop_visits(path, _STEP_DAYS, int(_SHOP_COPIES_FOR_STEPS * scale), rng)
-    yield _steps("A shop's visits", lambda: visits, trials, rng)
+    yield _steps("A shop's visits", lambda: visits, 2 * trials, rng)
 
 
 def _versions(trials: int, devices: int, rng: Generator) -> Iterator[Figure]:
