@@ -9,8 +9,8 @@ from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import get_context
 from typing import Self, TypeVar
 
+from hushtally.aggregator.inference.parallel import usable_cores
 from hushtally.aggregator.io.progress import progress_bar
-from hushtally.aggregator.tallying.threads import usable_cores
 from hushtally.shared.errors import HushtallyError
 
 Task = TypeVar("Task")

@@ -1,12 +1,23 @@
 """The sparse matrix that says which cells (a bit of a cohort) each candidate sets."""
 
+from functools import reduce
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hushtally.aggregator.arrays import Filters, Floats
+from hushtally.aggregator.inference.parallel import map_on_threads, spans
 
 _BLOCK_ENTRIES = 1 << 20
+_BLOCKS_A_TASK = 8
+
+
+class _Block(NamedTuple):
+    span: slice
+    rows: csr_array
+    transposed: csr_array
 
 
 def _without_repeats(filters: Filters, spare: int) -> NDArray[np.int32]:
@@ -29,29 +40,40 @@ class Design:
         first_cells = np.arange(cohorts, dtype=np.int32)[:, None, None] * (bits + 1)
         size = max(_BLOCK_ENTRIES // positions, 1)
         ones = np.ones(min(size, self.candidates) * positions)
-        self._blocks = []
-        for start in range(0, self.candidates, size):
-            span = slice(start, start + size)
+
+        def block_of(span: slice) -> _Block:
             cells = _without_repeats(filters[:, :, span], bits) + first_cells
             indices = cells.reshape(positions, -1).T.ravel()
             row_starts = np.arange(0, len(indices) + 1, positions, dtype=np.int32)
             shape = (cells.shape[2], cohorts * (bits + 1))
-            block = csr_array((ones[: len(indices)], indices, row_starts), shape=shape)
-            self._blocks.append((span, block, block.T))
+            rows = csr_array((ones[: len(indices)], indices, row_starts), shape=shape)
+            return _Block(span, rows, rows.T)
+
+        self._blocks = list(map_on_threads(block_of, spans(self.candidates, size)))
+        self._tasks = [self._blocks[span] for span in spans(len(self._blocks), _BLOCKS_A_TASK)]
 
     def scatter(self, by_candidate: Floats) -> Floats:
         """For each cell, the sum over the candidates that set it."""
-        total = np.zeros(self._padded_shape).ravel()
-        for span, _, transposed in self._blocks:
-            if by_candidate[span].any():
-                total += transposed @ by_candidate[span]
+
+        def part(blocks: list[_Block]) -> Floats:
+            total = np.zeros(self._padded_shape).ravel()
+            for span, _, transposed in blocks:
+                if by_candidate[span].any():
+                    total += transposed @ by_candidate[span]
+            return total
+
+        total: Floats = reduce(np.add, map_on_threads(part, self._tasks))
         return total.reshape(self._padded_shape)[:, :-1]
 
     def gather(self, by_cell: Floats) -> Floats:
         """For each candidate, the sum over the cells that it sets."""
         padded = np.zeros(self._padded_shape)
         padded[:, :-1] = by_cell
-        return np.concatenate([block @ padded.ravel() for _, block, _ in self._blocks])
+
+        def part(blocks: list[_Block]) -> Floats:
+            return np.concatenate([block.rows @ padded.ravel() for block in blocks])
+
+        return np.concatenate(list(map_on_threads(part, self._tasks)))
 
     def dense(self) -> Floats:
         """The whole matrix, as [cohort, bit, candidate]."""

@@ -1,11 +1,11 @@
 """Tallying on all the cores of one machine."""
 
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from hushtally.aggregator.inference.parallel import usable_cores
 from hushtally.aggregator.tallying.counting import Advance, ScanResult, Task, count_pieces
 from hushtally.aggregator.tallying.groups import Grouping, tally_bytes
 from hushtally.aggregator.tallying.scan import RowGroupRange
@@ -47,12 +47,6 @@ def _claim_pieces(waiting: deque[RowGroupRange], advance: Advance) -> Iterator[R
             return
         yield piece
         advance(piece.size)
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def grouping_bytes(grouping: Grouping) -> int:

@@ -1,11 +1,13 @@
 """Decoding: speed beside pure-ldp's RAPPOR server, and time and memory for many candidates."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from hushtally.aggregator import Tally, decode, write_tally
+from hushtally.aggregator.inference.parallel import usable_cores
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.benchmarks.harness import (
@@ -40,6 +42,10 @@ def run(bench: Bench) -> Iterator[Figure]:
         at_most=12,
     )
     yield Figure(f"Peak memory for {many:,} candidates, MB", large.peak_megabytes, at_most=4000)
+    if hasattr(os, "sched_setaffinity") and usable_cores() > 1:
+        one, two = (_measure_decode(bench, made_up_texts(many), cores).seconds for cores in (1, 2))
+        name = f"Decode {many:,} candidates: speed on two cores over one"
+        yield Figure(name, one / two, f"{two:.1f} s against {one:.1f} s", at_least=1.6)
     yield from _against_pure_ldp(bench)
     cells = read_population(bench.data("data/names_all.csv.gz")).cells
     names = [name for (name,) in cells[: few if bench.quick else None]]
@@ -73,7 +79,7 @@ def _against_pure_ldp(bench: Bench) -> Iterator[Figure]:
         )
 
 
-def _measure_decode(bench: Bench, candidates: Sequence[str]) -> Usage:
+def _measure_decode(bench: Bench, candidates: Sequence[str], cores: int = 0) -> Usage:
     """The whole command, with default parameters and ten million devices."""
     metrics, tally, listing, out = (
         bench.scratch / name
@@ -84,4 +90,4 @@ def _measure_decode(bench: Bench, candidates: Sequence[str]) -> Usage:
     metric = define_metric("m", kind="string", epsilon=2)
     write_tally(_zipf_tally(metric, candidates[:_HELD_VALUES], 10 * _DEVICES), tally)
     options = ["--metrics", metrics, "--metric", "m", "--candidates", listing, "--out", out]
-    return measure_command(hushtally("decode", tally, *options))
+    return measure_command(hushtally("decode", tally, *options), cores)

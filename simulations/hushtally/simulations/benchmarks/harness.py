@@ -81,16 +81,18 @@ class Usage(NamedTuple):
 
 # A child starts with its parent's peak memory, so a small process stands in between.
 _WATCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+import os, resource, subprocess, sys
+if cores := int(sys.argv[1]):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def measure_command(command: Sequence[object]) -> Usage:
-    """The time and peak memory of a process."""
+def measure_command(command: Sequence[object], cores: int = 0) -> Usage:
+    """The time and peak memory of a process, on so many cores or on all."""
     start = time.perf_counter()
-    watched = [sys.executable, "-S", "-c", _WATCHER, *map(str, command)]
+    watched = [sys.executable, "-S", "-c", _WATCHER, str(cores), *map(str, command)]
     done = subprocess.run(watched, capture_output=True, text=True, check=False)
     if done.returncode:
         raise HushtallyError(f"A measured command failed: {done.stderr.strip()}")

@@ -10,8 +10,8 @@ import numpy as np
 
 from hushtally.aggregator import Tally, load_metrics, tally
 from hushtally.aggregator.arrays import Integers
+from hushtally.aggregator.inference.parallel import usable_cores
 from hushtally.aggregator.io.locations import locate
-from hushtally.aggregator.tallying.threads import usable_cores
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.benchmarks.harness import (

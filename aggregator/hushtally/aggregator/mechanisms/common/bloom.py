@@ -6,6 +6,7 @@ import numpy as np
 
 from hushtally.aggregator.arrays import Filters, Integers
 from hushtally.aggregator.inference.bit_counts import BitCounts
+from hushtally.aggregator.inference.parallel import map_on_threads, spans
 from hushtally.aggregator.inference.regression import regress
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.io.progress import progress_bar
@@ -16,6 +17,10 @@ from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.errors import InputError
 
 MAX_POSITIONS = 1 << 30
+
+_CANDIDATES_A_TASK = 1 << 13
+# So few that they stay in the processor's cache.
+_WORDS_AT_ONCE = 1 << 16
 
 
 def empty_filters(bits: int, hashes: int, cohorts: int, candidates: int) -> Filters:
@@ -33,12 +38,17 @@ def filters_in(
     progress: bool = False,
 ) -> Filters:
     filters = empty_filters(bits, hashes, len(cohorts), len(values))
-    with progress_bar("Hashing", len(cohorts), "cohorts", show=progress) as bar:
-        starts, strides = digests(values)
-        for cohort, rows in zip(cohorts, filters, strict=True):
-            for hash_number, row in enumerate(rows, cohort * hashes):
-                row[:] = positions(starts, strides, np.uint64(hash_number), bits)
-            bar.update()
+    hash_numbers = (np.array(cohorts)[:, None] * hashes + np.arange(hashes)).astype(np.uint64)
+
+    def fill(span: slice) -> int:
+        starts, strides = digests(values[span])
+        for some in spans(len(cohorts), max(_WORDS_AT_ONCE // (hashes * len(starts)), 1)):
+            filters[some, :, span] = positions(starts, strides, hash_numbers[some, :, None], bits)
+        return len(starts)
+
+    with progress_bar("Hashing", len(values), "candidates", show=progress) as bar:
+        for done in map_on_threads(fill, spans(len(values), _CANDIDATES_A_TASK)):
+            bar.update(done)
     return filters
 
 
