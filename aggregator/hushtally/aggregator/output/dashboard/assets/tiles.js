@@ -34,7 +34,7 @@ export function tiles(result) {
     {},
     tile(`${capitalized(reportNoun(result))}s`, countText(result.reports), volumeNote),
     devicesTile(result),
-    isOneMean(result) && meanTiles(result.rows[0]),
+    isOneMean(result) && meanTiles(result.rows[0], isIncomplete(result)),
     [...extraRows, ...outsideBuckets].map(rowTile),
     !result.isHistogram && [clearTile(result), floorTile(result), unexplainedTile(result)],
   );
@@ -61,11 +61,14 @@ function estimateTile(title, row) {
   return tile(title, figure, row.isNoise && row.isShare ? "Cannot be told from zero" : interval);
 }
 
-function meanTiles(row) {
+function meanTiles(row, isSoFar) {
   const margin = Z_95 * row.total_std_error;
   const error = withUnit(`± ${compactText(margin, 2)}`, row.unit);
   const hasTotal = "total" in row && !row.isNoise;
-  return [estimateTile("Mean", row), hasTotal && tile("Total", compactText(row.total, 3), error)];
+  return [
+    estimateTile("Mean", row),
+    hasTotal && tile(isSoFar ? "Total so far" : "Total", compactText(row.total, 3), error),
+  ];
 }
 
 function clearTile({ isShare, clearCount, rowCount }) {
