@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pyarrow import fs
 
-from hushtally.aggregator.batch.state.versions import DeclaredMetrics
+from hushtally.aggregator.batch.versions import DeclaredMetrics
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import is_store
 from hushtally.aggregator.tallying.groups import segments_of

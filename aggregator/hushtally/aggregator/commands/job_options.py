@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from hushtally.aggregator.batch.state.versions import DeclaredMetrics
+from hushtally.aggregator.batch.versions import DeclaredMetrics
 
 DAYS = click.IntRange(0, 10_000)
 
