@@ -126,3 +126,15 @@ def test_an_update_of_sampled_metrics(check):
 
 def test_a_bad_file_gets_one_message(tmp_path):
     assert "cannot be read" in hushtally("check", "--metrics", tmp_path / "no", status=1).stderr
+
+
+def test_an_update_that_moves_the_budget_between_epsilons_is_a_trap(check):
+    def file(first, second):
+        keys = f"{MONTHLY}sample_rate = 0.08333"
+        return event("a", first, keys) + event("b", second, keys) + budget(6)
+
+    # A device that has paid 3.2 cannot pay 2.9 more.
+    (trap,) = check(file(2.9, 3.1), file(3.2, 2.8), status=1)["lints"]
+    assert trap["code"] == "update_redrawn"
+    assert "of its last answers are refused" in trap["message"]
+    assert check(file(3.1, 2.8), file(3.2, 2.8), status=0)["ok"]

@@ -70,7 +70,7 @@ def exact_design(frame, steps):
         return lambda bound: bounds.append(bound) or bound - 1
 
     for stratum in strata:
-        drawing._drawn_point(layout, stratum, note_bounds)
+        layout.drawn_point(stratum, note_bounds)
     outcomes = list(itertools.product(*map(range, bounds)))
     samples = Counter()
     for outcome in outcomes:
@@ -79,7 +79,7 @@ def exact_design(frame, steps):
             numbers = iter(outcome[2 * stratum :])
             return lambda bound: next(numbers)
 
-        points = [drawing._drawn_point(layout, stratum, draws) for stratum in strata]
+        points = [layout.drawn_point(stratum, draws) for stratum in strata]
         samples[tuple(unit for point in points for unit in units if point in unit)] += 1
     return units, {sample: Fraction(count, len(outcomes)) for sample, count in samples.items()}
 

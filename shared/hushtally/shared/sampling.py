@@ -6,7 +6,7 @@ are in steps of 2^-32. docs/explanation/proofs.md derives the properties of the 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from itertools import accumulate, groupby
@@ -19,6 +19,9 @@ from hushtally.shared.periods import PERIODS, periods_between
 MIN_SAMPLE_RATE = 1e-6
 ONCE = "once"
 """The period of a metric with permanent noise, which is drawn and paid for only once."""
+
+Uniform = Callable[[int], int]
+"""Gives a whole number below its argument."""
 
 # Every combination of the days, weeks and months that one window can overlap.
 _CALENDARS = {
@@ -57,6 +60,7 @@ class FrameLayout:
     def __init__(self, blocks: Iterable[FrameBlock], periods: Mapping[str, int]) -> None:
         self._blocks = [block for block in blocks if block.period in periods]
         self._edges = (0, *accumulate(b.length * periods[b.period] for b in self._blocks))
+        self.length = self._edges[-1]
         self._first_units = {
             entry.name: (start + offset, block.length)
             for block, start in zip(self._blocks, self._edges, strict=False)
@@ -73,6 +77,24 @@ class FrameLayout:
         block = self._blocks[number]
         index, offset = divmod(point - self._edges[number], block.length)
         return self.unit(block.entries[bisect_right(block.edges, offset) - 1], index)
+
+    def drawn_point(self, stratum: int, draws: Callable[[int], Uniform]) -> int:
+        """A point in each unit as often as its length there, and in none that was drawn before."""
+        # Earlier strata matter only while each would take the unit shared with the one before.
+        undecided: list[tuple[range, int, int]] = []
+        while True:
+            edge, uniform = stratum * CERTAIN, draws(stratum)
+            shared = self.unit_at(edge)
+            before = edge - shared.start
+            after = shared.stop - edge if before else 0
+            point = edge + after + uniform(CERTAIN - after)
+            if uniform(CERTAIN - before) >= after:
+                break
+            undecided.append((shared, edge, point))
+            stratum -= 1
+        for shared, edge, otherwise in reversed(undecided):
+            point = otherwise if point in shared else edge
+        return point
 
     def worst_case(self) -> Cost:
         """The sum over the strata of the largest cost in each."""

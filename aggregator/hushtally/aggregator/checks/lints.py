@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hushtally.aggregator.analysis.budget_forecast import YEAR, LedgerReplay, RefusedMetric
 from hushtally.aggregator.checks.costs import cost_text
+from hushtally.aggregator.checks.redraws import late_refusals
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.budget import Budget, Cost
 from hushtally.shared.costs import cost_of_report, frame_of
@@ -19,6 +20,7 @@ TRAP, WARNING = "trap", "warning"
 
 _LIFETIME_YEARS = 10
 """A lifetime budget that lasts this long is no trap."""
+_NOTABLE_REFUSALS, _TRAP_REFUSALS = 0.01, 0.1
 _REPLAN = "Raise the [budget], or let `hushtally-sim plan --budget` fit the file to it."
 
 
@@ -64,12 +66,23 @@ def lint_update(earlier: Sequence[Metric], current: Sequence[Metric]) -> list[Li
         )
         return [Lint(TRAP, "update_silenced", sorted(silenced), message)]
     if drawn and _draws(earlier) != _draws(current):
-        message = (
-            "The edit changes which periods a device is drawn for. One that has answered already "
-            f"may be refused an answer {until}. It never spends more than the [budget]."
-        )
-        return [Lint(WARNING, "update_redrawn", [], message)]
+        return [_redrawn(late_refusals(earlier, current, budget) if fits else 0, budget, until)]
     return []
+
+
+def _redrawn(refused: float, budget: Budget, until: str) -> Lint:
+    message = "The edit changes which periods a device is drawn for. "
+    if refused < _NOTABLE_REFUSALS:
+        message += f"One that has answered already may be refused an answer {until}. "
+    else:
+        window = sampling_window(budget)
+        message += (
+            f"If devices update within a {window}, about {refused:.0%} of its last answers are "
+            "refused, so counts of active devices are too low and frequent users are left out. "
+            f"Ship it as a {window} begins, keep the earlier epsilons, or raise the [budget]. "
+        )
+    message += "No device spends more than the [budget]."
+    return Lint(TRAP if refused >= _TRAP_REFUSALS else WARNING, "update_redrawn", [], message)
 
 
 def _draws(metrics: Sequence[Metric]) -> set[tuple[str, str]]:
