@@ -80,3 +80,48 @@ def test_keep_and_unit_are_checked_and_leave_the_fingerprint_alone():
         define_metric("n", kind="boolean", epsilon=1, keep="max")
     with pytest.raises(MetricsError, match="one line"):
         define_metric("n", unit="a\nb", **number)
+
+
+WORKERS = """
+import multiprocessing, sys
+from hushtally.client import Client, load_metrics
+
+def work():
+    for _ in range(3):
+        client.record("n", 1)
+
+with Client(load_metrics(sys.argv[1]), state_dir=sys.argv[2], consent=True, transport=print,
+            clock=lambda: float(sys.argv[3])) as client:
+    for _ in range(2):
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+"""
+
+
+def test_workers_of_multiprocessing_count_without_closing(tmp_path):
+    app = App(tmp_path, f'{COUNT}keep = "sum"')
+    arguments = (app.metrics_file, app.state_dir, str(app.now))
+    subprocess.run([sys.executable, "-c", WORKERS, *arguments], check=True, timeout=60)
+    app.wait()
+    app.run()
+    assert app.sent_values("n") == ["[6, 7)"]
+
+
+def test_no_byte_of_a_closed_period_s_totals_stays_in_the_state_folder(tmp_path):
+    """With enough totals that SQLite moves them between pages."""
+    keys = 'kind = "number", low = 0, high = 1, epsilon = 1, keep = "sum"'
+    lengths = {f"m{number}": "week" if number % 3 == 0 else "day" for number in range(90)}
+    lines = (f'{name} = {{ {keys}, period = "{length}" }}' for name, length in lengths.items())
+    app = App(tmp_path, "\n".join(["[metrics]", *lines]))
+    totals = set()
+    for run in range(2):
+        app.run(**{name: (run + number + 1) ** 0.37 for number, name in enumerate(lengths)})
+        totals |= {
+            row[0] for row in app.query("SELECT total FROM running WHERE ends < '2030-01-09'")
+        }
+    app.wait()
+    app.run()
+    stored = b"".join(path.read_bytes() for path in app.state_dir.iterdir())
+    assert len(totals) == 120
+    assert not [total for total in totals if total in stored]

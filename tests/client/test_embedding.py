@@ -222,6 +222,15 @@ def test_capture_shows_records_and_touches_nothing(app):
     assert not app.state_dir.exists()
 
 
+@pytest.mark.parametrize("consent", [True, "stored", False])
+def test_capture_sees_records_that_the_app_guards_with_enabled(app, consent):
+    with capture() as recorded, app.open(consent=consent, paused=True) as client:
+        if client.enabled:
+            client.record("theme", "a")
+    assert recorded == ({"theme": ["a"]} if consent else {})
+    assert not app.state_dir.exists()
+
+
 def test_capture_also_holds_back_a_client_that_was_open_before(app):
     client = app.open()
     app.wait()

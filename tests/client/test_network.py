@@ -113,6 +113,21 @@ def test_a_collector_without_bundles_is_remembered_until_it_has_them(app, server
     assert (sizes_of_a_run(), sizes_of_a_run()) == ([1] * 6, [6])
 
 
+def test_a_bare_204_from_where_bundles_were_taken_must_be_a_collector_s(app, server):
+    def run(answer):
+        server.answer = answer
+        sent = connect(app, server.url).flush()
+        app.wait()
+        return sent
+
+    def rolled_back(request):
+        return (400, {}, b'{"error": "malformed"}') if request.body == b"{}" else (204, {}, b"")
+
+    assert run(accept_all) == 6
+    assert run(lambda request: (204, {}, b"")) == 0
+    assert run(rolled_back) == 12
+
+
 def test_a_report_is_always_retried_under_the_same_key(app, server):
     server.answer = lambda request: None
     for _ in range(4):

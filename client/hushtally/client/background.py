@@ -1,10 +1,12 @@
 """Saving, flushing and leaving that the app does not call for."""
 
 import os
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from functools import cache
 
 from hushtally.client.delivery import Uploader, UploadStatus
 from hushtally.client.device import Device
@@ -76,6 +78,8 @@ class Background:
     def save_soon(self) -> None:
         if not self._save_is_planned:
             self._save_is_planned = True
+            if "multiprocessing.util" in sys.modules:
+                _save_at_worker_exit(os.getpid())
             if not start_thread(self._save_after_delay):
                 self._save_is_planned = False
                 self._device.save()
@@ -110,6 +114,19 @@ class Background:
 
 
 _running: weakref.WeakSet[Background] = weakref.WeakSet()
+
+
+@cache
+def _save_at_worker_exit(process: int) -> None:
+    """Once in each: workers of `multiprocessing` end with os._exit, after only its finalizers."""
+    from multiprocessing.util import Finalize
+
+    Finalize(None, _save_all, exitpriority=0)
+
+
+def _save_all() -> None:
+    for background in list(_running):
+        background._problems.attempt(background._device.finish_saving)
 
 
 def _after_fork() -> None:

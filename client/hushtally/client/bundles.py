@@ -58,7 +58,12 @@ class BundleSender:
     def _on_answer(self, uploads: Sequence[Upload], answer: Answer) -> list[Post] | None:
         delivery, status, content = self._delivery, answer.status, _json_object(answer.body)
         first, *others = uploads
+        if status == ACCEPTED and BUNDLE_HEADER in answer.headers:
+            self._memory["bundles_at"] = self._url
+        elif status == ACCEPTED and self._memory.get("bundles_at") == self._url:
+            return [Post(HEADERS, b"{}", partial(self._on_probe_answer, uploads, answer))]
         if status == BUNDLE_ANSWERED and (answers := _answers_to(uploads, content)):
+            self._memory["bundles_at"] = self._url
             for upload, each in zip(uploads, answers, strict=True):
                 delivery.answered(upload, each["status"], each.get("retry_after"))
             return []
@@ -77,6 +82,16 @@ class BundleSender:
             self._memory.pop("no_bundles", None)
         verdict = delivery.answered(first, status, answer.retry_after)
         return None if verdict is UploadStatus.BACK_OFF else self._singly(others)
+
+    def _on_probe_answer(
+        self, uploads: Sequence[Upload], doubted: Answer, answer: Answer
+    ) -> list[Post] | None:
+        """A bare 204 is new here. A collector that was rolled back refuses an empty upload."""
+        if answer.status == ACCEPTED:
+            self._delivery.intercepted(uploads[0], answer.status, answer.retry_after)
+            return None
+        self._memory.pop("bundles_at", None)
+        return self._on_answer(uploads, doubted)
 
 
 def _split(uploads: Sequence[Upload], limit: int) -> Iterator[list[Upload]]:

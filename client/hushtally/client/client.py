@@ -88,6 +88,7 @@ class Client:
         self._metrics = {metric.name: metric for metric in declared}
         self._clock = clock or time.time
         self._strict = strict
+        self._may_consent = bool(consent)
         self._problems = Problems()
         self._segments = public
         state = State(folder)
@@ -104,7 +105,7 @@ class Client:
         self._closed = False
         self._is_async = False
         self._opening = None
-        if self.enabled and not os.path.isabs(folder) and not folder.startswith("~"):
+        if self._device.is_enabled() and not os.path.isabs(folder) and not folder.startswith("~"):
             self._problems.log(_RELATIVE_FOLDER, is_warning=True)
         if consent and not paused:
             self._attempt(state.check_folder)
@@ -119,6 +120,8 @@ class Client:
     @property
     def enabled(self) -> bool:
         """Whether there is consent to record and send, and no pause."""
+        if interception.active:  # A test must see the records that the app guards with this.
+            return self._may_consent
         return self._device.is_enabled()
 
     @property
@@ -224,7 +227,7 @@ class Client:
                 self._problems.note(message)
 
     def _state_in_words(self) -> str:
-        if self.enabled:
+        if self._device.is_enabled():
             return "Telemetry is on."
         if self.stored_consent is False:
             return "Telemetry is off, by your choice. Nothing is recorded or sent."

@@ -75,6 +75,11 @@ class Device:
         elif self.buffer.has_unsaved:
             self._saving(lambda database: None)
 
+    def finish_saving(self) -> None:
+        """Also what another thread is storing, for a process that is about to end."""
+        self._state.wait_until_idle()
+        self.save()
+
     def catch_up(self) -> None:
         if self._has_work():
             self._caught_up(lambda database: None)
