@@ -1,20 +1,12 @@
-"""Encapsulated requests and responses (RFC 9458, section 4).
-
-Devices seal with pyhpke. A gateway opens thousands of requests a second, so it runs the key
-schedule of RFC 9180 itself, with all that its key fixes worked out once. Tests check each against
-the other, the RFC's example and Firefox.
-"""
+"""Encapsulated requests and responses (RFC 9458, section 4)."""
 
 import os
-import struct
 from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.hmac import HMAC
-from pyhpke import AEADId, CipherSuite, KDFId, KEMId, KEMKeyPair
+from pyhpke import AEADId, CipherSuite, KDFId, KEMId, KEMKeyPair, PyHPKEError
 
 from hushtally.shared.oblivious import (
     ENCAPSULATED_KEY_BYTES,
@@ -28,12 +20,8 @@ SUITE = CipherSuite.new(KEMId(X25519), KDFId(HKDF_SHA256), AEADId(AES_128_GCM))
 REQUEST_LABEL = b"message/bhttp request\0"
 
 _RESPONSE_LABEL = b"message/bhttp response"
-_KEY_BYTES, _NONCE_BYTES, _HASH_BYTES = 16, 12, 32
+_KEY_BYTES, _NONCE_BYTES = 16, 12
 _CIPHERTEXT_START = HEADER_BYTES + ENCAPSULATED_KEY_BYTES
-_KEM = b"HPKE-v1KEM" + struct.pack(">H", X25519)
-_HPKE = b"HPKE-v1HPKE" + struct.pack(">HHH", X25519, HKDF_SHA256, AES_128_GCM)
-_BASE_MODE = b"\0"
-_SHA256 = SHA256()
 
 
 class ResponseContext(NamedTuple):
@@ -55,8 +43,9 @@ class ResponseContext(NamedTuple):
             raise MessageError("The response cannot be decrypted.") from None
 
     def _derive(self, response_nonce: bytes) -> tuple[AESGCM, bytes]:
-        secret = _extract(self.encapsulated_key + response_nonce, self.secret)
-        return AESGCM(_expand(secret, b"key", _KEY_BYTES)), _expand(secret, b"nonce", _NONCE_BYTES)
+        secret = SUITE.kdf.extract(self.encapsulated_key + response_nonce, self.secret)
+        key = SUITE.kdf.expand(secret, b"key", _KEY_BYTES)
+        return AESGCM(key), SUITE.kdf.expand(secret, b"nonce", _NONCE_BYTES)
 
 
 def seal_request(
@@ -78,58 +67,16 @@ class GatewayKey:
     def __init__(self, key_id: int, private_key: bytes) -> None:
         self.private_key = X25519PrivateKey.from_private_bytes(private_key)
         self.config = KeyConfig(key_id, self.private_key.public_key().public_bytes_raw())
-        self._header = header = self.config.header
-        context = (
-            _BASE_MODE
-            + _mac(b"", _HPKE + b"psk_id_hash")
-            + _mac(b"", _HPKE + b"info_hash" + REQUEST_LABEL + header)
-        )
-        self._shared_info = _labelled(_HASH_BYTES, _KEM, b"shared_secret")
-        self._key_info = _labelled(_KEY_BYTES, _HPKE, b"key" + context)
-        self._nonce_info = _labelled(_NONCE_BYTES, _HPKE, b"base_nonce" + context)
-        self._exporter_info = _labelled(_HASH_BYTES, _HPKE, b"exp" + context)
-        self._response_info = _labelled(_KEY_BYTES, _HPKE, b"sec" + _RESPONSE_LABEL)
+        self._header = self.config.header
+        self._recipient_key = SUITE.kem.deserialize_private_key(private_key)
 
     def open_request(self, sealed: bytes) -> tuple[bytes, ResponseContext]:
         if len(sealed) < SEALING_OVERHEAD or not sealed.startswith(self._header):
             raise MessageError("The request is cut short, or names another key.")
-        encapsulated = sealed[HEADER_BYTES:_CIPHERTEXT_START]
+        encapsulated, info = sealed[HEADER_BYTES:_CIPHERTEXT_START], REQUEST_LABEL + self._header
         try:
-            secret = self._secret(encapsulated)
-            cipher = AESGCM(_expand(secret, self._key_info, _KEY_BYTES))
-            nonce = _expand(secret, self._nonce_info, _NONCE_BYTES)
-            request = cipher.decrypt(nonce, sealed[_CIPHERTEXT_START:], None)
-        except (InvalidTag, ValueError):
+            context = SUITE.create_recipient_context(encapsulated, self._recipient_key, info)
+            request = context.open(sealed[_CIPHERTEXT_START:])
+        except (PyHPKEError, ValueError):  # The second is for a point of low order.
             raise MessageError("The request cannot be decrypted.") from None
-        exporter = HMAC(_expand(secret, self._exporter_info, _HASH_BYTES), _SHA256)
-        exported = _expand(exporter, self._response_info, _KEY_BYTES)
-        return request, ResponseContext(encapsulated, exported)
-
-    def _secret(self, encapsulated: bytes) -> HMAC:
-        """RFC 9180, sections 4.1 and 5.1. The exchange raises ValueError for a low-order point."""
-        exchanged = self.private_key.exchange(X25519PublicKey.from_public_bytes(encapsulated))
-        info = self._shared_info + encapsulated + self.config.public_key
-        shared = _expand(_extract(b"", _KEM + b"eae_prk" + exchanged), info, _HASH_BYTES)
-        return _extract(shared, _HPKE + b"secret")
-
-
-def _labelled(length: int, suite: bytes, info: bytes) -> bytes:
-    return struct.pack(">H", length) + suite + info
-
-
-def _extract(salt: bytes, material: bytes) -> HMAC:
-    """HKDF's pseudorandom key, set up for `_expand`."""
-    return HMAC(_mac(salt, material), _SHA256)
-
-
-def _expand(secret: HMAC, info: bytes, length: int) -> bytes:
-    """HKDF's first block, which is all that is ever needed."""
-    block = secret.copy()
-    block.update(info + b"\x01")
-    return block.finalize()[:length]
-
-
-def _mac(key: bytes, message: bytes) -> bytes:
-    mac = HMAC(key, _SHA256)
-    mac.update(message)
-    return mac.finalize()
+        return request, ResponseContext(encapsulated, context.export(_RESPONSE_LABEL, _KEY_BYTES))
