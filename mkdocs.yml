@@ -10,6 +10,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [assets/manual.css]
+
 extra:
   polyfills: [assets/iframe-worker.js]
 

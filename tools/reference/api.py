@@ -11,7 +11,7 @@ from typing import Any
 
 from tools.reference.page import ROOT, Page, code, markdown
 
-_LINE_LENGTH = 88
+_LINE_LENGTH = 76
 
 
 def page() -> Page:

@@ -1,4 +1,6 @@
-"""Where sealed reports are durable until the collector has them. Specified in docs/sealing.md.
+"""Where sealed reports are durable until the collector has them.
+
+Specified in docs/reference/storage.md.
 
 A pool holds the reports of one label. A batch is fixed here before it first leaves, so that every
 retry is the same bytes.
