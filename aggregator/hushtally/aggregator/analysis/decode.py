@@ -1,6 +1,7 @@
 """From a tally to estimates, for any kind of metric."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Number
@@ -134,13 +135,11 @@ def _listed(candidates: Iterable[str]) -> list[str]:
 
 def distinct(candidates: Iterable[str]) -> tuple[list[str], tuple[ResultWarning, ...]]:
     """Each candidate once, and a warning if any was repeated."""
-    seen: dict[str, None] = {}
-    repeated = []
-    for candidate in candidates:
-        if candidate in seen:
-            repeated.append(candidate)
-        seen[candidate] = None
-    if not repeated:
-        return list(seen), ()
-    warning = f"{len(repeated):,} duplicate candidate(s), such as {shown(repeated[0])}, count once."
-    return list(seen), (ResultWarning(WarningCode.DUPLICATE_CANDIDATES, warning),)
+    listed = list(candidates)
+    if len(set(listed)) == len(listed):
+        return listed, ()
+    counts = Counter(listed)
+    example = next(candidate for candidate, count in counts.items() if count > 1)
+    repeats = len(listed) - len(counts)
+    warning = f"{repeats:,} duplicate candidate(s), such as {shown(example)}, count once."
+    return list(counts), (ResultWarning(WarningCode.DUPLICATE_CANDIDATES, warning),)

@@ -25,13 +25,14 @@ _MOST_COLLINEAR_CHECKS = 200
 def identical_columns(design: Design) -> tuple[Indices, Indices]:
     """One candidate for each distinct column, and each candidate's place among those."""
     marks = np.random.default_rng(0).integers(_SIGNATURE_RANGE, size=(2, *design.cells_shape))
-    first = design.gather(marks[0].astype(np.float64))
-    # A second signature only rules out matches at random.
-    any_match = len(np.unique(first)) < design.candidates
-    second = design.gather(marks[1].astype(np.float64)) if any_match else 0
-    _, distinct, column_of = np.unique(first + 1j * second, return_index=True, return_inverse=True)
-    if len(distinct) == design.candidates:
+    signatures = design.gather(marks[0].astype(np.float64)).astype(np.complex128)
+    ordered = np.sort(signatures.real)
+    matching = np.isin(signatures.real, ordered[1:][np.diff(ordered) == 0])
+    if matching.any():  # A second signature only rules out matches at random.
+        signatures.imag = design.gather(marks[1].astype(np.float64))
+    if len(np.unique(signatures[matching])) == matching.sum():
         return np.arange(design.candidates), np.arange(design.candidates)
+    _, distinct, column_of = np.unique(signatures, return_index=True, return_inverse=True)
     return distinct, column_of
 
 
