@@ -39,6 +39,7 @@ nav:
       - how-to/kinds.md
       - how-to/plan.md
       - how-to/embed.md
+      - how-to/typescript.md
       - how-to/deploy.md
       - how-to/seal.md
       - how-to/publish.md

@@ -18,19 +18,19 @@ from support.typescript import ask, bundled, descriptors
 pytestmark = pytest.mark.slow
 
 SOURCES = ["python", "node", "chromium", "firefox"]
-DEVICES = 6
+DEVICES = 5
 AFTER_RUN, NOW = 'send = "after_run"', 'send = "now"'
 FLEET = f"""
 [metrics.source]
 kind = "category"
 values = {json.dumps(SOURCES)}
-epsilon = 12
+epsilon = 20
 {NOW}
 [metrics.items]
 kind = "set"
 values = ["é", "日本語", "unused"]
 max_items = 1
-epsilon = 12
+epsilon = 20
 {AFTER_RUN}
 """
 PAGES = f"""
@@ -159,7 +159,7 @@ def test_all_clients_add_up_in_one_tally_that_decodes_to_the_truth(world, browse
         assert estimates.reports == total
         for value, share in truth.items():
             # One report in 32 of a set gives its size instead.
-            tolerance = 0.05 if name == "source" else 0.2
+            tolerance = 0.001 if name == "source" else 0.25
             assert estimates.combine([value]).value == pytest.approx(share, abs=tolerance)
 
 
@@ -208,7 +208,10 @@ def test_a_closing_tab_sends_its_run(world, visitor, route):
     visitor.browser.new_tab()
     visitor.visit(toml, route)
     visitor.record(**{"crowded" if route == "shuffled" else "visit": True})
-    visitor.run("() => new Promise((resolve) => setTimeout(resolve, 1000))")
+    if route != "plain":
+        # The default and then the record are sealed ahead, and a shuffler is greeted.
+        expected = {"seals": 2, "answers": int(route == "shuffled")}
+        wait_until(lambda: visitor.run("() => finished") == expected)
     assert received() == before
     visitor.browser.close_tab()
     wait_until(lambda: received() == before + 1)

@@ -1,7 +1,10 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
 import { fromHex, toHex } from "../src/bytes.js";
-import type { Metric } from "../src/descriptors.js";
+import type { Descriptors, Metric, Metrics } from "../src/descriptors.js";
 import { MetricEncoder } from "../src/encoding/encoder.js";
 import { shakeStream } from "../src/encoding/streams.js";
 import { normalize } from "../src/encoding/values.js";
@@ -43,4 +46,49 @@ export async function serve<Request>(answer: (request: Request) => unknown): Pro
   for await (const line of createInterface({ input: process.stdin })) {
     process.stdout.write(`${JSON.stringify(await answer(JSON.parse(line)))}\n`);
   }
+}
+
+/** Metrics like `theme`, but with these changes. Without noise, a report names its value. */
+export function fileOf(...changes: Partial<Metric>[]): Metrics {
+  const theme: Metric = {
+    name: "theme",
+    fingerprint: "",
+    summary: "theme: the first value.",
+    unit: "",
+    period: "day",
+    keep: "first",
+    send: "after_period",
+    default: null,
+    segments: [],
+    crowd: null,
+    cost: ["1/10", "0/1"],
+    value_limit: 0,
+    cohorts: 1,
+    bits: 3,
+    domain: { type: "category", labels: ["light", "dark", "sepia", "(other)", "(none)"] },
+    mechanism: { name: "direct", size: 5, keep: [2 ** 32, 2 ** 32] },
+  };
+  const file: Descriptors = {
+    format: 1,
+    budget: null,
+    key: null,
+    segments: {},
+    sampling: { window: "year", blocks: [] },
+    wording: { introduction: "Noise is added.", local: "Epsilon bounds.", central: "" },
+    metrics: changes.map((each, at) => ({
+      ...theme,
+      fingerprint: `${at}`.padStart(32, "0"),
+      ...each,
+    })),
+    retired: [],
+  };
+  return { ...file };
+}
+
+export const MONDAY_NOON = Date.UTC(2030, 0, 7, 12);
+
+export function temporaryFolder(context: TestContext): string {
+  const folder = mkdtempSync(join(tmpdir(), "hushtally-"));
+  context.after(() => rmSync(folder, { recursive: true }));
+  return folder;
 }

@@ -11,23 +11,22 @@ const SYSTEM_BLOCK = 4096;
 type Block = Uint8Array<ArrayBuffer>;
 
 export class Stream {
-  #block: Block | undefined;
-  #left = 0;
-  #at = 0;
-  readonly #refill: (used?: Block) => Block;
+  readonly #block: Block;
+  #at: number;
+  readonly #refill: (block: Block) => unknown;
 
-  constructor(refill: (used?: Block) => Block) {
+  constructor(size: number, refill: (block: Block) => unknown) {
+    this.#block = new Uint8Array(size);
+    this.#at = size;
     this.#refill = refill;
   }
 
   byte(): number {
-    if (this.#left === 0) {
-      this.#block = this.#refill(this.#block);
-      this.#left = this.#block.length;
+    if (this.#at === this.#block.length) {
+      this.#refill(this.#block);
       this.#at = 0;
     }
-    this.#left--;
-    return this.#block![this.#at++]!;
+    return this.#block[this.#at++]!;
   }
 
   bytes(count: number): Uint8Array {
@@ -91,8 +90,8 @@ export const randomHex = (bytes: number): string =>
   toHex(crypto.getRandomValues(new Uint8Array(bytes)));
 
 /** Each has its own block, so that no unused bytes outlive it, as in a start-up snapshot. */
-export const systemStream = (): Stream =>
-  new Stream((used) => crypto.getRandomValues(used ?? new Uint8Array(SYSTEM_BLOCK)));
+export const systemStream = (size = SYSTEM_BLOCK): Stream =>
+  new Stream(size, (block) => crypto.getRandomValues(block));
 
 type Part = string | Uint8Array;
 
@@ -100,7 +99,7 @@ type Part = string | Uint8Array;
 const shake256 = () => new Keccak(SHAKE_BLOCK, 0x1f, 32, true);
 
 const squeezed = (shake: Keccak): Stream =>
-  new Stream((used) => shake.xofInto(used ?? new Uint8Array(SHAKE_BLOCK)) as Block);
+  new Stream(SHAKE_BLOCK, (block) => shake.xofInto(block));
 
 export const shakeStream = (key: Uint8Array): Stream => squeezed(shake256().update(key));
 
@@ -119,4 +118,4 @@ export function keyedStreams(purpose: string, ...parts: Part[]): (...more: Part[
 }
 
 /** From half of the time to all of it. */
-export const jittered = (wait: number): number => (wait * (1 + systemStream().byte() / 256)) / 2;
+export const jittered = (wait: number): number => (wait * (1 + systemStream(1).byte() / 256)) / 2;

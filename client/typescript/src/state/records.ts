@@ -34,7 +34,6 @@ export interface Contribution extends Kept {
 export class RecordBuffer {
   #pending = new Map<string, PendingValue>();
   readonly #latest = new Map<Metric, { period: number; isSettled: boolean }>();
-  #stream = systemStream();
 
   get hasUnsaved(): boolean {
     return this.#pending.size > 0;
@@ -58,7 +57,6 @@ export class RecordBuffer {
   take(): PendingValue[] {
     const taken = [...this.#pending.values()];
     this.#pending = new Map();
-    this.#stream = systemStream();
     return taken;
   }
 
@@ -82,8 +80,7 @@ export class RecordBuffer {
     }
     const [first, second, arithmetic] = [earlier.value, later.value, ARITHMETIC[keep]];
     if (!arithmetic && keep !== "union") {
-      const sampled = () => this.#stream.below(earlier.weight + later.weight) < later.weight;
-      if (replaces(keep, second === "true", sampled)) earlier.value = second;
+      if (replaces(keep, second === "true", earlier, later)) earlier.value = second;
     } else if (first === NONE) earlier.value = second;
     else if (arithmetic && second !== NONE) earlier.value = arithmetic(+first, +second);
     else if (second instanceof Set) for (const code of second) (first as Set<string>).add(code);
@@ -91,8 +88,16 @@ export class RecordBuffer {
   }
 }
 
-function replaces(keep: Metric["keep"], isTrue: boolean, sampled: () => boolean): boolean {
-  return keep === "sample" ? sampled() : keep === "last" || (keep === "any" && isTrue);
+type Weighted = { weight: number };
+
+function replaces(
+  keep: Metric["keep"],
+  isTrue: boolean,
+  earlier: Weighted,
+  later: Weighted,
+): boolean {
+  if (keep !== "sample") return keep === "last" || (keep === "any" && isTrue);
+  return systemStream(16).belowBig(BigInt(earlier.weight + later.weight)) < later.weight;
 }
 
 export function noisyValue(metric: Metric, secret: string, value: Value): NoisyValue {
@@ -137,8 +142,7 @@ export function keepValue(state: State, metric: Metric, later: Contribution): vo
       : smallest(metric, [...earlier.total, ...total]);
     noisy = noisyValue(metric, state.secret, valueOfTotal(metric, state.secret, total));
   } else if (earlier && !total) {
-    const sampled = () => systemStream().belowBig(BigInt(earlier.weight + weight)) < weight;
-    if (!replaces(keep, later.isTrue, sampled)) noisy = earlier.noisy;
+    if (!replaces(keep, later.isTrue, earlier, later)) noisy = earlier.noisy;
     if (keep === "sample") weight += earlier.weight;
   }
   kept[period] = { ends, keep, weight, noisy, total };

@@ -9,22 +9,22 @@ from hushtally.shared.domain import NONE
 
 SUFFIXES = (".json", ".ts", ".mts", ".js", ".mjs")
 
-_DECLARATIONS = {".json": ".d.json.ts", ".js": ".d.ts", ".mjs": ".d.mts"}
+_DECLARATIONS = {".js": ".d.ts", ".mjs": ".d.mts"}
+_DECLARED = "declare const metrics: Exported;\n"
 _NOTICE = "// Written by `hushtally export`. Edit metrics.toml, and run that again.\n"
 
 
 def exported_files(compiled: Descriptor, suffix: str) -> dict[str, str]:
     """The text of each file by its suffix. A file that cannot hold types has them beside it."""
     data = json.dumps(compiled, separators=(",", ":"), allow_nan=False)
-    types = _NOTICE + _types(compiled)
-    if suffix not in _DECLARATIONS:
-        return {suffix: f"{types}const metrics: Exported = {data};\nexport default metrics;\n"}
-    return {
-        suffix: f"{data}\n" if suffix == ".json" else f"{_NOTICE}export default {data};\n",
-        _DECLARATIONS[
-            suffix
-        ]: f"{types}declare const metrics: Exported;\nexport default metrics;\n",
-    }
+    types, default = _NOTICE + _types(compiled), "export default metrics;\n"
+    if suffix == ".json":
+        # A JSON file is its value, which TypeScript declares as it does CommonJS.
+        return {suffix: f"{data}\n", ".d.json.ts": f"{types}{_DECLARED}export = metrics;\n"}
+    if suffix in _DECLARATIONS:
+        module = f"{_NOTICE}export default {data};\n"
+        return {suffix: module, _DECLARATIONS[suffix]: types + _DECLARED + default}
+    return {suffix: f"{types}const metrics: Exported = {data};\n{default}"}
 
 
 def _types(compiled: Descriptor) -> str:
@@ -34,8 +34,8 @@ def _types(compiled: Descriptor) -> str:
     segments = dict.fromkeys(compiled["segments"], "string")
     return (
         'import type { Metrics } from "hushtally";\n\n'
-        f"export type Values = {_record(values)};\n"
-        f"export type Segments = {_record(segments)};\n"
+        f"type Values = {_record(values)};\n"
+        f"type Segments = {_record(segments)};\n"
         "type Exported = Metrics<Values, Segments>;\n\n"
     )
 
