@@ -69,9 +69,9 @@ def test_only_a_crowd_of_distinct_reports_with_one_label_leaves(tmp_path):
 
         site.move_to_day(31)
         assert hand_over(shuffler, site.labelled(site.report(5))) == [422]
-        wait_until(lambda: len(collector.seen) == 4)
+        wait_until(lambda: len(collector.seen) == 3)
         counts = [json.loads(seen.body) for seen in collector.seen[1:]]
-        assert [count["dropped"] for count in counts] == [1, 1, 1]
+        assert sorted(count["dropped"] for count in counts) == [1, 2]
         assert "darwin" not in str(counts)
         after_releases(shuffler)
         assert series(shuffler, "reports_dropped_total") == 3

@@ -39,6 +39,7 @@ class Holding:
         self._monitor = monitor
         self._thread = ThreadPoolExecutor(1)
         self._lock = asyncio.Lock()
+        self._releasing = asyncio.Lock()
         self._stopping = asyncio.Event()
         self._has_batches = asyncio.Event()
         self._has_unshuffled = True
@@ -110,8 +111,9 @@ class Holding:
         is_healthy = self.commits.can_write and not self.release_problem
         was_listening = is_healthy and self._started <= self._last_release
         release = partial(pools.release, today=today, was_listening=was_listening)
-        for pool in await self._with_pools(pools.names):
-            self._monitor.dropped.inc(await self._with_pools(release, pool))
+        async with self._releasing:
+            for pool in await self._with_pools(pools.names):
+                self._monitor.dropped.inc(await self._with_pools(release, pool))
         await self._with_pools(pools.note_release, now)
         self._last_release = now
         self._has_batches.set()
@@ -142,7 +144,9 @@ class Holding:
                 await self._forward(batch)
             except NotTakenError as error:
                 problem = str(error)
-        for notice in await self._with_pools(pools.notices):
+        async with self._releasing:  # Halfway through, a count would be that of a few segments.
+            notices = await self._with_pools(pools.notices)
+        for notice in notices:
             try:
                 await _in_background(self._forwarder.send_notice, notice)
                 await self._with_pools(pools.remove_notice, notice)
