@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 
 import tomlkit
 
@@ -15,9 +14,8 @@ from hushtally.shared.bit_noise import RAPPOR_KEYS
 from hushtally.shared.errors import MetricsError
 from hushtally.shared.kinds import KINDS
 from hushtally.shared.metric import Metric
-from hushtally.shared.metrics_file import define_metric
+from hushtally.shared.metrics_file import define_metric, read_toml
 from hushtally.shared.pairs import PARTS
-from hushtally.shared.text_encoding import encoding_of
 from hushtally.simulations import mechanisms
 from hushtally.simulations.mechanisms import Keys
 
@@ -137,11 +135,9 @@ def one_for_each_mechanism() -> list[Definition]:
 
 
 def read_definition(metrics_file: str, name: str) -> Definition:
-    MetricCatalog.load([metrics_file]).versions(
-        name
-    )  # Any fault in the file gets its usual message.
-    data = Path(metrics_file).read_bytes()
-    return Definition(name, tomllib.loads(data.decode(encoding_of(data)))["metrics"][name])
+    # Any fault in the file gets its usual message.
+    MetricCatalog.load([metrics_file]).versions(name)
+    return Definition(name, read_toml(metrics_file, metrics_file)["metrics"][name])
 
 
 def parse_value(text: str) -> object:

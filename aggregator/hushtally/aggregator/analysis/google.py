@@ -87,7 +87,7 @@ def decode_google(
         if filters is None:
             shares = _regress_hashed(params, counts, options)
         else:
-            shares = regress_counts(*counts, params.noise, filters, options)
+            shares = regress_counts(*counts, bit_rates(params.noise), filters, options)
             if filters.max() < _BYTE_VALUES < params.bits and _sets_high_bits(params, counts):
                 shares = replace(shares, warnings=(*shares.warnings, _NARROW_MAP))
         labels, shares = options.candidates, with_mismatch_warning(options.candidates, shares)
@@ -134,7 +134,7 @@ def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> S
     fits = []
     for width, client in clients.items():
         filters = md5_filters(params, options.candidates, options.progress, width)
-        shares = regress_counts(*counts, params.noise, filters, options)
+        shares = regress_counts(*counts, bit_rates(params.noise), filters, options)
         if len(clients) == 1:
             return shares
         reach = min(params.bits, _BYTE_VALUES**width)

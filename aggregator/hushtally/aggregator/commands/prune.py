@@ -1,6 +1,7 @@
 """`hushtally prune`."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import click
 
@@ -25,15 +26,7 @@ from hushtally.shared.errors import HushtallyError
 @click.option("--compact", is_flag=True, help="Merge the small files of the periods that stay.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 @job_options.wait
-def command(
-    metrics_files: tuple[str, ...],
-    store: str,
-    out: str,
-    keep_days: int,
-    compact: bool,
-    dry_run: bool,
-    wait: int,
-) -> None:
+def command(metrics_files: tuple[str, ...], store: str, out: str, wait: int, **given: Any) -> None:
     """Delete old reports, and merge small files.
 
     Touches only files that `hushtally run` has counted, whose tallies stay. It is safe to repeat,
@@ -48,14 +41,12 @@ def command(
         store=locate(store),
         out=locate(out),
         now=datetime.now(UTC),
-        keep_days=keep_days,
-        compact=compact,
-        dry_run=dry_run,
+        **given,
     )
     done = prune(asked, wait, click.echo)
-    deleted, merged = ("Would delete", "merge") if dry_run else ("Deleted", "merged")
+    deleted, merged = ("Would delete", "merge") if asked.dry_run else ("Deleted", "merged")
     message = f"{deleted} {done.files_deleted:,} file(s) ({done.bytes_deleted / 1e6:,.1f} MB)"
-    if compact:
+    if asked.compact:
         message += f", and {merged} {done.files_merged:,} into {done.files_written:,}"
     click.echo(f"{message}.", err=True)
     if done.problems:

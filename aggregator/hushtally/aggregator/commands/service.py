@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.commands.group import Decorator, together
 from hushtally.aggregator.service.logs import service_log
 from hushtally.aggregator.service.origins import checked_origin
 from hushtally.aggregator.service.server import Listener, listen
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 CommandFunction = Callable[..., None]
 
 
-def service_options(default_port: int) -> Callable[[CommandFunction], CommandFunction]:
+def service_options(default_port: int) -> Decorator:
     """Adds the options of every service. The function gets one `listener` in their place."""
     file = click.Path(dir_okay=False, path_type=Path)
     shared = [
@@ -77,14 +78,12 @@ def service_options(default_port: int) -> Callable[[CommandFunction], CommandFun
                 with listen(host, port) as socket:
                     function(listener=Listener(socket, host, certificate, allowed), **own)
 
-        for option in reversed(shared):
-            run = option(run)
-        return run
+        return together(*shared)(run)
 
     return decorate
 
 
-def token_option(meaning: str) -> Callable[[CommandFunction], CommandFunction]:
+def token_option(meaning: str) -> Decorator:
     """--token-file, by which a collector knows its shuffler. The function gets the `token`."""
 
     def read(context: click.Context, option: click.Parameter, path: Path | None) -> str | None:

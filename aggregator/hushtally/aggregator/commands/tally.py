@@ -1,5 +1,7 @@
 """`hushtally tally`."""
 
+from typing import Any
+
 import click
 
 from hushtally.aggregator.commands import options
@@ -27,9 +29,7 @@ def command(
     metric_name: str | None,
     out: str,
     by: tuple[str, ...],
-    jobs: int | None,
-    cluster: str | None,
-    skip_damaged: bool,
+    **tallying: Any,
 ) -> None:
     """Add up reports, or merge tallies, into one small file.
 
@@ -43,9 +43,7 @@ def command(
     if target.info().is_file and _holds_reports(target):
         raise InputError(f"{target}: holds reports, which the tally would replace.")
     grouping = options.grouping_from(metrics_files, metric_name, by)
-    tallies = gather(
-        reports, grouping, jobs=jobs, cluster=cluster, progress=True, skip_damaged=skip_damaged
-    )
+    tallies = gather(reports, grouping, progress=True, **tallying)
     write_tallies(tallies, target)
     click.echo(f"Tallied {tallies.reports():,} reports of {metric_name} into {target}.", err=True)
 

@@ -1,7 +1,5 @@
 """The mean from dithered cells: the fitted shares of the levels, each times its place."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
@@ -66,9 +64,7 @@ class DitherEstimator(PartitionedEstimator[Dither]):
         weights = _value_and_presence(len(shares) - 1)
         scores = np.hstack([*fit.report_effects(weights, shares)]) + (weights @ unbiased)[:, None]
         shift = mean_shift(means, scores[0], scores[1], (domain.high - domain.low) / 2)
-        return replace(
-            MeanFit.of([tally.metric.name], means, edges, size, spread), dishonest_shift=shift
-        )
+        return MeanFit.of([tally.metric.name], means, edges, size, spread, shift)
 
 
 IMPLEMENTATION = DitherEstimator

@@ -1,7 +1,6 @@
 """The mean from noisy vectors. The last coordinate counts the devices that have one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,9 +54,7 @@ class GaussianEstimator(Estimator[Gaussian]):
         scores = (value / mechanism.unit, presence / mechanism.presence)
         shift = mean_shift(averages, *scores, domain.max_norm)
         edges = (-domain.max_norm, domain.max_norm)
-        return replace(
-            MeanFit.of(domain.dimensions, averages, edges, size_of(tally)), dishonest_shift=shift
-        )
+        return MeanFit.of(domain.dimensions, averages, edges, size_of(tally), None, shift)
 
 
 IMPLEMENTATION = GaussianEstimator

@@ -13,7 +13,6 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.mechanisms import METHODS, DecodeOptions
 from hushtally.aggregator.mechanisms.common.bit_vector import BitVectorEstimator
 from hushtally.aggregator.mechanisms.common.candidate_check import mismatch_warnings
-from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.subsample import cohorts_shift, regress_cohorts
 from hushtally.aggregator.model.fit import ShareFit
 from hushtally.aggregator.model.tally import Tally, size_of
@@ -54,7 +53,7 @@ class JointHashedEstimator(BitVectorEstimator[JointHashed]):
         for part, margin in zip(self.mechanism.domain.parts, margins, strict=True):
             if not isinstance(part, Listed):
                 cells = cells.with_warnings(*mismatch_warnings(*margin))
-        return cross_table(cells, pairs, [ShareFit.of(*margin, size) for margin in margins])
+        return cells.as_cross_table(pairs, [ShareFit.of(*margin, size) for margin in margins])
 
 
 def candidates_of(part: str, candidates: Sequence[str]) -> list[str]:

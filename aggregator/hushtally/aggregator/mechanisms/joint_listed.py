@@ -8,7 +8,6 @@ import numpy as np
 
 from hushtally.aggregator.arrays import ByteRows, Floats, Integers
 from hushtally.aggregator.mechanisms import DecodeOptions, Estimator, estimator_for
-from hushtally.aggregator.mechanisms.common.cross_table import cross_table
 from hushtally.aggregator.mechanisms.common.honest_counts import CheckOutcome
 from hushtally.aggregator.mechanisms.common.rates import (
     Rates,
@@ -50,7 +49,7 @@ class JointListedEstimator(Estimator[JointListed]):
             self._row_sums(tally, first, counts, shares, options.alpha),
             self._row_sums(tally, second, counts.T, shares.T, options.alpha),
         )
-        return cross_table(cells, all_pairs(self.mechanism.domain), margins)
+        return cells.as_cross_table(all_pairs(self.mechanism.domain), margins)
 
     def _row_sums(
         self, tally: Tally, labels: Sequence[str], counts: Integers, shares: Floats, alpha: float

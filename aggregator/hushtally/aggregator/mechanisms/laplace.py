@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -81,10 +80,7 @@ class LaplaceEstimator(Estimator[Laplace]):
         scores = np.array([_value_and_presence(each) for each in moved])
         low, high = mechanism.domain.low, mechanism.domain.high
         shift = mean_shift(averages, scores[:, 0], scores[:, 1], (high - low) / 2)
-        names = [tally.metric.name]
-        return replace(
-            MeanFit.of(names, averages, (low, high), size_of(tally)), dishonest_shift=shift
-        )
+        return MeanFit.of([tally.metric.name], averages, (low, high), size_of(tally), None, shift)
 
     def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
         if not tally.cohort_reports.all():

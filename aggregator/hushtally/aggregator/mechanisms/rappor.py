@@ -24,10 +24,10 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
         filters = filters_in(
             range(mechanism.cohorts), values, mechanism.bits, mechanism.hashes, options.progress
         )
-        shares = regress_counts(
-            tally.cohort_reports, tally.sums, mechanism.noise, filters, options, repeats(tally)
-        )
-        shift = hashed_shift(shares.unbiased_share, bit_rates(mechanism.noise).gap)
+        repeated = repeats(tally)
+        rates = bit_rates(mechanism.noise, repeated)
+        shares = regress_counts(tally.cohort_reports, tally.sums, rates, filters, options, repeated)
+        shift = hashed_shift(shares.unbiased_share, rates.gap)
         shares = with_mismatch_warning(values, shares)
         return ShareFit.of(values, shares, size_of(tally), dishonest_shift=shift)
 

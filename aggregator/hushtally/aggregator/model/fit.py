@@ -19,6 +19,7 @@ from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
 from hushtally.aggregator.model.tally import SampleSize
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE
+from hushtally.shared.pairs import Pair
 
 _FEW_VALUES = ResultWarning(
     WarningCode.FEW_VALUES,
@@ -168,6 +169,10 @@ class ShareFit(Fit):
         fields = dict(vars(shares))
         fields["unbiased"] = fields.pop("unbiased_share")
         return cls(labels=pa.array(labels, pa.string()), **size._asdict(), **fields, **more)
+
+    def as_cross_table(self, pairs: Sequence[Pair], margins: Sequence["ShareFit"]) -> Self:
+        first, second = (pa.array(part, pa.string()) for part in zip(*pairs, strict=True))
+        return replace(self, first=first, second=second, margins=tuple(margins))
 
     @property
     def sampling(self) -> Covariance:

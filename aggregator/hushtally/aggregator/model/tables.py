@@ -1,7 +1,6 @@
 """A fit as tables with one row a value. docs/reference/columns.md explains each column."""
 
-from functools import singledispatch
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -26,12 +25,10 @@ class EstimateTable(NamedTuple):
     rows: pa.Table
 
 
-@singledispatch
 def tables_of(fit: Fit) -> dict[str, EstimateTable]:
-    raise NotImplementedError
+    return _mean_tables(fit) if isinstance(fit, MeanFit) else _share_tables(cast(ShareFit, fit))
 
 
-@tables_of.register
 def _share_tables(fit: ShareFit) -> dict[str, EstimateTable]:
     tables = {MAIN: EstimateTable(fit.quantity, _share_rows(fit))}
     if fit.quantity is Quantity.BUCKET:
@@ -90,7 +87,6 @@ def _share_rows(fit: ShareFit) -> pa.Table:
     return table.take(np.lexsort((-fit.unbiased, -fit.share)))
 
 
-@tables_of.register
 def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
     means, middle, radius = fit.means(fit.error), fit.middle, fit.radius
     mean, low, high = (

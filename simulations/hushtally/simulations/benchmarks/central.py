@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.central import Steps, account, query, topdown
-from hushtally.simulations.benchmarks.harness import Bench, Figure
+from hushtally.simulations.benchmarks.harness import Bench, Figure, best_seconds
 
 OLDEST = 100
 LEVELS = ["county", "tract", "block"]
@@ -70,7 +70,8 @@ def _census(bench: Bench) -> Iterator[Figure]:
             detail = f"{ours:.2f} people against {summed:.2f}; the output says {stated:g}"
             yield Figure(title, ours / summed, detail, at_most=1)
     parts = (blocks.slice(0, len(blocks) // 4), blocks)
-    quarter, whole = (_cpu_seconds(partial(release, part, rho=1), 2) for part in parts)
+    releases = (partial(release, part, rho=1) for part in parts)
+    quarter, whole = best_seconds(*releases, rounds=2, clock=time.process_time)
     detail = f"{whole:.2f} CPU s for {len(blocks):,} blocks, {quarter:.2f} for a quarter"
     title = "Topdown: time for each block, at four times the blocks"
     yield Figure(title, whole / quarter / 4, detail, at_most=1.3)
@@ -109,7 +110,8 @@ def _queries(bench: Bench) -> Iterator[Figure]:
         theirs = _rms(np.array(peer["answers"]) - truths[statistic][0])
         title = f"ACS ages, {statistic}: error over OpenDP's"
         yield Figure(title, ours / theirs, f"{ours:.3g} against {theirs:.3g}", at_most=1.1)
-        seconds = _cpu_seconds(partial(_ask, many, statistic, 0), 5)
+        ask = partial(_ask, many, statistic, 0)
+        (seconds,) = best_seconds(ask, rounds=5, clock=time.process_time)
         detail = f"{seconds * 1e3:.1f} CPU ms against {peer['seconds'] * 1e3:.1f}"
         title = f"{len(many):,} rows in memory, {statistic}: speed over OpenDP's"
         yield Figure(title, peer["seconds"] / seconds, detail)
@@ -123,12 +125,3 @@ def _ask(ages: Integers, statistic: str, delta: float) -> pa.Table:
 
 def _rms(errors: Floats | list[Floats]) -> float:
     return math.sqrt(np.mean(np.square(errors)))
-
-
-def _cpu_seconds(work: Callable[[], object], rounds: int) -> float:
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(rounds))

@@ -63,14 +63,18 @@ class Bench:
         return json.loads(done.stdout.splitlines()[-1])
 
 
-def best_seconds(*contenders: Callable[[], object], rounds: int = 3) -> list[float]:
+def best_seconds(
+    *contenders: Callable[[], object],
+    rounds: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
     """Each one's fastest time. They take turns, so that a busy moment hits all alike."""
     best = [float("inf")] * len(contenders)
     for _ in range(rounds):
         for index, contender in enumerate(contenders):
-            start = time.perf_counter()
+            start = clock()
             contender()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], clock() - start)
     return best
 
 

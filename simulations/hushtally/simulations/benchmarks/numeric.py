@@ -18,6 +18,7 @@ from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric
 from hushtally.shared.numeric_domains import Buckets
 from hushtally.simulations.benchmarks import _published
+from hushtally.simulations.benchmarks._trial import column_of
 from hushtally.simulations.benchmarks.harness import Bench, Figure
 from hushtally.simulations.mechanisms import simulator_for, totals_by
 from hushtally.simulations.tallies import draw_tally
@@ -137,7 +138,7 @@ def _coverage(name: str, held: float, intervals: int, detail: str = "") -> Figur
 
 def _bucket_shares(domain: Buckets, results: Sequence[Estimates]) -> Iterator[Floats]:
     for estimates in results:
-        shares = {row["value"]: row["share"] for row in estimates.to_arrow().to_pylist()}
+        shares = column_of(estimates, "share")
         yield np.array([shares[label] for label in domain.labels[:-1]])
 
 

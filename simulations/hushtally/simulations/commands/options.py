@@ -4,13 +4,14 @@ import math
 import os
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import click
 import numpy as np
 
 from hushtally.aggregator.analysis.decode import declared_column
+from hushtally.aggregator.commands.group import together
 from hushtally.aggregator.io.candidates import MAX_CANDIDATES, read_candidates
 from hushtally.aggregator.io.numbers import parse_number
 from hushtally.shared.domain import NONE, Texts, normalize_text
@@ -38,8 +39,6 @@ _EXAMPLE_WIDTH = 40
 _MOST_VALUES_FROM_FILE = 1000
 _MULTIPLES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _GROUPED_NUMBER = re.compile(r"\d{1,3}(,\d{3})+")
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class CountType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -118,58 +117,45 @@ def split_counts(text: str) -> list[str]:
     return [text] if _GROUPED_NUMBER.fullmatch(text) else text.split(",")
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-def metric_options(command: Command) -> Command:
-    return together(
-        click.option(
-            "--kind", type=click.Choice(KINDS), help="The metric's kind.  [default: string]"
-        ),
-        click.option(
-            "--set",
-            "assignments",
-            metavar="KEY=VALUE",
-            multiple=True,
-            help="Any key of metrics.toml, as in --set memoize=false. Repeatable.",
-        ),
-        click.option("--metrics", "metrics_file", metavar="FILE", help="Start from metrics.toml."),
-        click.option("--metric", "metric_name", metavar="NAME", help="The metric's name."),
-    )(command)
+metric_options = together(
+    click.option("--kind", type=click.Choice(KINDS), help="The metric's kind.  [default: string]"),
+    click.option(
+        "--set",
+        "assignments",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Any key of metrics.toml, as in --set memoize=false. Repeatable.",
+    ),
+    click.option("--metrics", "metrics_file", metavar="FILE", help="Start from metrics.toml."),
+    click.option("--metric", "metric_name", metavar="NAME", help="The metric's name."),
+)
 
 
-def population_options(command: Command) -> Command:
-    return together(
-        click.option(
-            "--candidates",
-            type=Candidates(),
-            help=f"The values to look for.  [default: {DEFAULT_CANDIDATES} strings]",
-        ),
-        click.option(
-            "--present",
-            type=CountType(1, MAX_CANDIDATES),
-            help="How many of them occur.  [default: all]",
-        ),
-        click.option("--shape", type=click.Choice(SHAPES), help="Their shares.  [default: zipf]"),
-        click.option(
-            "--population",
-            metavar="FILE",
-            help="`value,count` rows, or a set's `device,value`, in place of a shape.",
-        ),
-        click.option(
-            "--column",
-            "columns",
-            metavar="NAME",
-            multiple=True,
-            help="Read one device a row of the population, from this column. Repeatable.",
-        ),
-    )(command)
+population_options = together(
+    click.option(
+        "--candidates",
+        type=Candidates(),
+        help=f"The values to look for.  [default: {DEFAULT_CANDIDATES} strings]",
+    ),
+    click.option(
+        "--present",
+        type=CountType(1, MAX_CANDIDATES),
+        help="How many of them occur.  [default: all]",
+    ),
+    click.option("--shape", type=click.Choice(SHAPES), help="Their shares.  [default: zipf]"),
+    click.option(
+        "--population",
+        metavar="FILE",
+        help="`value,count` rows, or a set's `device,value`, in place of a shape.",
+    ),
+    click.option(
+        "--column",
+        "columns",
+        metavar="NAME",
+        multiple=True,
+        help="Read one device a row of the population, from this column. Repeatable.",
+    ),
+)
 
 
 def split_assignment(text: str, option: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.commands.group import together
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import json_text, refuse_to_replace, write_text
 from hushtally.shared.budget import MAX_BUDGET
@@ -41,7 +42,7 @@ _FOR_ONE_METRIC = {
     "columns": "--column",
 }
 
-file_options = options.together(
+file_options = together(
     click.option(
         "--budget",
         metavar="EPSILON",

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from hushtally.aggregator.commands.group import Decorator
 from hushtally.aggregator.io.locations import Location, whole_file
 from hushtally.aggregator.io.output import (
     TABLE_SUFFIXES,
@@ -38,7 +39,7 @@ _LISTS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def _list_option(name: str, text: str) -> Callable[[options.Command], options.Command]:
+def _list_option(name: str, text: str) -> Decorator:
     return click.option(f"--{name}", metavar="LIST", multiple=True, help=text)
 
 

@@ -24,29 +24,22 @@ from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 class DirectSimulator(Simulator[Direct]):
     def permanent(self, held: Integers, cohorts: Integers, rng: Generator) -> Responses:
         indices = listed_indices(self.mechanism.domain, self.values)
-        return self._respond(indices[held], self.mechanism.permanent_keep, rng)
+        return respond(
+            indices[held], self.mechanism.permanent_keep, self.mechanism.domain.size, rng
+        )
 
     def fresh(self, responses: Responses, cohorts: Integers, rng: Generator) -> ByteRows:
-        sent = self._respond(responses, self.mechanism.fresh_keep, rng)
+        sent = respond(responses, self.mechanism.fresh_keep, self.mechanism.domain.size, rng)
         return rows_of(sent, self.mechanism.width)
-
-    def _respond(self, indices: Integers, keep: int, rng: Generator) -> Integers:
-        kept = rng.random(len(indices)) < keep / CERTAIN
-        return np.where(kept, indices, rng.integers(self.mechanism.domain.size, size=len(indices)))
 
     def draw_sums(
         self, counts: Integers, periods: int, rng: Generator
     ) -> tuple[Integers, Integers]:
         domain = self.mechanism.domain
 
-        def respond(totals: Integers, keep: int) -> Integers:
-            kept = rng.binomial(totals, keep / CERTAIN)
-            evenly = np.full(domain.size, 1 / domain.size)
-            return kept + rng.multinomial(totals.sum() - kept.sum(), evenly)
-
         true = totals_by(listed_indices(domain, self.values), counts, domain.size)
-        responses = respond(true, self.mechanism.permanent_keep)
-        sent = respond(responses * periods, self.mechanism.fresh_keep)
+        responses = respond_in_total(true, self.mechanism.permanent_keep, rng)
+        sent = respond_in_total(responses * periods, self.mechanism.fresh_keep, rng)
         return sent.sum(keepdims=True), sent[None]
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
@@ -60,6 +53,17 @@ class DirectSimulator(Simulator[Direct]):
     @classmethod
     def example_keys(cls, kind: str, count: int) -> Keys | None:
         return {"values": made_up_texts(count)} if kind == "category" else None
+
+
+def respond(indices: Integers, keep: int, size: int, rng: Generator) -> Integers:
+    kept = rng.random(len(indices)) < keep / CERTAIN
+    return np.where(kept, indices, rng.integers(size, size=len(indices)))
+
+
+def respond_in_total(totals: Integers, keep: int, rng: Generator) -> Integers:
+    """The last axis has a count for each value."""
+    kept, size = rng.binomial(totals, keep / CERTAIN), totals.shape[-1]
+    return kept + rng.multinomial((totals - kept).sum(axis=-1), np.full(size, 1 / size))
 
 
 IMPLEMENTATION = DirectSimulator

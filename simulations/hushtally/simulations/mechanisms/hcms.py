@@ -27,8 +27,7 @@ class HadamardSimulator(Simulator[HadamardSketch]):
 
     def _positions(self, held: Integers, cohorts: Integers) -> Integers:
         starts, strides = self._digests
-        slots = cohorts.astype(np.uint64)
-        return positions(starts[held], strides[held], slots, self.mechanism.row_bits).view(np.int64)
+        return positions(starts[held], strides[held], cohorts, self.mechanism.row_bits)
 
     def permanent(self, held: Integers, cohorts: Integers, rng: Generator) -> Responses:
         coefficients = rng.integers(self.mechanism.row_bits, size=len(held))

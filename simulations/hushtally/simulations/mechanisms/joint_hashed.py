@@ -38,8 +38,8 @@ class JointHashedSimulator(BitVectorSimulator[JointHashed]):
     def positions(self, held: Integers, cohorts: Integers) -> Integers:
         starts, strides = (words[held, _VIEWS[cohorts % COHORT_CYCLE]] for words in self._digests)
         hashes = self.mechanism.hashes
-        slots = (cohorts * hashes + np.arange(hashes)[:, None]).astype(np.uint64)
-        return positions(starts, strides, slots, self.mechanism.bits).view(np.int64)
+        hash_numbers = cohorts * hashes + np.arange(hashes)[:, None]
+        return positions(starts, strides, hash_numbers, self.mechanism.bits)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         mechanism = self.mechanism

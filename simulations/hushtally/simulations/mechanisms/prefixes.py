@@ -46,8 +46,8 @@ class PrefixesSimulator(BitVectorSimulator[Prefixes]):
         parts = [self._hashed_and_added(*divmod(key, span)) for key in keys.tolist()]
         starts, strides = byte_digests(hashed for hashed, _ in parts)
         added = np.array([byte for _, byte in parts], np.int64)
-        slots = np.where(searches, rows, cohorts).astype(np.uint64)
-        shifts = positions(starts[key_of], strides[key_of], slots, BYTE_VALUES).view(np.int64)
+        hash_numbers = np.where(searches, rows, cohorts)
+        shifts = positions(starts[key_of], strides[key_of], hash_numbers, BYTE_VALUES)
         places: Integers = (shifts + added[key_of]) % BYTE_VALUES
         return places[None]
 

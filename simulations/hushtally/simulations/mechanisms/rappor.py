@@ -31,8 +31,8 @@ class RapporSimulator(BitVectorSimulator[Rappor]):
     def positions(self, held: Integers, cohorts: Integers) -> Integers:
         starts, strides = self._digests
         hashes = self.mechanism.hashes
-        slots = (cohorts * hashes + np.arange(hashes)[:, None]).astype(np.uint64)
-        return positions(starts[held], strides[held], slots, self.mechanism.bits).astype(np.int64)
+        hash_numbers = cohorts * hashes + np.arange(hashes)[:, None]
+        return positions(starts[held], strides[held], hash_numbers, self.mechanism.bits)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         mechanism = self.mechanism

@@ -23,6 +23,7 @@ from hushtally.simulations.mechanisms import (
     totals_by,
 )
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
+from hushtally.simulations.mechanisms.direct import respond, respond_in_total
 
 _SIZE_RATE = SIZE_THRESHOLD / CERTAIN
 _ENTRIES_PER_STEP = 1 << 20
@@ -75,14 +76,9 @@ class SubsetSimulator(Simulator[Subset]):
             ones = rng.binomial(ones * times, float(held))
             ones += rng.binomial(zeros * times, float(unheld))
 
-        def respond(totals: Integers, keep: int) -> Integers:
-            kept = rng.binomial(totals, keep / CERTAIN)
-            evenly = np.full(SIZE_CLASSES, 1 / SIZE_CLASSES)
-            return kept + rng.multinomial((totals - kept).sum(axis=1), evenly)
-
         sizes = self._spread(totals_by(self._size_classes, giving_size, SIZE_CLASSES), rng).T
-        sizes = respond(sizes, mechanism.size_response.permanent_keep)
-        sizes = respond(sizes * periods, mechanism.size_response.fresh_keep)
+        sizes = respond_in_total(sizes, mechanism.size_response.permanent_keep, rng)
+        sizes = respond_in_total(sizes * periods, mechanism.size_response.fresh_keep, rng)
         return devices * periods + sizes.sum(axis=1), np.hstack([ones, sizes])
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
@@ -160,9 +156,11 @@ class SubsetSimulator(Simulator[Subset]):
         if not self.mechanism.is_hashed:
             return devices, places, self._codes[entries]
         starts, strides = self._codes[:, entries]
-        slots = cohorts[devices].astype(np.uint64)
-        bits = positions(starts, strides, slots, self.mechanism.item_bits)
-        return devices, places, bits.astype(np.int64)
+        return (
+            devices,
+            places,
+            positions(starts, strides, cohorts[devices], self.mechanism.item_bits),
+        )
 
     def _held_bits(self, held: Integers, cohorts: Integers, rng: Generator) -> Integers:
         """[device, max_items]: cut at random, and padded."""
@@ -197,9 +195,7 @@ class SubsetSimulator(Simulator[Subset]):
         return subsets
 
     def _size_bits(self, classes: Integers, keep: int, rng: Generator) -> Integers:
-        kept = rng.random(len(classes)) < keep / CERTAIN
-        sent = np.where(kept, classes, rng.integers(SIZE_CLASSES, size=len(classes)))
-        return self.mechanism.universe + sent[:, None]
+        return self.mechanism.universe + respond(classes, keep, SIZE_CLASSES, rng)[:, None]
 
     def _spread(self, counts: Integers, rng: Generator) -> Integers:
         """[count, cohort]"""

@@ -12,8 +12,7 @@ from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
-from hushtally.aggregator.mechanisms.common.rates import Rates, bit_rates
-from hushtally.shared.bit_noise import BitNoise
+from hushtally.aggregator.mechanisms.common.rates import Rates
 from hushtally.shared.errors import InputError
 
 MAX_POSITIONS = 1 << 30
@@ -38,7 +37,7 @@ def filters_in(
     progress: bool = False,
 ) -> Filters:
     filters = empty_filters(bits, hashes, len(cohorts), len(values))
-    hash_numbers = (np.array(cohorts)[:, None] * hashes + np.arange(hashes)).astype(np.uint64)
+    hash_numbers = np.array(cohorts)[:, None] * hashes + np.arange(hashes)
 
     def fill(span: slice) -> int:
         starts, strides = digests(values[span])
@@ -55,32 +54,12 @@ def filters_in(
 def regress_counts(
     cohort_reports: Integers,
     ones: Integers,
-    noise: BitNoise,
+    rates: Rates,
     filters: Filters,
     options: DecodeOptions,
     repeats: float = 1,
 ) -> Shares:
-    return regress_rates(cohort_reports, ones, bit_rates(noise, repeats), filters, options, repeats)
-
-
-def regress_rates(
-    cohort_reports: Integers,
-    ones: Integers,
-    rates: Rates,
-    filters: Filters,
-    options: DecodeOptions,
-    repeats: float,
-) -> Shares:
-    counts = BitCounts(
-        reports=cohort_reports,
-        ones=ones,
-        rate_if_clear=rates.if_clear,
-        rate_if_set=rates.if_set,
-        variance_if_clear=rates.variance_if_clear,
-        variance_if_set=rates.variance_if_set,
-        repeats=repeats,
-        hashes=filters.shape[1],
-    )
+    counts = BitCounts(cohort_reports, ones, *rates, hashes=filters.shape[1], repeats=repeats)
     with progress_bar("Decoding", None, "steps", show=options.progress) as bar:
         return regress(
             counts, filters, alpha=options.alpha, method=options.method, progress=bar.update

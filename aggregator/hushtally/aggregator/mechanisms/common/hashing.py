@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from hushtally.aggregator.arrays import Words
+from hushtally.aggregator.arrays import Integers, Words
 from hushtally.shared.hashing import MIX_FIRST, MIX_SECOND, digest
 
 _HALF = np.uint64(32)
@@ -21,9 +21,9 @@ def byte_digests(items: Iterable[bytes]) -> tuple[Words, Words]:
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 
-def positions(starts: Words, strides: Words, hash_numbers: Words | np.uint64, size: int) -> Words:
+def positions(starts: Words, strides: Words, hash_numbers: Integers, size: int) -> Integers:
     """`shared.hashing.position`, with NumPy's broadcasting."""
-    words = starts + hash_numbers * (strides | np.uint64(1))
+    words = starts + hash_numbers.astype(np.uint64) * (strides | np.uint64(1))
     words = (words ^ (words >> np.uint64(30))) * np.uint64(MIX_FIRST)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(MIX_SECOND)
-    return ((words >> _HALF) * np.uint64(size)) >> _HALF
+    return (((words >> _HALF) * np.uint64(size)) >> _HALF).view(np.int64)

@@ -87,7 +87,7 @@ def _levels(length: int, ends: bool) -> slice:
 def _shifts(heads: Sequence[bytes], ends: bool) -> Integers:
     """[row, head]: the position of the head's extension by a zero byte."""
     starts, strides = byte_digests(stem_of(head, ends=ends) for head in heads)
-    return positions(starts, strides, _ROWS[:, None].astype(np.uint64), BYTE_VALUES).view(np.int64)
+    return positions(starts, strides, _ROWS[:, None], BYTE_VALUES)
 
 
 def _sum_windows(excess: Floats, shifts: Integers) -> Floats:

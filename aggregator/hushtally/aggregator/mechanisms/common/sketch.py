@@ -1,15 +1,16 @@
 """Shares from a sketch: for each row and position, a count of the reports that point to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats, Integers
+from hushtally.aggregator.inference.parallel import spans
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.mechanisms import DEFAULT_METHOD, DecodeOptions
-from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_rates
+from hushtally.aggregator.mechanisms.common.bloom import filters_in, regress_counts
 from hushtally.aggregator.mechanisms.common.candidate_check import with_mismatch_warning
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.influence import hashed_shift
@@ -55,7 +56,7 @@ def sketch_shares(
     rows, row_bits = ones.shape
     if ones.size <= _MOST_REGRESSED_CELLS and rows * len(values) <= _MOST_REGRESSED_POSITIONS:
         filters = filters_in(range(rows), values, row_bits)
-        return regress_rates(row_reports, ones, rates, filters, options, repeats)
+        return regress_counts(row_reports, ones, rates, filters, options, repeats)
     _check_work(rows, len(values), options.method)
     return count_mean(row_reports, ones, rates, values, options)
 
@@ -94,9 +95,7 @@ def _sum_cells(ones: Integers, rows: Integers, values: Sequence[str], progress: 
     with progress_bar("Decoding", len(rows), "rows", show=progress) as bar:
         for step in row_steps(len(rows), len(values)):
             hash_numbers = rows[step, None]
-            places = positions(starts, strides, hash_numbers.astype(np.uint64), row_bits).view(
-                np.int64
-            )
+            places = positions(starts, strides, hash_numbers, row_bits)
             hits += cells.take(places + hash_numbers * row_bits).sum(axis=0)
             bar.update(len(hash_numbers))
     return hits
@@ -108,7 +107,6 @@ def _scatter(ones: Integers, expected: Floats) -> float:
     return float(sum(np.square(ones[s] - expected[s, None]).mean(axis=1).sum() for s in steps))
 
 
-def row_steps(rows: int, row_entries: int) -> Iterator[slice]:
+def row_steps(rows: int, row_entries: int) -> list[slice]:
     """Slices of the rows, to keep temporary arrays small."""
-    step = max(1, _STEP_ENTRIES // row_entries)
-    return (slice(first, first + step) for first in range(0, rows, step))
+    return spans(rows, max(1, _STEP_ENTRIES // row_entries))

@@ -34,7 +34,8 @@ def regress_cohorts(
     if not sampled:
         return _unknown_shares(len(values))
     filters = filters_in(cohorts, values, mechanism.bits, mechanism.hashes)
-    shares = regress_counts(reports, ones, mechanism.noise, filters, options, repeats(tally))
+    rates = bit_rates(mechanism.noise, repeats(tally))
+    shares = regress_counts(reports, ones, rates, filters, options, repeats(tally))
     scale = repeats(tally) * (1 / sampled - 1 / tally.reports)
     sampling = Covariance.from_moments(shares.share, shares.share) * scale
     low, high = widened(shares.share, shares.low, shares.high, sampling.variances)
