@@ -13,7 +13,7 @@ from hushtally.aggregator.analysis.timeline import Cut
 from hushtally.aggregator.io.locations import locate
 from hushtally.simulations.trials.trends import (
     MONDAY,
-    Deployment,
+    SimulatedJob,
     Visits,
     late_reports,
     mixed_visits,
@@ -40,7 +40,7 @@ def declare(job, keys):
 
 def deployment(days, period="day", step=(date.max, 0), visits=None):
     rng, metric = np.random.default_rng(2), define_metric("m", period=period, **FEATURE)
-    return Deployment(list(late_reports(metric, visits or mixed_visits(days, rng), rng, step)))
+    return SimulatedJob(list(late_reports(metric, visits or mixed_visits(days, rng), rng, step)))
 
 
 def results(series):
@@ -228,3 +228,11 @@ def test_a_group_pools_a_version_that_is_too_small_to_stand_alone(tmp_path):
     job.run("--by", "os")
     (row,) = job.rows("series", value="light", segment_os="ios")
     assert row["share"] == pytest.approx(0.45, abs=0.04)
+
+
+def test_one_late_batch_does_not_make_a_lone_period_incomplete(tmp_path):
+    job = Job(tmp_path)
+    for age in (1, 24):
+        job.add(5000, str(day(0)), received=str(day(age)))
+    job.run()
+    assert [row["complete"] for row in job.rows("overview")] == [1]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from hushtally.aggregator.analysis.alignment import can_align, comparable
@@ -42,7 +42,9 @@ class Series:
             return {group_name(result): result for result in fetch(cut)}
 
         # Enough for windows that are asked for in order of time.
-        self.pooled = lru_cache(12)(by_group)
+        self.pooled = lru_cache(6)(by_group)
+        self._lenient = min(_PATTERN_LENIENCY * alpha, MAX_ALPHA)
+        self._usual = lru_cache(16)(partial(self._since_predecessor, alpha=self._lenient))
         self._projections = lru_cache(16)(self._project)
 
     def results(self, start: date, *, with_changes: bool = True) -> list[Result]:
@@ -57,12 +59,13 @@ class Series:
         """A value that also moved on this day a week ago is judged against that weekday too."""
         found = self._since_predecessor(start, self._alpha)
         previous, cut = self.timeline.predecessor(start), self.timeline.week_before(start)
+        if found and previous and self.timeline.span == "day":
+            self._usual(start)  # For next week, while its fits are at hand.
         if not (found and previous and cut):
             return found
-        lenient = min(_PATTERN_LENIENCY * self._alpha, MAX_ALPHA)
-        usual = self._since_predecessor(cut.start, lenient)
+        usual = self._usual(cut.start)
         weekly = self._since_week_before(start, self._alpha) if any(usual.values()) else {}
-        known = self._since_week_before(previous, lenient) if any(weekly.values()) else {}
+        known = self._since_week_before(previous, self._lenient) if any(weekly.values()) else {}
         for name in found.keys() & usual.keys() & weekly.keys():
             pattern, moved = _directions(usual[name]), _directions(weekly[name])
             kept = [each for each in found[name] if not _directions([each]) & (pattern - moved)]

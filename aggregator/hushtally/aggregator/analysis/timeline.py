@@ -158,7 +158,8 @@ class Timeline:
         first = max(first, min(end, last - _DAY))
         daily = np.array([self._days(start)[day] for day in _days_from(first, last)], float)
         half = max(len(daily) // 3, 1)
-        recent, before = daily[-half:].mean(), daily[-2 * half : -half].mean()
+        # Medians, since one late batch is no sign of more to come.
+        recent, before = np.median(daily[-half:]), np.median(daily[-2 * half : -half])
         ages = len(daily) - np.array([3 * half - 1, half - 1]) / 2
         power = np.log(max(before, 1) / max(recent, 1)) / np.log(ages[1] / ages[0])
         ahead = (len(daily) + np.arange(1, (self._final_day(start) - last).days)) / ages[1]

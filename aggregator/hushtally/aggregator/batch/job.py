@@ -181,6 +181,7 @@ def _decode(name: str, results: MetricResults, cache: Cache, summary: Summary) -
                 if issue not in summary.problems:  # A window may be decoded at several ages.
                     summary.problem(issue)
             bar.update()
+    results.release()
     return filled
 
 

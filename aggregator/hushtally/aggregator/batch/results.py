@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 from itertools import groupby
 
@@ -21,6 +22,7 @@ from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
+from hushtally.aggregator.tallying.arrival import Arrivals
 from hushtally.aggregator.tallying.groups import (
     Group,
     Grouping,
@@ -42,6 +44,7 @@ class MetricResults:
         self._decoder = Decoder(
             self._versions, alpha=options.alpha, min_group=options.min_group, progress=True
         )
+        self._arrivals = lru_cache(1)(self._read_arrivals)
         self.timelines: dict[tuple[str, str], Timeline] = {}
         """By roll-up and length of period. `keys` fills it."""
 
@@ -60,10 +63,17 @@ class MetricResults:
             if any(map(window.applies_to, self._versions.values()))
         ]
         index = ArrivalIndex(self._options, self._name, self._manifests, contents)
-        return [
-            *keys,
-            *dict.fromkeys(self._cut_keys([key.window for key in keys], index, settings)),
-        ]
+        keys += dict.fromkeys(self._cut_keys([key.window for key in keys], index, settings))
+        return sorted(keys, key=lambda key: (key.window.roll_up, key.window.start))
+
+    def release(self) -> None:
+        """Frees the last window's tallies, which are kept for it to be decoded at other ages."""
+        self._arrivals.cache_clear()
+
+    def _read_arrivals(self, periods: tuple[str, ...], segments: tuple[str, ...]) -> list[Arrivals]:
+        self.release()
+        grouping = Grouping(self._versions, segments)
+        return [self._manifests.arrivals(Partition(self._name, each), grouping) for each in periods]
 
     def _cut_keys(
         self, windows: Sequence[Window], index: ArrivalIndex, settings: str
@@ -101,8 +111,7 @@ class MetricResults:
             notice("not_split", f"is not split by {', '.join(segments)}: {cause}")
             segments = ()
         tallies, early = Tallies(), Tallies()
-        grouping = Grouping(self._versions, segments)
-        periods = [self._manifests.arrivals(partition, grouping) for partition in partitions]
+        periods = self._arrivals(window.periods, segments)
         for arrivals in periods:
             tallies.absorb(arrivals.up_to())
             if window.through:

@@ -13,7 +13,7 @@ from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.benchmarks.harness import Bench, Figure
 from hushtally.simulations.trials.trends import (
     MONDAY,
-    Deployment,
+    SimulatedJob,
     Visits,
     late_reports,
     mixed_visits,
@@ -49,7 +49,7 @@ def _versions(trials: int, devices: int, rng: Generator) -> Iterator[Figure]:
     held, alarms = [], []
     for _ in range(trials):
         arrivals = list(updating_devices(versions, 13, devices, rng))
-        series = Deployment(arrivals).series(arrivals[-1].day)
+        series = SimulatedJob(arrivals).series(arrivals[-1].day)
         for start in series.timeline.periods:
             (result,) = series.results(start)
             row = row_of(result, "3.9")
@@ -64,7 +64,7 @@ def _late(name: str, draw: Callable[[], Visits], trials: int, rng: Generator) ->
     seen: defaultdict[str, list[float]] = defaultdict(list)
     for trial in range(trials):
         visits, today = draw(), MONDAY + timedelta(_HISTORY + trial % 7)
-        deployment = Deployment(list(late_reports(_FEATURE, visits, rng)))
+        deployment = SimulatedJob(list(late_reports(_FEATURE, visits, rng)))
         series, final = deployment.series(today), deployment.series(MONDAY + timedelta(_DAYS))
         for start in series.timeline.young_windows():
             (result,) = series.results(start)
@@ -93,7 +93,7 @@ def _steps(name: str, draw: Callable[[], Visits], trials: int, rng: Generator) -
     found = []
     for trial in range(trials):
         visits, day, sign = draw(), MONDAY + timedelta(_STEP_HISTORY + trial % 7), (-1) ** trial
-        deployment = Deployment(list(late_reports(_FEATURE, visits, rng, (day, sign * _STEP))))
+        deployment = SimulatedJob(list(late_reports(_FEATURE, visits, rng, (day, sign * _STEP))))
         later = [deployment.series(day + timedelta(days)) for days in (1, 2)]
         if day in later[-1].timeline.periods:  # The shop is closed on Saturdays.
             starts = (day, day + timedelta(1))

@@ -141,7 +141,7 @@ def store_arrivals(arrivals: Sequence[Arrival], store: Location) -> None:
         write_report_file(store, file_key(metric, str(period)), [batch], received=str(day))
 
 
-class Deployment:
+class SimulatedJob:
     """The job's series without its files, as it would stand on any day."""
 
     def __init__(self, arrivals: Sequence[Arrival]) -> None:
