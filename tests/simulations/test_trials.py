@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from hushtally.aggregator.model.fit import Quantity
-from hushtally.client import Encoder
 from hushtally.shared.domain import NONE
 from hushtally.simulations.definition import one_for_each_mechanism
 from hushtally.simulations.mechanisms import simulator_for
@@ -22,7 +21,7 @@ from hushtally.simulations.trials.histories import cap_values, draw_histories
 from hushtally.simulations.trials.trial import score
 from support.commands import hushtally_sim
 from support.devices import CLEAR_THEME, App
-from support.encoding import bit_matrix
+from support.encoding import SeededEncoder, bit_matrix
 from support.metrics import define_metric
 
 CATEGORY = ["--kind", "category", "--seed", 1]
@@ -48,7 +47,7 @@ def test_drawn_tallies_are_distributed_as_the_real_encoders(keys):
     def real():
         sums = np.zeros((mechanism.cohorts, 4), int)
         for value in "aaab":
-            encoder = Encoder(metric, noise.randbytes(32))
+            encoder = SeededEncoder(metric, noise.randbytes(32), noise.randbytes)
             reports = [encoder.encode(value) for _ in range(periods)]
             packed = [report.bits for report in reports]
             if mechanism.name == "direct":
@@ -56,8 +55,7 @@ def test_drawn_tallies_are_distributed_as_the_real_encoders(keys):
             sums[reports[0].cohort] += bit_matrix(packed, 4).sum(axis=0, dtype=int)
         return sums.ravel()
 
-    with mock.patch("os.urandom", noise.randbytes):
-        expected = np.array([real() for _ in range(tallies)])
+    expected = np.array([real() for _ in range(tallies)])
 
     def agreement(counts, periods):
         simulator = simulator_for(metric, ["a", "b"])

@@ -64,7 +64,7 @@ def holds(shares, truth):
 
 
 def assert_well_formed(shares):
-    for column in (shares.share, shares.unbiased_share, shares.std_error, shares.low, shares.high):
+    for column in (shares.share, shares.unbiased, shares.std_error, shares.low, shares.high):
         assert np.isfinite(column).all()
     assert ((shares.low >= 0) & (shares.low <= shares.share)).all()
     assert ((shares.share <= shares.high) & (shares.high <= 1)).all()

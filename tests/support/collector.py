@@ -11,6 +11,8 @@ import time
 
 import pyarrow.parquet as pq
 
+from hushtally.aggregator.collector.checking import UploadChecker
+from hushtally.aggregator.service.refusal import RefusalError
 from hushtally.shared.upload import upload_body
 from support.devices import PATIENCE_SECONDS
 
@@ -92,3 +94,11 @@ class Collector:
 def stored_rows(store, metric="*"):
     files = sorted(store.glob(f"metric={metric}/period=*/*.parquet"))
     return [row for path in files for row in pq.ParquetFile(path).read().to_pylist()]
+
+
+def check_upload(body, catalog, today):
+    """The first upload in a body, checked. Raises its refusal."""
+    result = UploadChecker(catalog, today).check(body).results[0]
+    if isinstance(result, RefusalError):
+        raise result
+    return result

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.mechanisms import empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.mechanisms import Simulator
@@ -63,3 +64,11 @@ def period_names(period: str, count: int) -> list[str]:
     while len(starts) < count:
         starts.append(period_end(period, starts[-1]))
     return [start.isoformat() for start in starts]
+
+
+def encoded_tally(simulator: Simulator[Any], counts: Integers, rng: Generator) -> Tally:
+    """From a report of each device, so that the sums also have their true correlation."""
+    tally, held = empty_tally(simulator.metric), np.repeat(np.arange(len(counts)), counts)
+    cohorts = simulator.draw_cohorts(len(held), rng)
+    add_reports(tally, str(_FIRST_DAY), cohorts, simulator.encode(held, cohorts, rng))
+    return tally

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.service.body import MAX_BODY_BYTES, read_body
 from hushtally.aggregator.service.refusal import Reason, RefusalError
+from support.collector import check_upload
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "upload"
 BODY = (GOLDEN / "upload-1.json").read_bytes()

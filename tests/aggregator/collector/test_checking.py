@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import MAX_BATCH_REPORTS, check_upload
+from hushtally.aggregator.collector.checking import MAX_BATCH_REPORTS
 from hushtally.aggregator.service.refusal import RefusalError
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.upload import MAX_DAYS_EARLY, MAX_DAYS_LATE
-from support.collector import body_of
+from support.collector import body_of, check_upload
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "upload"
 METRICS = GOLDEN / "metrics.toml"

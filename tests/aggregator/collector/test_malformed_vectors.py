@@ -7,8 +7,8 @@ import pytest
 import tomlkit
 
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.service.refusal import RefusalError
+from support.collector import check_upload
 from support.reference import ROOT
 
 CASES = json.loads((ROOT / "tests/golden/vectors/malformed/reports-1.json").read_bytes())
@@ -27,7 +27,7 @@ def test_malformed_reports_are_refused_for_the_stated_reason(tmp_path, case):
         upload = {**labels, "fingerprint": case["fingerprint"], "reports": [report]}
         return check_upload(json.dumps(upload).encode(), catalog, DAY)
 
-    assert check({}).reports == 1
+    assert len(check({}).records) == 1
     for malformed in case["malformed"]:
         with pytest.raises(RefusalError) as refusal:
             check(malformed["changes"])

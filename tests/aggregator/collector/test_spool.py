@@ -9,14 +9,13 @@ import pytest
 from hushtally.aggregator.collector import seen_ids
 from hushtally.aggregator.collector import spool as spool_module
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import check_upload
 from hushtally.aggregator.collector.draining import write_shuffled
 from hushtally.aggregator.collector.spool import DATABASE, ID_DAYS, Spool
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.service.database import SpoolError
 from hushtally.shared.periods import period_end
 from hushtally.shared.upload import expiry, reports_in
-from support.collector import body_of, stored_rows
+from support.collector import body_of, check_upload, stored_rows
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 BODY = (GOLDEN / "upload" / "upload-1.json").read_bytes()

@@ -24,7 +24,7 @@ def coverage(results):
 
 
 def errors_off(results):
-    return np.concatenate([(s.unbiased_share - truth) / s.std_error for s, truth in results])
+    return np.concatenate([(s.unbiased - truth) / s.std_error for s, truth in results])
 
 
 def false_share(results):
@@ -116,7 +116,7 @@ def test_five_values_among_two_hundred_candidates():
 )
 def test_shares_beat_the_unbiased_estimates_whatever_the_shape(truth, gain):
     results = decoded(2, truth, 10**6, cohorts=32, hashes=2, rates=GOOGLE_RATES)
-    unbiased = sum(np.sum((shares.unbiased_share - held) ** 2) for shares, held in results)
+    unbiased = sum(np.sum((shares.unbiased - held) ** 2) for shares, held in results)
     assert gain * sum(np.sum((shares.share - held) ** 2) for shares, held in results) < unbiased
     assert coverage(results) > 0.92
 
@@ -144,7 +144,7 @@ def test_candidates_that_differ_only_in_a_tiny_cohort_are_flagged():
 
 def test_an_unlucky_rare_value_keeps_an_upper_bound_that_holds():
     results = decoded(4, zipf(900), 10**6)
-    unlucky = [holds(s, truth)[s.unbiased_share < -1.8 * s.std_error] for s, truth in results]
+    unlucky = [holds(s, truth)[s.unbiased < -1.8 * s.std_error] for s, truth in results]
     assert len(np.concatenate(unlucky)) > 40
     assert np.concatenate(unlucky).mean() > 0.85
 

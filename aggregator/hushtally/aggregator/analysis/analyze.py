@@ -40,7 +40,8 @@ _SPANS = (*PERIODS, ALL_PERIODS)
 class Analysis(Tabular):
     """The results of `analyze`. Iterating gives each `Result`, in order of time.
 
-    Its table and `extras` have the columns of `hushtally run`. `warning_codes` go with `warnings`.
+    Its table and `extras` have the columns of `hushtally run`.
+    Its `warnings` are those of every result, each once.
     """
 
     _results: Sequence[Result]
@@ -53,15 +54,6 @@ class Analysis(Tabular):
 
     def __len__(self) -> int:
         return len(self._results)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Those of every result, each once."""
-        return tuple(warning.message for warning in self._warnings)
-
-    @property
-    def warning_codes(self) -> tuple[str, ...]:
-        return tuple(str(warning.code) for warning in self._warnings)
 
     @property
     def extras(self) -> Mapping[str, pa.Table]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hushtally.aggregator.analysis.timeline import AgeCounts
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.state.manifest import Manifests
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.tallying.checksum import checksum_of
 from hushtally.aggregator.tallying.groups import Grouping
 from hushtally.shared.errors import InputError
@@ -42,8 +42,7 @@ class ArrivalIndex:
                 self._days[period] = days
         current = {contents[period]: days for period, days in self._days.items()}
         if current != stored:
-            with whole_file(location) as stream:
-                stream.write(json.dumps([digest(current), current]).encode())
+            location.write(json.dumps([digest(current), current]).encode())
 
     def counts(self, length: str) -> AgeCounts:
         """Of the versions whose periods are of this length."""

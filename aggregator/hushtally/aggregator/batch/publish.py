@@ -96,8 +96,7 @@ def _loss_notices(options: RunOptions, losses: StoreLosses) -> Iterator[Issue]:
 
 def _read_marker(marker: Location) -> dict[str, Any]:
     try:
-        with marker.filesystem.open_input_file(marker.path) as file:
-            stored = json.loads(file.read())
+        stored = json.loads(marker.read())
         return {name: stored[name] for name in ("key", "files", "notices")}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return {"key": None, "files": [], "notices": []}

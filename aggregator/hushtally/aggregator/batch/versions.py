@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.model.catalog import MetricCatalog
 from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.metric import Metric
@@ -49,8 +49,7 @@ class DeclaredMetrics(MetricCatalog):
                 seen.update(fingerprints)
                 needed.append(file)
         if remember and _text(needed) != _text(stored):
-            with whole_file(location) as stream:
-                stream.write(_text(needed).encode())
+            location.write(_text(needed).encode())
         return DeclaredMetrics(self._given, needed)
 
 

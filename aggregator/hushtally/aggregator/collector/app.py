@@ -23,7 +23,7 @@ from hushtally.aggregator.collector.checking import (
 from hushtally.aggregator.collector.intake import Intake, utc_today
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
 from hushtally.aggregator.collector.spool import Spool
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.service.app import (
     CANNOT_WRITE,
     GetHandler,
@@ -190,8 +190,7 @@ def _check_writable(settings: CollectorSettings) -> None:
     name = hashlib.sha256(owner.encode()).hexdigest()[:16]
     probe = store / f".{name}.probe"
     try:
-        with whole_file(probe, draft_name=name):
-            pass
+        probe.write(b"", draft_name=name)
         probe.remove()
     except OSError as error:
         raise InputError(

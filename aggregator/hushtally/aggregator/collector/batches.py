@@ -22,7 +22,7 @@ from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.losses import Losses, note_losses
 from hushtally.aggregator.reports.validation import fault_of
 from hushtally.aggregator.service.connections import LAST_PROGRESS
-from hushtally.aggregator.service.refusal import Reason, RefusalError
+from hushtally.aggregator.service.refusal import Reason, RefusalError, malformed
 from hushtally.shared.metric import Metric
 from hushtally.shared.oblivious import MessageError
 from hushtally.shared.oblivious.encapsulation import GatewayKey
@@ -123,7 +123,7 @@ class ShufflerRoutes:
         try:
             message = msgspec.json.decode(text, type=kind)
         except (msgspec.DecodeError, ValueError, RecursionError):
-            raise _malformed(f"This is not a shuffler's format {SHUFFLE_FORMAT}.") from None
+            raise malformed(f"This is not a shuffler's format {SHUFFLE_FORMAT}.") from None
         if message.format != SHUFFLE_FORMAT:
             raise RefusalError(Reason.UNKNOWN_VERSION, f"Only format {SHUFFLE_FORMAT} is known.")
         version = self._catalog().version(message.metric, message.fingerprint)
@@ -181,26 +181,22 @@ class _BodyReader:
     async def line(self) -> bytes:
         while (end := self._buffer.find(b"\n", 0, MAX_HEAD_BYTES)) < 0:
             if len(self._buffer) >= MAX_HEAD_BYTES or not await self._read_more():
-                raise _malformed("A batch must begin with one line of JSON.")
+                raise malformed("A batch must begin with one line of JSON.")
         return await self.exactly(end + 1)
 
     async def exactly(self, count: int) -> bytes:
         while len(self._buffer) < count:
             if not await self._read_more():
-                raise _malformed("The batch has fewer reports than it says.")
+                raise malformed("The batch has fewer reports than it says.")
         data = bytes(self._buffer[:count])
         del self._buffer[:count]
         return data
 
     async def end(self) -> None:
         if self._buffer or await self._read_more():
-            raise _malformed("The batch has more reports than it says.")
+            raise malformed("The batch has more reports than it says.")
 
     async def _read_more(self) -> bool:
         part = await anext(self._parts, b"")
         self._buffer += part
         return bool(part)
-
-
-def _malformed(message: str) -> RefusalError:
-    return RefusalError(Reason.MALFORMED, message)

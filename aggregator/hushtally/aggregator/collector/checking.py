@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from hushtally.aggregator.collector.catalog import Catalog, SegmentValues
 from hushtally.aggregator.reports.validation import ReportFault, fault_of
 from hushtally.aggregator.reports.writing import FileKey
-from hushtally.aggregator.service.refusal import Reason, RefusalError
+from hushtally.aggregator.service.refusal import Reason, RefusalError, malformed
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.upload import ID_BYTES, MAX_DAYS_EARLY, MAX_DAYS_LATE, UPLOAD_FORMAT
 
@@ -75,14 +75,6 @@ class CheckedBody(Struct):
 _Upload = _SentUpload[_SentReport, Raw]
 _decode_body = msgspec.json.Decoder(_SentUpload[_SentReport, _Upload]).decode
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
-
-
-def check_upload(body: bytes, catalog: Catalog, today: date) -> CheckedUpload:
-    """The first upload in a body."""
-    result = UploadChecker(catalog, today).check(body).results[0]
-    if isinstance(result, RefusalError):
-        raise result
-    return result
 
 
 class UploadChecker:
@@ -171,7 +163,7 @@ class UploadChecker:
         except _UNREADABLE:
             pass
         cause = error if isinstance(error, msgspec.DecodeError) else "it is not JSON in UTF-8"
-        return _malformed(f"This is not an upload of format {UPLOAD_FORMAT}: {cause}.")
+        return malformed(f"This is not an upload of format {UPLOAD_FORMAT}: {cause}.")
 
 
 def _limited(more: list[MoreType] | None) -> list[MoreType]:
@@ -190,9 +182,9 @@ def _checked_id(upload: _SentUpload[Any, Any]) -> bytes:
     except ValueError:
         upload_id = b""
     if len(upload_id) != ID_BYTES:
-        raise _malformed(f'"id" must be {2 * ID_BYTES} random hexadecimal digits.')
+        raise malformed(f'"id" must be {2 * ID_BYTES} random hexadecimal digits.')
     if not upload.reports:
-        raise _malformed('"reports" must be a list of one report or more.')
+        raise malformed('"reports" must be a list of one report or more.')
     if len(upload.reports) > MAX_BATCH_REPORTS:
         raise RefusalError(Reason.TOO_LARGE, f"Send at most {MAX_BATCH_REPORTS:,} reports at once.")
     return upload_id
@@ -207,10 +199,10 @@ def _record(report: _SentReport, mechanism: Mechanism, index: int) -> bytes:
     if fault is None:
         return report.cohort.to_bytes(COHORT_BYTES, "little") + bits
     if fault is ReportFault.COHORT:
-        raise _malformed(f'Report {index}: "cohort" must be from 0 to {mechanism.cohorts - 1}.')
+        raise malformed(f'Report {index}: "cohort" must be from 0 to {mechanism.cohorts - 1}.')
     if fault is ReportFault.SIZE:
         size = f"{mechanism.bits} bits as {2 * mechanism.width} hexadecimal digits"
-        raise _malformed(f'Report {index}: "bits" must be {size}.')
+        raise malformed(f'Report {index}: "bits" must be {size}.')
     message = f"Report {index}: no honest device is likely to send these bits."
     raise RefusalError(Reason.IMPLAUSIBLE, message)
 
@@ -219,7 +211,3 @@ def _unknown_format() -> RefusalError:
     return RefusalError(
         Reason.UNKNOWN_VERSION, f"This collector knows format {UPLOAD_FORMAT} only."
     )
-
-
-def _malformed(message: str) -> RefusalError:
-    return RefusalError(Reason.MALFORMED, message)

@@ -12,7 +12,7 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.lock import exclusive
 from hushtally.aggregator.reports.writing import FileKey
 
@@ -45,8 +45,7 @@ def claim(store: Location, key: FileKey, collector: str, digests: Digests) -> ND
                 is_ours &= ~np.isin(digests, _read(folder / info.base_name))
         # Sorted, so that the list says nothing of when each came.
         claimed = np.union1d(earlier, digests[is_ours & (digests != UNCLAIMED)])
-        with whole_file(own, draft_name=collector) as stream:
-            stream.write(claimed.astype(DIGEST).tobytes())
+        own.write(claimed.astype(DIGEST).tobytes(), draft_name=collector)
     return is_ours
 
 
@@ -58,6 +57,5 @@ def forget_claims(store: Location, before: date) -> None:
 
 
 def _read(file: Location) -> Digests:
-    with file.filesystem.open_input_file(file.path) as stream:
-        data = stream.read()
+    data = file.read()
     return np.frombuffer(data, DIGEST, len(data) // DIGEST.itemsize)

@@ -1,7 +1,6 @@
 """Turning a spooled file into a Parquet file whose order says nothing."""
 
 import json
-import os
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from hushtally.aggregator.collector.checking import COHORT_BYTES
 from hushtally.aggregator.collector.claims import DIGEST, claim
 from hushtally.aggregator.collector.spool import Spool, SpooledFile
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.reports.writing import ReportBatch, write_report_file
+from hushtally.aggregator.reports.writing import ReportBatch, secret_order, write_report_file
 from hushtally.shared.domain import OTHER
 
 
@@ -26,7 +25,7 @@ def write_shuffled(spool: Spool, file: SpooledFile, store: Location) -> int:
         piece_sizes.append(len(joined) // record.itemsize)
         digests += piece_digests or bytes(piece_sizes[-1] * DIGEST.itemsize)
     arrived = np.frombuffer(data, record)
-    order = _secret_order(arrived["cohort"])
+    order = secret_order(arrived["cohort"])
     order = order[claim(store, file.key, spool.name, np.frombuffer(digests, DIGEST))[order]]
     if not len(order):
         return 0
@@ -35,13 +34,6 @@ def write_shuffled(spool: Spool, file: SpooledFile, store: Location) -> int:
     batch = ReportBatch(records["cohort"], records["bits"], columns)
     write_report_file(store, file.key, [batch], file.name)
     return len(records)
-
-
-def _secret_order(cohorts: Integers) -> Integers:
-    """By cohort, which is smaller to store and quicker to tally, and at random within each."""
-    # A seeded generator's shuffle could be undone by whoever works out its state.
-    shuffled = np.argsort(np.frombuffer(os.urandom(8 * len(cohorts)), np.uint64))
-    return shuffled[np.argsort(cohorts[shuffled], kind="stable")]
 
 
 def _segment_columns(combinations: list[str], codes: Integers) -> dict[str, list[str]]:

@@ -76,7 +76,7 @@ def pool(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares
     return replace(
         shares,
         share=share,
-        unbiased_share=total(shares.unbiased_share) / size,
+        unbiased=total(shares.unbiased) / size,
         noise=Covariance(
             variance, noise.left * ~ambiguous[:, None], noise.right * ~ambiguous[:, None]
         ),

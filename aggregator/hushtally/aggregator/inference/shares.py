@@ -14,7 +14,7 @@ TAIL = 0.025
 ERRORS_TO_TAIL = NormalDist().inv_cdf(1 - TAIL)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Shares:
     """One entry for each candidate, in input order.
 
@@ -22,11 +22,13 @@ class Shares:
     """
 
     share: Floats
-    unbiased_share: Floats
+    unbiased: Floats
     noise: Covariance
     variance_slope: float
+    """How much a noise variance grows with its true share."""
     low: Floats
     high: Floats
+    """This interval allows for `noise` alone, as does `std_error`."""
     detected: Flags
     ambiguous: Flags
     detection_floor: float

@@ -55,7 +55,7 @@ def shrink(
         low, high = np.minimum(low, 1 - error), np.maximum(high, error)
     shares = Shares(
         share=share,
-        unbiased_share=unbiased,
+        unbiased=unbiased,
         noise=Covariance.independent(variance),
         variance_slope=float(variance_slope),
         low=low.clip(0, share),

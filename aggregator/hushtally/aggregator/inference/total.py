@@ -21,7 +21,7 @@ def reconcile(estimates: Moments, *, complete: bool) -> Floats:
 def with_unexplained(shares: Shares, error: float) -> Shares:
     """Add the share that no value explains. It cannot exceed what the detected values leave."""
     room = max(1 - float(shares.low[shares.detected].sum()), 0)
-    unexplained = float(np.clip(1 - shares.unbiased_share.sum(), 0, room))
+    unexplained = float(np.clip(1 - shares.unbiased.sum(), 0, room))
     furthest = max(unexplained, room - unexplained)
     return replace(shares, unexplained=unexplained, unexplained_error=min(error, furthest))
 

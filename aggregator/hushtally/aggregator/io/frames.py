@@ -1,25 +1,33 @@
 """Results as data frames, and in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from html import escape
 from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
 
+from hushtally.aggregator.result_warnings import ResultWarning
 from hushtally.shared.errors import HushtallyError
 
 _NOTEBOOK_ROWS = 60
 
 
 class Tabular(ABC):
+    _warnings: tuple[ResultWarning, ...]
+
     @abstractmethod
     def to_arrow(self) -> pa.Table: ...
 
     @property
-    @abstractmethod
-    def warnings(self) -> Iterable[str]: ...
+    def warnings(self) -> tuple[str, ...]:
+        """What a reader should know."""
+        return tuple(warning.message for warning in self._warnings)
+
+    @property
+    def warning_codes(self) -> tuple[str, ...]:
+        """One for each of the warnings. The words may change, and these do not."""
+        return tuple(str(warning.code) for warning in self._warnings)
 
     def to_pandas(self) -> Any:
         """The table as a pandas frame. It needs pandas."""

@@ -85,6 +85,11 @@ class Location:
         with self.filesystem.open_input_file(self.path) as file:
             return bytes(file.read())
 
+    def write(self, data: bytes, draft_name: str | None = None) -> None:
+        """Whole or not at all, as with `whole_file`."""
+        with whole_file(self, draft_name) as stream:
+            stream.write(data)
+
     def copy_to(self, target: "Location") -> None:
         with self.filesystem.open_input_file(self.path) as file, whole_file(target) as stream:
             shutil.copyfileobj(file, stream, _COPY_BYTES)

@@ -56,8 +56,7 @@ def write_table(table: pa.Table, out: Path | Location, about: Mapping[str, Any] 
 
 
 def write_text(text: str, out: Path | Location) -> None:
-    with whole_file(locate(out)) as stream:
-        stream.write(text.encode())
+    locate(out).write(text.encode())
 
 
 def json_text(document: Any) -> str:

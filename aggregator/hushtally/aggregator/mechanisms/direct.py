@@ -36,7 +36,7 @@ class DirectEstimator(Estimator[Direct]):
         rates = direct_rates(self.mechanism, repeats(tally))
         labels = self.mechanism.domain.labels
         shares = listed_shares(tally.sums[0], tally.reports, rates, options.alpha, labels)
-        shares, shift = with_fixed_total(shares), listed_shift(shares.unbiased_share, rates)
+        shares, shift = with_fixed_total(shares), listed_shift(shares.unbiased, rates)
         return ShareFit.of(labels, shares, size_of(tally), complete=True, dishonest_shift=shift)
 
     def checks(self, tally: Tally) -> Iterator[CheckOutcome]:

@@ -72,7 +72,7 @@ def _commonest(margin: tuple[Sequence[str], Shares], other_values: int) -> list[
     """As many of a part's values as the table has room for."""
     values, shares = margin
     room = MAX_CELLS // min(other_values, math.isqrt(MAX_CELLS))
-    return [values[index] for index in np.argsort(-shares.unbiased_share)[:room]]
+    return [values[index] for index in np.argsort(-shares.unbiased)[:room]]
 
 
 def _warn_of_gaps(

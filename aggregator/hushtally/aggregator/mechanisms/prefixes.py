@@ -42,7 +42,7 @@ class PrefixesEstimator(BitVectorEstimator[Prefixes]):
 
     def _confirm(self, tally: Tally, shares: Shares, alpha: float) -> Shares:
         """Bonferroni's test of the shortlist, whose last entry, NONE, is shown in any case."""
-        unbiased, error = shares.unbiased_share, shares.std_error
+        unbiased, error = shares.unbiased, shares.std_error
         level = alpha / len(unbiased)
         threshold = np.maximum(-ndtri(level) * error, self._noise_ceiling(tally, level))
         detected = (unbiased > threshold) & ~shares.ambiguous

@@ -27,7 +27,7 @@ class RapporEstimator(BitVectorEstimator[Rappor]):
         repeated = repeats(tally)
         rates = bit_rates(mechanism.noise, repeated)
         shares = regress_counts(tally.cohort_reports, tally.sums, rates, filters, options, repeated)
-        shift = hashed_shift(shares.unbiased_share, rates.gap)
+        shift = hashed_shift(shares.unbiased, rates.gap)
         shares = with_mismatch_warning(values, shares)
         return ShareFit.of(values, shares, size_of(tally), dishonest_shift=shift)
 

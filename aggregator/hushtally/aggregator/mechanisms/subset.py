@@ -192,7 +192,7 @@ class SubsetEstimator(Estimator[Subset]):
         if items - shares.share[-1] <= _ERRORS * error:
             return ()
         parts = _times(shares, 1 / items)
-        unexplained = max(1 - float(parts.unbiased_share.sum()), 0)
+        unexplained = max(1 - float(parts.unbiased.sum()), 0)
         error = float(np.sqrt(parts.noise.variances.sum()))
         parts = replace(parts, unexplained=unexplained, unexplained_error=error)
         return mismatch_warnings(labels, parts)
@@ -213,7 +213,7 @@ def _times(shares: Shares, factor: float | Floats) -> Shares:
     return replace(
         shares,
         share=np.minimum(shares.share * factor, 1),
-        unbiased_share=shares.unbiased_share * factor,
+        unbiased=shares.unbiased * factor,
         noise=Covariance(noise.variances * factor**2, noise.left * column, noise.right * column),
         variance_slope=shares.variance_slope * largest,
         low=np.minimum(shares.low * factor, 1),

@@ -14,7 +14,7 @@ class UnaryEstimator(BitVectorEstimator[Unary]):
         rates = bit_rates(self.mechanism.noise, repeats(tally))
         labels = self.mechanism.domain.labels
         shares = listed_shares(tally.sums[0], tally.reports, rates, options.alpha, labels)
-        shift = listed_shift(shares.unbiased_share, rates)
+        shift = listed_shift(shares.unbiased, rates)
         return ShareFit.of(labels, shares, size_of(tally), complete=True, dishonest_shift=shift)
 
 

@@ -10,21 +10,10 @@ from hushtally.aggregator.result_warnings import ResultWarning
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Tabular):
-    """A table with one row a value, where `change` is b minus a.
-
-    Its `warnings` and `warning_codes` are as for `Estimates`.
-    """
+    """A table with one row a value, where `change` is b minus a."""
 
     _table: pa.Table
     _warnings: tuple[ResultWarning, ...] = ()
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(warning.message for warning in self._warnings)
-
-    @property
-    def warning_codes(self) -> tuple[str, ...]:
-        return tuple(str(warning.code) for warning in self._warnings)
 
     def to_arrow(self) -> pa.Table:
         """The table, with the columns in docs/reference/columns.md."""

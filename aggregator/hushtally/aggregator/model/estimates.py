@@ -12,6 +12,7 @@ from hushtally.aggregator.io.frames import Tabular
 from hushtally.aggregator.model.combination import Combination, Values, combine
 from hushtally.aggregator.model.fit import Fit, ShareFit
 from hushtally.aggregator.model.tables import MAIN, EstimateTable, tables_of
+from hushtally.aggregator.result_warnings import ResultWarning
 from hushtally.shared.central_guarantee import ShuffledGuarantees
 
 _SUMMARY = (
@@ -97,13 +98,8 @@ class Estimates(Tabular):
         return self.fit.dishonest_shift
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(warning.message for warning in self.fit.warnings)
-
-    @property
-    def warning_codes(self) -> tuple[str, ...]:
-        """One for each of the warnings. The words may change, and these do not."""
-        return tuple(str(warning.code) for warning in self.fit.warnings)
+    def _warnings(self) -> tuple[ResultWarning, ...]:  # type: ignore[override]
+        return self.fit.warnings
 
     @cached_property
     def tables(self) -> Mapping[str, EstimateTable]:

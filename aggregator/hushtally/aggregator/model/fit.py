@@ -136,7 +136,7 @@ class Fit(ABC):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ShareFit(Fit):
+class ShareFit(Fit, Shares):
     """A device's vector is 1 at each label that it holds.
 
     docs/reference/columns.md explains the fields.
@@ -147,17 +147,6 @@ class ShareFit(Fit):
     """Whether every device holds exactly one of the labels, so that the true shares add up to 1."""
     max_items: int = 1
     """The most labels that one device holds, which bounds the total."""
-    variance_slope: float
-    """How much a noise variance grows with its true share."""
-    share: Floats
-    low: Floats
-    high: Floats
-    """This interval allows for `noise` alone."""
-    detected: Flags
-    ambiguous: Flags
-    detection_floor: float
-    unexplained: float
-    unexplained_error: float
     cut_off: Flags | None = None
     first: pa.Array | None = None
     second: pa.Array | None = None
@@ -166,9 +155,7 @@ class ShareFit(Fit):
 
     @classmethod
     def of(cls, labels: Sequence[str], shares: Shares, size: SampleSize, **more: Any) -> Self:
-        fields = dict(vars(shares))
-        fields["unbiased"] = fields.pop("unbiased_share")
-        return cls(labels=pa.array(labels, pa.string()), **size._asdict(), **fields, **more)
+        return cls(labels=pa.array(labels, pa.string()), **size._asdict(), **vars(shares), **more)
 
     def as_cross_table(self, pairs: Sequence[Pair], margins: Sequence["ShareFit"]) -> Self:
         first, second = (pa.array(part, pa.string()) for part in zip(*pairs, strict=True))

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import Metric as Family
 
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.shared.periods import period_end
 
 MOST_VALUES = 500
@@ -78,8 +78,7 @@ def write_prometheus(target: Location, out: Location, problems: int) -> None:
     gauges.set("run_timestamp_seconds", round(now.timestamp()))
     registry = CollectorRegistry()
     registry.register(gauges)
-    with whole_file(target) as stream:
-        stream.write(generate_latest(registry))
+    target.write(generate_latest(registry))
 
 
 def _add_results(gauges: _Gauges, out: Location, today: date) -> None:

@@ -1,12 +1,10 @@
 """Merging report files into one that keeps each report's day of arrival, and nothing finer."""
 
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 
 from hushtally.aggregator.errors import DamagedFileError
@@ -14,7 +12,7 @@ from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location, whole_file
 from hushtally.aggregator.reports.listing import StoredFile
 from hushtally.aggregator.reports.origin import COMPACTED_PREFIX, footer, id_in, origin_of
 from hushtally.aggregator.reports.reading import open_parquet
-from hushtally.aggregator.reports.writing import MAX_GROUP_ROWS, report_writer
+from hushtally.aggregator.reports.writing import MAX_GROUP_ROWS, report_writer, secret_order
 
 DRAFT = f".compacting{DRAFT_SUFFIX}"
 """What a killed compaction leaves in the folder."""
@@ -61,7 +59,9 @@ def compact(files: Sequence[StoredFile], sources: frozenset[str]) -> Location:
     ):
         for day in sorted(by_day, key=str):
             for table in _row_groups(by_day[day]):
-                writer.write_table(_shuffled(table), len(table))
+                # So that the order does not show the hour.
+                order = secret_order(table["cohort"].cast(pa.int64()).to_numpy())
+                writer.write_table(table.take(order), len(table))
                 received.append((day, len(table)))
         writer.add_key_value_metadata(footer(sources, received, replaces))
     return target
@@ -97,9 +97,3 @@ def _batches(row_groups: dict[Location, list[int]]) -> Iterator[pa.RecordBatch]:
         with open_parquet(location) as parquet:
             for row_group in chosen:
                 yield from parquet.iter_batches(_BATCH_ROWS, [row_group], use_threads=False)
-
-
-def _shuffled(table: pa.Table) -> pa.Table:
-    """By cohort, and at random within each, so that the order does not show the hour."""
-    cohorts = table["cohort"].cast(pa.int64()).to_numpy()
-    return table.take(np.lexsort((np.frombuffer(os.urandom(8 * len(table)), np.uint64), cohorts)))

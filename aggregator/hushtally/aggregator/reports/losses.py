@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 
 LOSSES_FOLDER = "_shuffled"
 _NOTE = re.compile(
@@ -36,8 +36,7 @@ class Losses(NamedTuple):
 def note_losses(store: Location, fingerprint: str, period: str, name: str, losses: Losses) -> None:
     """`name` is the id of the shuffler's request, so a retry writes the same file."""
     counts = f"dropped{losses.dropped}_invalid{losses.invalid}_valid{losses.smallest_batch}"
-    with whole_file(store / LOSSES_FOLDER / f"{period}_{fingerprint}_{name}_{counts}"):
-        pass
+    (store / LOSSES_FOLDER / f"{period}_{fingerprint}_{name}_{counts}").write(b"")
 
 
 def read_losses(stores: Iterable[Location]) -> dict[tuple[str, str], Losses]:
@@ -53,8 +52,7 @@ def copy_notes(store: Location, copies: Location) -> None:
     """So that they outlast the store's retention, as tallies do."""
     if names := _notes_in(store).keys():
         for name in names - _notes_in(copies).keys():
-            with whole_file(copies / LOSSES_FOLDER / name):
-                pass
+            (copies / LOSSES_FOLDER / name).write(b"")
 
 
 def remove_copied_notes(

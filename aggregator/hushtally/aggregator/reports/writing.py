@@ -1,5 +1,6 @@
 """Writing report files."""
 
+import os
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
@@ -144,3 +145,10 @@ def _table(key: FileKey, batch: ReportBatch) -> pa.Table:
             **{name: texts(values) for name, values in batch.segments.items()},
         }
     )
+
+
+def secret_order(cohorts: Integers) -> Integers:
+    """By cohort, which is smaller to store and quicker to tally, and at random within each."""
+    # A seeded generator's shuffle could be undone by whoever works out its state.
+    shuffled = np.argsort(np.frombuffer(os.urandom(8 * len(cohorts)), np.uint64))
+    return shuffled[np.argsort(cohorts[shuffled], kind="stable")]

@@ -74,3 +74,7 @@ class RefusalError(Exception):
     def response(self) -> JSONResponse:
         answer = {"error": self.reason.value, "message": str(self)}
         return JSONResponse(answer, STATUSES[self.reason], HEADERS.get(self.reason))
+
+
+def malformed(message: str) -> RefusalError:
+    return RefusalError(Reason.MALFORMED, message)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from hushtally.aggregator import decode
-from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.aggregator.mechanisms.subset import subset_rates
 from hushtally.shared.domain import Texts
 from hushtally.shared.item_sets import ItemSets
@@ -20,6 +19,7 @@ from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.parallel import Workers
 from hushtally.simulations.population import Population
 from hushtally.simulations.set_populations import population_for
+from hushtally.simulations.tallies import encoded_tally
 
 EPSILON = 2.0
 MAX_ITEMS = 6
@@ -45,9 +45,7 @@ def _accuracy(bench: Bench, metric: Metric, population: Population) -> Iterator[
     largest, found, warned, covered, scores = 0.0, 0, 0, [], []
     for _ in range(trials):
         counts = population.draw(devices, rng)
-        cohorts, tally = simulator.draw_cohorts(devices, rng), empty_tally(metric)
-        held = np.repeat(np.arange(len(counts)), counts)
-        add_reports(tally, "2026-01-01", cohorts, simulator.encode(held, cohorts, rng))
+        tally = encoded_tally(simulator, counts, rng)
         estimates, truth = decode(tally, candidates), simulator.truth(counts)
         rows = estimates.to_arrow().to_pylist()
         top = sorted(truth, key=truth.__getitem__)[-_TOP:]

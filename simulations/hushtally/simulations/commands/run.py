@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hushtally.aggregator.commands.group import Decorator
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import (
     TABLE_SUFFIXES,
     json_text,
@@ -151,5 +151,4 @@ def _write(sweep: Sweep, target: Location) -> None:
     from hushtally.simulations.trials import plots  # Matplotlib takes a second to load.
 
     data = plots.page(sweep) if suffix == ".html" else plots.picture(sweep, suffix[1:])
-    with whole_file(target) as stream:
-        stream.write(data)
+    target.write(data)

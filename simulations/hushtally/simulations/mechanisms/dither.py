@@ -2,9 +2,6 @@
 
 from functools import cached_property
 
-from numpy.random import Generator
-
-from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.mechanisms.dither import level_averages
 from hushtally.shared.mechanisms.dither import Dither
 from hushtally.simulations.mechanisms.common.numeric import LevelGrid, NumberSimulator
@@ -15,21 +12,12 @@ from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 class DitherSimulator(NumberSimulator[Dither], PartitionedSimulator[Dither]):
     @cached_property
     def _grid(self) -> LevelGrid:
-        return LevelGrid(self.mechanism.domain, self.values, self.mechanism.levels - 1)
-
-    def draw_levels(self, held: Integers, rng: Generator) -> Integers:
-        return self._grid.draw_levels(held, rng)
-
-    def draw_level_counts(self, counts: Integers, rng: Generator) -> Integers:
-        return self._grid.draw_counts(counts, rng)
-
-    def level_shares(self, shares: Floats) -> Floats:
-        return self._grid.shares(shares)
+        return LevelGrid.of_numbers(self.mechanism.domain, self.values, self.mechanism.levels - 1)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         covariance = self.level_covariance(shares.each, devices, periods)
         rounding = self._grid.rounding_variance(shares.each) / devices
-        averages = level_averages(self.level_shares(shares.each), covariance, rounding)
+        averages = level_averages(self._grid.shares(shares.each), covariance, rounding)
         return self.radius * float(averages.std_errors[0])
 
 

@@ -20,7 +20,7 @@ from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 class LaplaceSimulator(NumberSimulator[Laplace]):
     @cached_property
     def _grid(self) -> LevelGrid:
-        return LevelGrid(self.mechanism.domain, self.values, self.mechanism.steps)
+        return LevelGrid.of_numbers(self.mechanism.domain, self.values, self.mechanism.steps)
 
     @cached_property
     def _points(self) -> Integers:

@@ -10,14 +10,14 @@ from numpy.random import Generator
 from hushtally.aggregator import Estimates, compare, decode
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
-from hushtally.aggregator.mechanisms import add_reports, empty_tally, estimator_for
+from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.hcms import HadamardSketch
 from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
-from hushtally.simulations.tallies import draw_tally
+from hushtally.simulations.tallies import draw_tally, encoded_tally
 
 GAP_ERRORS = 4
 
@@ -118,14 +118,9 @@ class Experiment:
         )
 
     def _tally(self, counts: Integers) -> Tally:
-        simulator, rng = self._simulator, self._rng
-        if not isinstance(simulator.mechanism, HadamardSketch | Subset):
-            return draw_tally(simulator, counts, rng)
-        # Their drawn sums are approximate in just what is measured here.
-        tally, held = empty_tally(simulator.metric), np.repeat(np.arange(len(counts)), counts)
-        cohorts = simulator.draw_cohorts(len(held), rng)
-        add_reports(tally, "2026-01-01", cohorts, simulator.encode(held, cohorts, rng))
-        return tally
+        # The drawn sums of these two are approximate in just what is measured here.
+        is_approximate = isinstance(self._simulator.mechanism, HadamardSketch | Subset)
+        return (encoded_tally if is_approximate else draw_tally)(self._simulator, counts, self._rng)
 
     def _truth(self, amounts: Floats | Integers) -> dict[str, float]:
         return self._simulator.truth(np.rint(amounts / amounts.sum() * 1e12).astype(np.int64))

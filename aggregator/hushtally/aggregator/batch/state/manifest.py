@@ -17,7 +17,7 @@ from typing import NamedTuple
 from hushtally.aggregator.batch.options import Partition, digest
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.errors import DamagedFileError
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.origin import id_in
 from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.tallying.arrival import AGE, Arrivals
@@ -129,8 +129,7 @@ class Manifests:
         else:
             version = version._replace(reports=tallies.reports(), content=content_digest(tallies))
             write_tallies(tallies, folder / f"{version}{TALLY_SUFFIX}")
-        with whole_file(folder / f"{version}{MANIFEST_SUFFIX}") as stream:
-            stream.write(_serialize(manifest))
+        (folder / f"{version}{MANIFEST_SUFFIX}").write(_serialize(manifest))
         self.versions[partition] = version
         # Versions of this generation or a later one may be another run's, still half written.
         for info in folder.children():

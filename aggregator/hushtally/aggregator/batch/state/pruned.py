@@ -7,7 +7,6 @@ from typing import NamedTuple
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.batch.state.manifest import Manifests
-from hushtally.aggregator.io.locations import whole_file
 from hushtally.shared.errors import InputError
 
 
@@ -35,8 +34,7 @@ class PrunedPeriods:
         for partition, listed in files.items():
             newest = max(file.modified_ns for file in listed)
             self._periods[str(partition)] = [*manifests.versions[partition][:2], newest]
-        with whole_file(self._file, draft_name="pruned") as stream:
-            stream.write(json.dumps(self._by_folder).encode())
+        self._file.write(json.dumps(self._by_folder).encode(), draft_name="pruned")
 
     def ahead_of(self, manifests: Manifests) -> dict[Partition, PrunedTally]:
         """Those of which the state has an older and smaller tally."""

@@ -14,22 +14,12 @@ from hushtally.aggregator.central.ledger import Ledger, MissingLedgerError
 from hushtally.aggregator.central.parameters import declared_text, distinct
 from hushtally.aggregator.central.queries.groups import MAX_ANSWERS
 from hushtally.aggregator.central.tables.csv_file import CsvFile
+from hushtally.aggregator.commands.group import Decorator, together
 from hushtally.aggregator.io.candidates import read_candidates
 from hushtally.shared.errors import InputError
 
 KEYS_HELP = "KEYS is a list such as a,b,c or 1..9,99, or @FILE with one key a line."
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
-
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-
-
-def _together(*decorators: Decorator) -> Decorator:
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
 
 
 def parsed(
@@ -108,7 +98,7 @@ def _as_csv_file(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-table = _together(
+table = together(
     click.argument("table"),
     click.option("--skip-lines", default=0, metavar="N", help="Lines above a CSV file's header."),
     click.option(
@@ -120,12 +110,12 @@ table = _together(
     click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: UTF-8]"),
     _as_csv_file,
 )
-allowance = _together(
+allowance = together(
     click.option("--epsilon", type=float, help="The cost. Alone, it gives Laplace noise."),
     click.option("--delta", type=float, help="With --epsilon, for Gaussian noise."),
     click.option("--rho", type=float, help="The cost in zCDP instead, for Gaussian noise."),
 )
-ledger = _together(
+ledger = together(
     click.option(
         "--ledger",
         "ledger_file",

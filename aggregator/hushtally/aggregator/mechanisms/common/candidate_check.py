@@ -19,7 +19,7 @@ _ERRORS = 3
 def mismatch_warnings(values: Sequence[str], shares: Shares) -> tuple[ResultWarning, ...]:
     """A warning if the candidates explain almost nothing. NONE, if it is a value, comes last."""
     listed = len(values) - (values[-1] == NONE)
-    holders = 1 - max(float(shares.unbiased_share[listed:].sum()), 0)
+    holders = 1 - max(float(shares.unbiased[listed:].sum()), 0)
     if not listed or holders <= _ERRORS * shares.std_error[listed:].sum():
         return ()
     detected = float(np.sum(shares.share[:listed], where=shares.detected[:listed]))

@@ -40,7 +40,7 @@ def sketch_fit(
     values = (*options.candidates, NONE)
     rates = bit_rates(noise, repeats(tally))
     shares = sketch_shares(tally.cohort_reports, ones, rates, values, options, repeats(tally))
-    shift = hashed_shift(shares.unbiased_share, rates.gap * span)
+    shift = hashed_shift(shares.unbiased, rates.gap * span)
     shares = with_mismatch_warning(values, shares)
     return ShareFit.of(values, shares, size_of(tally), dishonest_shift=shift)
 

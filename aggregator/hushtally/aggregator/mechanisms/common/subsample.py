@@ -48,14 +48,14 @@ def cohorts_shift(
 ) -> float:
     """Dishonest reports can all claim these cohorts."""
     used = tally.cohort_reports[list(cohorts)].sum() / tally.reports
-    return hashed_shift(shares.unbiased_share, bit_rates(mechanism.noise).gap, float(used))
+    return hashed_shift(shares.unbiased, bit_rates(mechanism.noise).gap, float(used))
 
 
 def _unknown_shares(count: int) -> Shares:
     """A small segment may have nobody in these cohorts, and must not stop the others' results."""
     return Shares(
         share=np.zeros(count),
-        unbiased_share=np.zeros(count),
+        unbiased=np.zeros(count),
         noise=Covariance.independent(np.ones(count)),
         variance_slope=0.0,
         low=np.zeros(count),

@@ -23,15 +23,19 @@ _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 class LevelGrid:
     """Where values fall among the levels 0 to `steps`. The level after those is None."""
 
-    def __init__(self, domain: Numbers, values: Sequence[Value], steps: int) -> None:
-        places = np.nan_to_num(domain.fraction(_numbers(values)) * steps, nan=steps + 1)
+    def __init__(self, places: Floats | Integers, steps: int) -> None:
+        self._is_rounded = places.dtype.kind == "f"
         self._size = steps + 2
         self._below = places.astype(np.int64)
         self._above = np.ceil(places).astype(np.int64)
         self._rise = places - self._below
 
+    @classmethod
+    def of_numbers(cls, domain: Numbers, values: Sequence[Value], steps: int) -> "LevelGrid":
+        return cls(np.nan_to_num(domain.fraction(_numbers(values)) * steps, nan=steps + 1), steps)
+
     def draw_levels(self, held: Integers, rng: Generator) -> Integers:
-        rises = rng.random(len(held)) < self._rise[held]
+        rises = self._is_rounded and rng.random(len(held)) < self._rise[held]
         levels: Integers = self._below[held] + rises
         return levels
 

@@ -13,29 +13,22 @@ from hushtally.aggregator.mechanisms.common.numbered import rows_of
 from hushtally.aggregator.mechanisms.common.partitioned import partitions_of
 from hushtally.shared.mechanisms.common.partitioned import Partitioned
 from hushtally.simulations.mechanisms import Responses, Simulator
+from hushtally.simulations.mechanisms.common.numeric import LevelGrid
 
 P = TypeVar("P", bound=Partitioned)
 
 
 class PartitionedSimulator(Simulator[P]):
+    @cached_property
     @abstractmethod
-    def draw_levels(self, held: Integers, rng: Generator) -> Integers:
-        """Each device's level."""
-
-    @abstractmethod
-    def draw_level_counts(self, counts: Integers, rng: Generator) -> Integers:
-        """How many devices are at each level, and then at None."""
-
-    @abstractmethod
-    def level_shares(self, shares: Floats) -> Floats:
-        """The share that is expected at each level, and then at None."""
+    def _grid(self) -> LevelGrid: ...
 
     @cached_property
     def _partitions(self) -> Partitions:
         return partitions_of(self.mechanism)
 
     def permanent(self, held: Integers, cohorts: Integers, rng: Generator) -> Responses:
-        cells = self._partitions.cells[cohorts, self.draw_levels(held, rng)]
+        cells = self._partitions.cells[cohorts, self._grid.draw_levels(held, rng)]
         return self._respond(cells, cohorts, self._partitions.permanent_keep, rng)
 
     def fresh(self, responses: Responses, cohorts: Integers, rng: Generator) -> ByteRows:
@@ -59,7 +52,7 @@ class PartitionedSimulator(Simulator[P]):
             drawn = rng.multinomial((totals - kept).sum(axis=1), partitions.evenly[:, ::-1])
             return kept + drawn[:, ::-1]
 
-        spread = rng.multinomial(self.draw_level_counts(counts, rng), np.full(cohorts, 1 / cohorts))
+        spread = rng.multinomial(self._grid.draw_counts(counts, rng), np.full(cohorts, 1 / cohorts))
         responses = respond(
             partitions.by_cell(spread.T).astype(np.int64), partitions.permanent_keep
         )
@@ -72,7 +65,7 @@ class PartitionedSimulator(Simulator[P]):
     ) -> Floats:
         cohort_reports = np.full(self.mechanism.cohorts, devices * periods / self.mechanism.cohorts)
         fit = LevelFit(self._partitions, cohort_reports, guess)
-        return fit.covariance(self.level_shares(shares), periods)
+        return fit.covariance(self._grid.shares(shares), periods)
 
     def evidence(self, cohort: int, bits: int) -> float:
         cells = self._partitions.cells[cohort]
@@ -81,4 +74,4 @@ class PartitionedSimulator(Simulator[P]):
     @cached_property
     def _contrast(self) -> Floats:
         first, second = np.eye(2, len(self.values))
-        return self.level_shares(first) - self.level_shares(second)
+        return self._grid.shares(first) - self._grid.shares(second)
