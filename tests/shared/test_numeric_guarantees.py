@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushtally.shared.arithmetic import chance_of, exact, exp_below
+from hushtally.shared.arithmetic import exact, exp_below, probability_of
 from hushtally.shared.domain import NONE
 from hushtally.shared.gaussian_calibration import largest_sensitivity
 from hushtally.shared.mechanisms.gaussian import SIGMA
@@ -35,8 +35,8 @@ def test_no_cell_exceeds_the_stated_odds_and_none_wastes_them(make, epsilon, sta
     mechanism = metric.mechanism
     for cohort in range(mechanism.cohorts):
         response = mechanism.response(cohort)
-        permanent = chance_of(response.permanent_keep)
-        odds = worst_odds(mechanism, cohort, permanent * chance_of(response.fresh_keep))
+        permanent = probability_of(response.permanent_keep)
+        odds = worst_odds(mechanism, cohort, permanent * probability_of(response.fresh_keep))
         assert Fraction(999, 1000) < odds / exp_below(exact(epsilon)) <= 1
         if metric.memoize:
             lifetime = exp_below(exact(metric.lifetime_epsilon))
@@ -61,7 +61,7 @@ def test_both_stages_of_laplace_noise_add_up_to_epsilon(epsilon, stages):
     metric = number(mechanism="laplace", epsilon=epsilon, **stages)
     mechanism = metric.mechanism
     steps, reach = mechanism.steps, mechanism.reach
-    kept = float(chance_of(mechanism.fresh_keep))
+    kept = float(probability_of(mechanism.fresh_keep))
     noise = (1 - kept) * laplace_chances(mechanism.scale, 2 * reach)
     noise[2 * reach] += kept
     if metric.memoize:

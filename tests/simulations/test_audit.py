@@ -49,7 +49,7 @@ def test_at_epsilon_one_the_bound_comes_near_the_claim():
 @pytest.mark.parametrize("definition", one_for_each_mechanism(), ids=lambda each: each.name)
 def test_every_mechanism_holds_and_its_attack_has_teeth(definition):
     metric = definition.changed({"epsilon": 3}).metric()
-    findings = Audit(metric, Workers(1), devices=450, reports=3).findings()
+    findings = Audit(metric, Workers(1), devices=450, reports=3).results()
     assert [each.claim for each in findings] == ["epsilon", "lifetime_epsilon"][
         : 1 + metric.memoize
     ]

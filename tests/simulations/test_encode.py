@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
-from hushtally.simulations.bulk import deal_devices
+from hushtally.simulations.bulk import device_batches
 from hushtally.simulations.mechanisms import simulator_for
 from support.commands import hushtally, hushtally_sim
 from support.encoding import real_reports
@@ -48,7 +48,7 @@ def test_bulk_reports_are_distributed_as_the_real_encoders_are(keys):
 
 @given(st.lists(st.integers(0, 50), min_size=1).filter(any), st.integers(1, 40))
 def test_every_device_is_dealt_once(counts, most):
-    hands = list(deal_devices(np.array(counts), most, np.random.default_rng(0)))
+    hands = list(device_batches(np.array(counts), most, np.random.default_rng(0)))
     assert all(0 < len(hand) <= most for hand in hands)
     assert np.bincount(np.concatenate(hands), minlength=len(counts)).tolist() == counts
 

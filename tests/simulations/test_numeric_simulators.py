@@ -1,21 +1,24 @@
 """Bulk encoding beside the real Encoder, and the numeric kinds on real flights."""
 
 import csv
+from functools import cache
 
 import numpy as np
+import pyarrow.csv
 import pytest
 from scipy import stats
 
 from hushtally.aggregator import decode
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
-from hushtally.simulations.benchmarks import numeric
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 from hushtally.simulations.tallies import draw_tally
 from support.commands import hushtally, hushtally_sim
 from support.encoding import real_reports
+from support.metrics import define_metric
 from support.numeric import histogram, number, simulator_of, tally_of, vector
 from support.oracles import hybrid_variance, laplace_variance
 from support.reference import reference
+from support.text import rows_by_value
 
 DEVICES = 3000
 FALSE_ALARM = 1e-6
@@ -73,13 +76,67 @@ def test_the_default_has_less_variance_than_the_published_mechanisms(epsilon):
     assert ours < min(allowance * hybrid_variance(epsilon, 1 / 3), laplace_variance(epsilon))
 
 
-def test_on_flights_the_default_beats_laplace_and_a_histogram_beats_a_category():
-    columns, figures = numeric.read_columns(reference(numeric.FLIGHTS)), []
-    for epsilon in numeric.EPSILONS:
-        figures += numeric.number_figures(columns["distance"], epsilon, 100)
-    for name in numeric.HISTOGRAMS:
-        figures += numeric.histogram_figures(columns[name], 1, 6)
-    assert [figure for figure in figures if not figure.met] == []
+@cache
+def flights(column):
+    """Its distinct numbers, with NaN for an empty cell, and their counts."""
+    options = pyarrow.csv.ConvertOptions(include_columns=[column])
+    table = pyarrow.csv.read_csv(reference("data/flights.csv.gz"), convert_options=options)
+    return np.unique(table[column].to_numpy().astype(float), return_counts=True)
+
+
+def repeated(metric, values, counts, runs):
+    simulator, rng = simulator_of(metric, values), np.random.default_rng(0)
+    return [decode(draw_tally(simulator, counts, rng)) for _ in range(runs)]
+
+
+def assert_coverage(tables, truth):
+    """95%, less three standard errors of so many intervals."""
+    held = np.array(
+        [(t["low"].to_numpy() <= truth) & (truth <= t["high"].to_numpy()) for t in tables]
+    )
+    assert held.mean() >= round(0.95 - 3 * np.sqrt(0.95 * 0.05 / held.size), 3)
+
+
+@pytest.mark.parametrize("epsilon", [0.5, 1, 2, 4])
+def test_on_flights_the_default_beats_laplace(epsilon):
+    numbers, counts = flights("distance")
+    truth, errors = np.average(numbers, weights=counts), []
+    for keys in ({"mechanism": "laplace"}, {}):
+        metric = number(high=5000, epsilon=epsilon, memoize=False, **keys)
+        tables = [each.to_arrow() for each in repeated(metric, numbers.tolist(), counts, 100)]
+        errors.append(np.mean([(table["mean"][0].as_py() - truth) ** 2 for table in tables]))
+    laplace, default = errors
+    assert default <= min(laplace, 2500**2 * laplace_variance(epsilon) / counts.sum())
+    assert_coverage(tables, truth)
+
+
+@pytest.mark.parametrize(
+    ("column", "keys"),
+    [
+        ("dep_delay", {"low": -30, "high": 290}),
+        ("air_time", {"low": 20, "high": 700, "scale": "log"}),
+    ],
+)
+def test_on_flights_a_histogram_beats_a_category(column, keys):
+    metric, (numbers, sizes) = histogram(epsilon=1, buckets=32, **keys), flights(column)
+    domain = metric.mechanism.domain
+    buckets = domain.labels[:-1]
+    levels = [domain.index[domain.normalize(each)] for each in numbers]
+    counts = np.bincount(levels, sizes, domain.size).astype(np.int64)
+
+    def wasserstein(estimates):
+        rows = rows_by_value(estimates)
+        shares = np.array([rows[label]["share"] for label in buckets])
+        gaps = np.cumsum(shares / shares.sum() - counts[:-1] / counts[:-1].sum())
+        return np.abs(gaps[:-1]) @ np.diff(np.convolve(domain.edges, [0.5, 0.5], "valid"))
+
+    category = define_metric("m", kind="category", epsilon=1, values=buckets)
+    ours, theirs = (repeated(each, domain.labels, counts, 6) for each in (metric, category))
+    assert sum(map(wasserstein, ours)) <= sum(map(wasserstein, theirs))
+    assert_coverage([each.to_arrow() for each in ours], counts / counts.sum())
+    clamped = np.clip(np.repeat(numbers, sizes), keys["low"], keys["high"])
+    quantiles = np.nanquantile(clamped, [0.5, 0.9, 0.99])
+    assert_coverage([each.extras["quantiles"] for each in ours], quantiles)
 
 
 def test_a_column_with_gaps_goes_from_the_command_line_to_a_mean(tmp_path):

@@ -1,16 +1,17 @@
 """Bulk encoding beside the real Encoder, and the text kinds on real data."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from hushtally.aggregator import decode
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
-from hushtally.simulations.benchmarks import discovery as discovery_benchmark
-from hushtally.simulations.benchmarks import joint as joint_benchmark
-from hushtally.simulations.benchmarks.harness import Bench
+from hushtally.shared.pairs import Pair
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
-from hushtally.simulations.tallies import draw_tally
+from hushtally.simulations.population_file import read_population
+from hushtally.simulations.tallies import draw_tally, encoded_tally
 from support.encoding import real_reports
 from support.numeric import simulator_of, tally_of
 from support.reference import reference
@@ -100,17 +101,33 @@ def test_the_planner_predicts_the_errors_that_decoding_states(metric, periods):
     assert planned == pytest.approx(stated, rel=0.15)
 
 
-@pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path, reference("data").parent, peers=None)
+def decoded_million(metric, file):
+    """The estimates by value, and the true shares."""
+    domain, rng = metric.mechanism.domain, np.random.default_rng(0)
+    population = read_population(reference(f"data/{file}.csv"), cells=domain.cells)
+    simulator = simulator_for(metric, population.values(domain))
+    counts = population.draw(1_000_000, rng)
+    candidates = simulator.candidates() if metric.kind == "joint" else None
+    estimates = decode(encoded_tally(simulator, counts, rng), candidates)
+    return rows_by_value(estimates), simulator.truth(counts)
 
 
 @pytest.mark.parametrize("name", ["words_en", "words_ru", "gov_hostnames"])
-def test_discovery_finds_the_top_ten_of_a_million_devices(bench, name):
-    top, false = discovery_benchmark.accuracy(bench, name, max_length=16)
-    assert top.value >= 9
-    assert false.value <= 0.05
+def test_discovery_finds_the_top_ten_of_a_million_devices(name):
+    rows, truth = decoded_million(discovery(max_length=16), name)
+    found = rows.keys() - {"(none)"}
+    assert len(found.intersection(sorted(truth, key=truth.get)[-10:])) >= 9
+    assert np.mean([not truth.get(value) for value in found]) <= 0.05
 
 
-def test_joint_counts_beat_the_product_of_the_true_margins(bench):
-    assert joint_benchmark.against_margins(bench, ("string", "category")).value < 0.1
+def test_joint_counts_beat_the_product_of_the_true_margins():
+    population = read_population(reference("data/joint_browser_os.csv"), cells=2)
+    browsers, systems = Counter(), Counter()
+    for (browser, system), share in zip(population.cells, population.shares, strict=True):
+        browsers[browser] += share
+        systems[system] += share
+    metric = joint(STRING, {"kind": "category", "values": list(systems)})
+    rows, truth = decoded_million(metric, "joint_browser_os")
+    product = {str(Pair(a, b)): browsers[a] * systems[b] for a in browsers for b in systems}
+    ours = sum((rows[cell]["share"] - truth.get(cell, 0)) ** 2 for cell in product)
+    assert ours < 0.1 * sum((product[cell] - truth.get(cell, 0)) ** 2 for cell in product)

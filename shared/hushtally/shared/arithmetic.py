@@ -39,5 +39,5 @@ def threshold_below(probability: Fraction) -> int:
     return math.floor(probability * CERTAIN)
 
 
-def chance_of(threshold: int) -> Fraction:
+def probability_of(threshold: int) -> Fraction:
     return Fraction(threshold, CERTAIN)

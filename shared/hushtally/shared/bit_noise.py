@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from hushtally.shared.arithmetic import (
     CERTAIN,
-    chance_of,
     exact,
     exp_below,
     log_above,
+    probability_of,
     threshold_above,
 )
 from hushtally.shared.guarantee import MAX_EPSILON, Guarantee, read_guarantee
@@ -30,7 +30,7 @@ class Stage(NamedTuple):
 
     def after(self, rate: Fraction) -> Fraction:
         """The probability that a bit comes out set, if it goes in set with this probability."""
-        return rate * (1 - chance_of(self.drop)) + (1 - rate) * chance_of(self.rise)
+        return rate * (1 - probability_of(self.drop)) + (1 - rate) * probability_of(self.rise)
 
 
 NO_NOISE = Stage(0, 0)
@@ -63,7 +63,7 @@ def optimised_noise(guarantee: Guarantee, hashes: int) -> BitNoise:
     if not guarantee.memoize:
         return BitNoise(NO_NOISE, Stage(threshold_above(wanted), _HALF))
     permanent = Stage(threshold_above(rate_if_clear(guarantee.lifetime_epsilon)), _HALF)
-    risen = chance_of(permanent.rise)
+    risen = probability_of(permanent.rise)
     flip = max(0, threshold_above((wanted - risen) / (1 - 2 * risen)))
     return BitNoise(permanent, Stage(flip, flip))
 

@@ -16,10 +16,10 @@ def digest(data: bytes) -> tuple[int, int]:
     return mmh3.mmh3_x64_128_utupledigest(data, _SEED)
 
 
-def position(start: int, stride: int, slot: int, size: int) -> int:
-    """A position below `size`. Hash j of cohort c has the slot c * hashes + j."""
-    # SplitMix64's mixing keeps slots independent, which plain double hashing would not.
-    word = (start + slot * (stride | 1)) & _WORD
+def position(start: int, stride: int, number: int, size: int) -> int:
+    """A position below `size`. Hash j of cohort c has the number c * hashes + j."""
+    # SplitMix64's mixing keeps hashes independent, which plain double hashing would not.
+    word = (start + number * (stride | 1)) & _WORD
     word = ((word ^ (word >> 30)) * MIX_FIRST) & _WORD
     word = ((word ^ (word >> 27)) * MIX_SECOND) & _WORD
     return ((word >> 32) * size) >> 32

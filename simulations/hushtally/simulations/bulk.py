@@ -38,7 +38,7 @@ def encode_to_store(
     simulator = simulator_for(metric, values)
 
     def batches(advance: Callable[[int], object]) -> Iterator[ReportBatch]:
-        for held in deal_devices(counts, rows_per_group(metric.mechanism.width), rng):
+        for held in device_batches(counts, rows_per_group(metric.mechanism.width), rng):
             # Files in cohort order are smaller, and faster to tally.
             cohorts = np.sort(simulator.draw_cohorts(len(held), rng))
             yield ReportBatch(cohorts, simulator.encode(held, cohorts, rng), segments)
@@ -50,12 +50,12 @@ def encode_to_store(
         )
 
 
-def deal_devices(counts: Integers, most: int, rng: np.random.Generator) -> Iterator[Integers]:
-    """The index of each device's value, in shuffled hands that each mirror the whole."""
-    hands = -(-int(counts.sum()) // most)
-    each, spare = np.divmod(counts, hands)
-    # Spare devices are dealt round and round, so that hands differ by one device at the most.
-    first_spare = (np.cumsum(spare) - spare) % hands
-    for hand in range(hands):
-        dealt = each + ((hand - first_spare) % hands < spare)
-        yield rng.permutation(np.repeat(np.arange(len(counts)), dealt))
+def device_batches(counts: Integers, most: int, rng: np.random.Generator) -> Iterator[Integers]:
+    """The index of each device's value, in shuffled batches with the same shares as all."""
+    batches = -(-int(counts.sum()) // most)
+    each, spare = np.divmod(counts, batches)
+    # Spare devices go to each batch in turn, so that they differ by one device at the most.
+    first_spare = (np.cumsum(spare) - spare) % batches
+    for batch in range(batches):
+        sizes = each + ((batch - first_spare) % batches < spare)
+        yield rng.permutation(np.repeat(np.arange(len(counts)), sizes))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from hushtally.aggregator import Tally
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
-from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.mechanisms import Simulator
 from hushtally.simulations.sampling import draw_sample

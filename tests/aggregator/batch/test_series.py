@@ -38,7 +38,7 @@ def declare(job, keys):
     return load_metrics(job.metrics_file)["m"]
 
 
-def deployment(days, period="day", step=(date.max, 0), visits=None):
+def simulated(days, period="day", step=(date.max, 0), visits=None):
     rng, metric = np.random.default_rng(2), define_metric("m", period=period, **FEATURE)
     return SimulatedJob(list(late_reports(metric, visits or mixed_visits(days, rng), rng, step)))
 
@@ -49,7 +49,7 @@ def results(series):
 
 @pytest.fixture(scope="module")
 def late(tmp_path_factory):
-    """A deployment of 18 days, with a step in its last two. The last day came in its own run."""
+    """A simulated of 18 days, with a step in its last two. The last day came in its own run."""
     job, rng = Job(tmp_path_factory.mktemp("late")), np.random.default_rng(1)
     metric = declare(job, FEATURE)
     arrivals = list(late_reports(metric, mixed_visits(19, rng), rng, (day(16), 0.06)))
@@ -123,7 +123,7 @@ def test_the_compare_command_takes_periods_at_equal_age(late, tmp_path, first, s
 
 @pytest.mark.parametrize(("period", "today"), [("day", 44), ("week", 50), ("month", 86)])
 def test_young_periods_hold_their_final_share(period, today):
-    source = deployment(today + 31, period)
+    source = simulated(today + 31, period)
     young, final = results(source.series(day(today))), source.series(day(today + 31))
     assert sum(bool(each.changes) for each in young) <= len(young) / 10
     start = max(source.series(day(today)).timeline.periods)
@@ -138,7 +138,7 @@ def test_quiet_weekends_and_an_outage_are_no_change():
     rng = np.random.default_rng(3)
     devices, days, usage = mixed_visits(40, rng, 2)
     kept = (days % 7 != 5) & ((days % 7 != 6) | (rng.random(len(days)) < 0.3)) & (days != 30)
-    source = deployment(40, visits=Visits(devices[kept], days[kept], usage))
+    source = simulated(40, visits=Visits(devices[kept], days[kept], usage))
     found = []
     for today in (27, 28, 30, 31, 32, 33):
         series = source.series(day(today))

@@ -17,7 +17,7 @@ from hushtally.aggregator.mechanisms.common.influence import mean_shift
 from hushtally.aggregator.mechanisms.common.numbered import numbers_of
 from hushtally.aggregator.model.fit import MeanFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
-from hushtally.shared.arithmetic import chance_of
+from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.mechanisms.laplace import Laplace, noise_variance
 
 
@@ -36,7 +36,7 @@ def laplace_averages(
     A tally shows neither, so both default to their worst.
     """
     permanent = float(noise_variance(mechanism.permanent_scale))
-    fresh = float((1 - chance_of(mechanism.fresh_keep)) * noise_variance(mechanism.scale))
+    fresh = float((1 - probability_of(mechanism.fresh_keep)) * noise_variance(mechanism.scale))
     noise = (fresh + repeats * (permanent + rounding)) * (2 / mechanism.steps) ** 2
     # The cohorts also differ at random.
     present = min(max(presence, 0), 1)

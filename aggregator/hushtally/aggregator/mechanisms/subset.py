@@ -34,7 +34,7 @@ from hushtally.aggregator.mechanisms.common.sketch import sketch_shares
 from hushtally.aggregator.model.fit import Quantity, ShareFit
 from hushtally.aggregator.model.tally import Tally, repeats, size_of
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
-from hushtally.shared.arithmetic import chance_of
+from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.domain import NONE, OTHER, Listed
 from hushtally.shared.mechanisms.subset import SIZE_THRESHOLD, Subset
 
@@ -43,7 +43,7 @@ _ERRORS = 3
 
 def fresh_rates(mechanism: Subset) -> tuple[Fraction, Fraction]:
     """The probability that a bit is sent if the permanent subset lacks it, and if it has it."""
-    keep = chance_of(mechanism.fresh_keep)
+    keep = probability_of(mechanism.fresh_keep)
     drawn = (1 - keep) * mechanism.subset_size / mechanism.universe
     return drawn, drawn + keep
 
@@ -116,7 +116,10 @@ class SubsetEstimator(Estimator[Subset]):
         stages = (mechanism.permanent_rates(), fresh_rates(mechanism))
         rates = TwoStages(*((float(unheld), float(held)) for unheld, held in stages))
         yield from counts_in_range(reports, ones, rates, periods)
-        count, trials = int(sizes.sum()), Trials(tally.reports, float(chance_of(SIZE_THRESHOLD)))
+        count, trials = (
+            int(sizes.sum()),
+            Trials(tally.reports, float(probability_of(SIZE_THRESHOLD))),
+        )
         above = count > trials.expected
         yield CheckOutcome(
             WarningCode.SUSPECT_BITS,

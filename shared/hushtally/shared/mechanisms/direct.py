@@ -6,7 +6,7 @@ domain evenly. Derived in docs/explanation/proofs.md.
 
 from fractions import Fraction
 
-from hushtally.shared.arithmetic import CERTAIN, chance_of, exact, exp_below, threshold_below
+from hushtally.shared.arithmetic import CERTAIN, exact, exp_below, probability_of, threshold_below
 from hushtally.shared.domain import Listed
 from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms import Mechanism
@@ -21,7 +21,7 @@ class Direct(Mechanism):
 
     def rate(self, held: int) -> Fraction:
         """The probability that a report names a value that is held (1) or not (0)."""
-        kept = chance_of(self.permanent_keep) * chance_of(self.fresh_keep)
+        kept = probability_of(self.permanent_keep) * probability_of(self.fresh_keep)
         return kept * held + (1 - kept) / self.domain.size
 
     def parameters(self) -> dict[str, object]:
@@ -43,7 +43,7 @@ def build(guarantee: Guarantee, domain: Listed) -> Direct:
     permanent = CERTAIN
     if guarantee.memoize:
         permanent = threshold_below(most_kept(guarantee.lifetime_epsilon))
-    fresh = min(CERTAIN, threshold_below(most_kept(guarantee.epsilon) / chance_of(permanent)))
+    fresh = min(CERTAIN, threshold_below(most_kept(guarantee.epsilon) / probability_of(permanent)))
     return Direct(
         domain=domain,
         guarantee=guarantee,

@@ -24,8 +24,8 @@ class Rappor(BitVector):
         if self.hashes == 1:
             return 1 << position(start, stride, cohort, self.bits)
         bloom = 0
-        for slot in range(cohort * self.hashes, (cohort + 1) * self.hashes):
-            bloom |= 1 << position(start, stride, slot, self.bits)
+        for number in range(cohort * self.hashes, (cohort + 1) * self.hashes):
+            bloom |= 1 << position(start, stride, number, self.bits)
         return bloom
 
     def parameters(self) -> dict[str, object]:

@@ -42,16 +42,16 @@ class SquareWave(Partitioned):
         return waves
 
     def cell_count(self, cohort: int) -> int:
-        return min(self.most_cells, self._stretch(self.levels - 1, cohort) + 1 + self.none_apart)
+        return min(self.most_cells, self._interval(self.levels - 1, cohort) + 1 + self.none_apart)
 
     def cell(self, level: int, cohort: int) -> int:
         count = self.cell_count(cohort)
         if level < self.levels:
             # Randomized response among many cells says little, so distant ranges share a cell.
-            return self._stretch(level, cohort) % (count - self.none_apart)
+            return self._interval(level, cohort) % (count - self.none_apart)
         return count - 1 if self.none_apart else cohort % count
 
-    def _stretch(self, level: int, cohort: int) -> int:
+    def _interval(self, level: int, cohort: int) -> int:
         width, shift = self._waves[cohort]
         return (level * BUCKET + shift) // width
 

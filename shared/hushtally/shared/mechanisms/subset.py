@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from fractions import Fraction
 
-from hushtally.shared.arithmetic import CERTAIN, chance_of, exact, exp_below, threshold_below
+from hushtally.shared.arithmetic import CERTAIN, exact, exp_below, probability_of, threshold_below
 from hushtally.shared.domain import Listed, Value
 from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.item_sets import ItemCodes, ItemSets, items_of
@@ -79,7 +79,7 @@ class Subset(Mechanism):
 
     def permanent_rates(self) -> tuple[Fraction, Fraction]:
         """The probability that the permanent subset has a bit that is not held, and one that is."""
-        keep = chance_of(self.permanent_keep)
+        keep = probability_of(self.permanent_keep)
         return _rates(self.universe, self.max_items, self.subset_size, keep)
 
     def parameters(self) -> dict[str, object]:
@@ -127,7 +127,7 @@ def build(
     if guarantee.memoize:
         lifetime_gain = exp_below(exact(guarantee.lifetime_epsilon)) - 1
         permanent = threshold_below(most_kept(lifetime_gain, size))
-        fresh = min(CERTAIN, threshold_below(most_kept(gain, size) / chance_of(permanent)))
+        fresh = min(CERTAIN, threshold_below(most_kept(gain, size) / probability_of(permanent)))
     return Subset(
         domain=domain,
         guarantee=guarantee,

@@ -63,7 +63,7 @@ class Audit:
     encoder: Command = ()
     """A program that takes the place of Python's `Encoder`."""
 
-    def findings(self, pair: Pair | None = None) -> list[AuditResult]:
+    def results(self, pair: Pair | None = None) -> list[AuditResult]:
         pairs = [pair] if pair else self.pairs()
         attacks = [self.of_one_report, *([self.of_a_lifetime] if self.metric.memoize else [])]
         return [attack(pairs) for attack in attacks]

@@ -16,13 +16,13 @@ def epsilon_at_least(
     Privacy demands P(event | one value) <= exp(epsilon) P(event | the other) + delta. The two
     probabilities get exact one-sided limits (Clopper and Pearson), each with half of the risk.
     """
-    least = _chance_at_least(hits, devices, risk / 2) - delta
-    most = 1 - _chance_at_least(other_devices - false_hits, other_devices, risk / 2)
+    least = _rate_at_least(hits, devices, risk / 2) - delta
+    most = 1 - _rate_at_least(other_devices - false_hits, other_devices, risk / 2)
     bound: Floats = np.log(np.maximum(least / most, np.finfo(float).tiny))
     return bound
 
 
-def _chance_at_least(hits: Any, trials: int, risk: float) -> Any:
+def _rate_at_least(hits: Any, trials: int, risk: float) -> Any:
     # Counts repeat a lot, and each limit is slow to work out.
     distinct, places = np.unique(hits, return_inverse=True)
     limits = betaincinv(np.maximum(distinct, 1), trials - distinct + 1, risk)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from hushtally.aggregator.analysis.decode import decode
+from hushtally.aggregator import decode
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
 from hushtally.client.encoder import SECRET_BYTES, Encoder

@@ -1,4 +1,4 @@
-"""An audit's findings in words, and as a document for scripts."""
+"""An audit's results in words, and as a document for scripts."""
 
 import math
 from collections.abc import Iterator
@@ -17,20 +17,20 @@ _SAMPLING_NOTE = (
 )
 
 
-def audit_text(audit: Audit, findings: list[AuditResult]) -> str:
+def audit_text(audit: Audit, results: list[AuditResult]) -> str:
     metric = audit.metric
     delta = f", delta {metric.delta:g}" if metric.delta else ""
     table = {
-        "epsilon of": [_TITLES[finding.claim] for finding in findings],
-        "claimed": [finding.claimed for finding in findings],
-        "at least": [math.floor(1000 * finding.bound) / 1000 for finding in findings],
-        "verdict": ["BROKEN" if finding.broken else "holds" for finding in findings],
+        "epsilon of": [_TITLES[result.claim] for result in results],
+        "claimed": [result.claimed for result in results],
+        "at least": [math.floor(1000 * result.bound) / 1000 for result in results],
+        "verdict": ["BROKEN" if result.broken else "holds" for result in results],
     }
     return "\n".join(
         [
             f"{metric.name}: kind {metric.kind}, mechanism {metric.mechanism.name}{delta}\n",
             terminal_text(pa.table(table)) + "\n",
-            *(line for finding in findings for line in _explanation(audit, finding)),
+            *(line for result in results for line in _explanation(audit, result)),
             *([] if metric.memoize else ["There is no permanent noise, so no lifetime claim."]),
             *([] if metric.sample_rate == 1 else [_SAMPLING_NOTE]),
             f"A sound client is called broken with probability {audit.false_alarm:g} at the most.",
@@ -39,7 +39,7 @@ def audit_text(audit: Audit, findings: list[AuditResult]) -> str:
     )
 
 
-def audit_document(audit: Audit, findings: list[AuditResult]) -> dict[str, Any]:
+def audit_document(audit: Audit, results: list[AuditResult]) -> dict[str, Any]:
     metric = audit.metric
     return {
         "metric": metric.name,
@@ -48,36 +48,36 @@ def audit_document(audit: Audit, findings: list[AuditResult]) -> dict[str, Any]:
         "delta": metric.delta,
         "sample_rate": metric.sample_rate,
         "false_alarm": audit.false_alarm,
-        "broken": any(finding.broken for finding in findings),
+        "broken": any(result.broken for result in results),
         "findings": [
             {
-                "claim": finding.claim,
-                "claimed": finding.claimed,
-                "lower_bound": finding.bound,
-                "ceiling": finding.ceiling,
-                "broken": finding.broken,
-                "values": list(map(str, finding.pair)),
-                "devices": finding.devices,
-                "reports": finding.reports,
+                "claim": result.claim,
+                "claimed": result.claimed,
+                "lower_bound": result.bound,
+                "ceiling": result.ceiling,
+                "broken": result.broken,
+                "values": list(map(str, result.pair)),
+                "devices": result.devices,
+                "reports": result.reports,
             }
-            for finding in findings
+            for result in results
         ],
     }
 
 
-def _explanation(audit: Audit, finding: AuditResult) -> Iterator[str]:
-    event = finding.event
-    suspected, other = (shown(finding.pair[side]) for side in (event.favours, 1 - event.favours))
-    seen = "one report" if finding.reports == 1 else f"{finding.reports:,} reports"
+def _explanation(audit: Audit, result: AuditResult) -> Iterator[str]:
+    event = result.event
+    suspected, other = (shown(result.pair[side]) for side in (event.favours, 1 - event.favours))
+    seen = "one report" if result.reports == 1 else f"{result.reports:,} reports"
     bit = ""
-    if finding.broken and event.bit is not None:
+    if result.broken and event.bit is not None:
         bit = f", watching bit {report_bit(event.bit, audit.metric.mechanism.width)},"
     yield (
-        f"From {seen}, the attack{bit} picked out {finding.hits:,} of {finding.devices:,} devices "
-        f"that hold {suspected}, and {finding.false_hits:,} of as many that hold {other}."
+        f"From {seen}, the attack{bit} picked out {result.hits:,} of {result.devices:,} devices "
+        f"that hold {suspected}, and {result.false_hits:,} of as many that hold {other}."
     )
-    if finding.ceiling <= finding.claimed:
+    if result.ceiling <= result.claimed:
         yield (
-            f"  So few devices cannot show an epsilon above {finding.ceiling:.1f}, even if there "
+            f"  So few devices cannot show an epsilon above {result.ceiling:.1f}, even if there "
             "were no noise. Add --devices, or audit the same keys at a smaller epsilon."
         )

@@ -45,8 +45,8 @@ def textbook_variance(size: int, epsilon: float) -> float:
     direct = ratio / (ratio + size - 1), 1 / (ratio + size - 1)
     unary = 0.5, 1 / (ratio + 1)
     return min(
-        (kept * (1 - kept) + (size - 1) * stray * (1 - stray)) / (kept - stray) ** 2
-        for kept, stray in (direct, unary)
+        (kept * (1 - kept) + (size - 1) * other * (1 - other)) / (kept - other) ** 2
+        for kept, other in (direct, unary)
     )
 
 

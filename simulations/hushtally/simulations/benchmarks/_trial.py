@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from hushtally.aggregator import Estimates, Tally
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
-from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.metric import Metric
-from hushtally.simulations.bulk import deal_devices, encode_to_store
+from hushtally.simulations.bulk import device_batches, encode_to_store
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.population_file import read_population
 
@@ -36,7 +35,7 @@ class Trial:
     def tally(self) -> Tally:
         """Of one report from each device."""
         total = empty_tally(self.metric)
-        for held in deal_devices(self._counts, _DEVICES_AT_ONCE, self._rng):
+        for held in device_batches(self._counts, _DEVICES_AT_ONCE, self._rng):
             cohorts = self._simulator.draw_cohorts(len(held), self._rng)
             add_reports(total, _PERIOD, cohorts, self._simulator.encode(held, cohorts, self._rng))
         return total

@@ -22,8 +22,8 @@ def audits(bench: Bench, encoder: Command = ()) -> Iterator[Figure]:
     devices = 3000 if bench.quick else DEVICES
     with Workers(None) as workers:
         metric = define_metric("defaults", kind="string", epsilon=1)
-        for finding in Audit(metric, workers, devices, encoder=encoder).findings():
-            yield _figure(metric, finding)
+        for result in Audit(metric, workers, devices, encoder=encoder).results():
+            yield _figure(metric, result)
         for definition in one_for_each_mechanism():
             # A third of the devices saves time, but a direct response to many values needs all.
             some = devices if definition.mechanism == "direct" else devices // 3
@@ -33,11 +33,11 @@ def audits(bench: Bench, encoder: Command = ()) -> Iterator[Figure]:
             yield _figure(audit.metric, audit.of_one_report(audit.pairs()))
 
 
-def _figure(metric: Metric, finding: AuditResult) -> Figure:
+def _figure(metric: Metric, result: AuditResult) -> Figure:
     return Figure(
-        f"Audit of {metric.name}: bound over {finding.claim}",
-        finding.bound / finding.claimed,
-        f"{finding.devices:,} devices of each value, {finding.reports} report(s) each",
+        f"Audit of {metric.name}: bound over {result.claim}",
+        result.bound / result.claimed,
+        f"{result.devices:,} devices of each value, {result.reports} report(s) each",
         # A claim with a delta is tight only for events about as rare as that delta.
         at_least=None if metric.delta else _TARGET,
         at_most=1,

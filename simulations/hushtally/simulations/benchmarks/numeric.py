@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from hushtally.aggregator import decode
+from hushtally.aggregator import Estimates, decode
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.inference.quantiles import QUANTILES
-from hushtally.aggregator.model.estimates import Estimates
 from hushtally.shared.mechanisms.gaussian import SIGMA, Gaussian
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric

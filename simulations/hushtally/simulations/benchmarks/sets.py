@@ -68,7 +68,7 @@ def _audit(bench: Bench, metric: Metric, items: list[str]) -> Figure:
     devices = 500 if bench.quick else AUDITED_DEVICES
     with Workers(1) as workers:
         pair = pair_of(metric, items[:1], items[1:5])
-        (result,) = Audit(metric, workers, devices).findings(pair)
+        (result,) = Audit(metric, workers, devices).results(pair)
     detail = f"sets of 1 and 4 items, {devices:,} devices each"
     return Figure(
         f"Audit, {metric.name}: bound over epsilon", result.bound / EPSILON, detail, 0.85, 1

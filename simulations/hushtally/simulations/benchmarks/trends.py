@@ -64,8 +64,8 @@ def _late(name: str, draw: Callable[[], Visits], trials: int, rng: Generator) ->
     seen: defaultdict[str, list[float]] = defaultdict(list)
     for trial in range(trials):
         visits, today = draw(), MONDAY + timedelta(_HISTORY + trial % 7)
-        deployment = SimulatedJob(list(late_reports(_FEATURE, visits, rng)))
-        series, final = deployment.series(today), deployment.series(MONDAY + timedelta(_DAYS))
+        simulated = SimulatedJob(list(late_reports(_FEATURE, visits, rng)))
+        series, final = simulated.series(today), simulated.series(MONDAY + timedelta(_DAYS))
         for start in series.timeline.young_windows():
             (result,) = series.results(start)
             seen["alarms"] += [bool(result.changes)] * result.compared
@@ -75,7 +75,7 @@ def _late(name: str, draw: Callable[[], Visits], trials: int, rng: Generator) ->
                 seen["error"].append(row["share"] - truth["share"])
                 raw = row_of(series.pooled(Cut(start))[()], "true")
                 seen["raw"].append(raw["share"] - truth["share"])
-                arrived = result.estimates.reports / deployment.reports(start)
+                arrived = result.estimates.reports / simulated.reports(start)
                 seen["complete"].append(abs((result.complete or 1) - arrived))
     mean = {key: float(np.mean(values)) for key, values in seen.items()}
     detail = f"{len(seen['alarms'])} young periods, of {len(visits.days) // _DAYS:,} visits a day"
@@ -93,8 +93,8 @@ def _steps(name: str, draw: Callable[[], Visits], trials: int, rng: Generator) -
     found = []
     for trial in range(trials):
         visits, day, sign = draw(), MONDAY + timedelta(_STEP_HISTORY + trial % 7), (-1) ** trial
-        deployment = SimulatedJob(list(late_reports(_FEATURE, visits, rng, (day, sign * _STEP))))
-        later = [deployment.series(day + timedelta(days)) for days in (1, 2)]
+        simulated = SimulatedJob(list(late_reports(_FEATURE, visits, rng, (day, sign * _STEP))))
+        later = [simulated.series(day + timedelta(days)) for days in (1, 2)]
         if day in later[-1].timeline.periods:  # The shop is closed on Saturdays.
             starts = (day, day + timedelta(1))
             results = (

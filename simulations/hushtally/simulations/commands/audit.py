@@ -14,6 +14,11 @@ from hushtally.simulations.audit import attack
 from hushtally.simulations.audit.demonstrations import DEMONSTRATIONS
 from hushtally.simulations.audit.render import audit_document, audit_text
 from hushtally.simulations.commands import options
+from hushtally.simulations.commands.numbers import (
+    CountType,
+    NumberType,
+    ProbabilityType,
+)
 from hushtally.simulations.definition import parse_value
 from hushtally.simulations.parallel import Workers
 
@@ -22,20 +27,18 @@ _ALL = "all"
 
 
 @click.command()
-@click.option(
-    "--epsilon", type=options.NumberType(), help="The claim for one report.  [default: 1]"
-)
+@click.option("--epsilon", type=NumberType(), help="The claim for one report.  [default: 1]")
 @options.metric_options
 @click.option(
     "--devices",
-    type=options.CountType(100, _MOST_DEVICES),
+    type=CountType(100, _MOST_DEVICES),
     default=attack.DEVICES,
     show_default=True,
     help="For each value. More give a tighter bound; 10k is a quick check.",
 )
 @click.option(
     "--reports",
-    type=options.CountType(2, options.MAX_PERIODS),
+    type=CountType(2, options.MAX_PERIODS),
     default=attack.REPORTS,
     show_default=True,
     help="From each device, for the lifetime claim.",
@@ -43,7 +46,7 @@ _ALL = "all"
 @click.option("--values", nargs=2, metavar="A B", help="Tell these two apart.  [default: search]")
 @click.option(
     "--false-alarm",
-    type=options.ProbabilityType(),
+    type=ProbabilityType(),
     default=attack.FALSE_ALARM,
     show_default=True,
     help="How often a sound metric may be called broken.",
@@ -99,12 +102,12 @@ def command(
     with Workers(jobs) as workers:
         for number, metric in enumerate(_metrics(given)):
             audit = attack.Audit(metric, workers, devices, reports, false_alarm, program)
-            findings = audit.findings(values and attack.pair_of(metric, *map(parse_value, values)))
-            broken |= any(finding.broken for finding in findings)
+            results = audit.results(values and attack.pair_of(metric, *map(parse_value, values)))
+            broken |= any(result.broken for result in results)
             if as_json:
-                click.echo(json_text(audit_document(audit, findings)), nl=False)
+                click.echo(json_text(audit_document(audit, results)), nl=False)
             else:
-                click.echo(("\n" if number else "") + audit_text(audit, findings))
+                click.echo(("\n" if number else "") + audit_text(audit, results))
     sys.exit(1 if broken else 0)
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from hushtally.simulations.commands.options import CountType
+from hushtally.simulations.commands.numbers import (
+    CountType,
+)
 from hushtally.simulations.demo.pipeline import run_demo
 from hushtally.simulations.demo.shuffled import run_shuffled_demo
 

@@ -18,7 +18,9 @@ from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import parse_day, period_at, period_holding
 from hushtally.simulations.bulk import encode_to_store, file_key
-from hushtally.simulations.commands.options import CountType
+from hushtally.simulations.commands.numbers import (
+    CountType,
+)
 from hushtally.simulations.population import Population
 from hushtally.simulations.sampling import draw_sample
 from hushtally.simulations.set_populations import holders, population_for

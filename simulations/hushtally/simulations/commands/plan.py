@@ -9,6 +9,10 @@ from hushtally.aggregator.io.output import json_text
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
 from hushtally.simulations.commands import options
+from hushtally.simulations.commands.numbers import (
+    CountType,
+    NumberType,
+)
 from hushtally.simulations.commands.plan_file import file_options, is_for_a_file, plan_file
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import simulator_class
@@ -22,16 +26,16 @@ from hushtally.simulations.population_spec import PopulationSpec
 
 @click.command()
 @click.option("--devices", type=options.DEVICES, help="How many are active in a period.")
-@click.option("--epsilon", type=options.NumberType(), help="The bound on one report.")
+@click.option("--epsilon", type=NumberType(), help="The bound on one report.")
 @click.option(
-    "--detect", metavar="SHARE", type=options.NumberType(), help="The share to detect: 0.01 or 1%."
+    "--detect", metavar="SHARE", type=NumberType(), help="The share to detect: 0.01 or 1%."
 )
 @click.option(
-    "--error", type=options.NumberType(), help="The standard error to reach, in place of --detect."
+    "--error", type=NumberType(), help="The standard error to reach, in place of --detect."
 )
 @click.option(
     "--periods",
-    type=options.CountType(1, options.MAX_PERIODS),
+    type=CountType(1, options.MAX_PERIODS),
     default=1,
     help="Pool this many periods of the same devices.",
 )

@@ -16,6 +16,9 @@ from hushtally.shared.guarantee import MAX_EPSILON, MIN_EPSILON
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.simulations.commands import options
+from hushtally.simulations.commands.numbers import (
+    NumberType,
+)
 from hushtally.simulations.definition import TRIAL_EPSILON
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.file_report import FileReport
@@ -23,7 +26,7 @@ from hushtally.simulations.planning.reach import FileTarget
 from hushtally.simulations.planning.whole_file import DEFAULT_MAX_EPSILON, FileGoal, FilePlanner
 from hushtally.simulations.population_spec import PopulationSpec
 
-_WEIGHT = options.NumberType(0.001, 1000)
+_WEIGHT = NumberType(0.001, 1000)
 _NEED_BUDGET = {
     "shuffled": "--shuffled",
     "out": "--out",
@@ -46,7 +49,7 @@ file_options = together(
     click.option(
         "--budget",
         metavar="EPSILON",
-        type=options.NumberType(MIN_EPSILON, MAX_BUDGET),
+        type=NumberType(MIN_EPSILON, MAX_BUDGET),
         help="What all metrics may cost a device in a year.",
     ),
     click.option(
@@ -65,7 +68,7 @@ file_options = together(
     ),
     click.option(
         "--max-epsilon",
-        type=options.NumberType(MIN_EPSILON, MAX_EPSILON),
+        type=NumberType(MIN_EPSILON, MAX_EPSILON),
         help=f"The cap on one report's epsilon.  [default: {DEFAULT_MAX_EPSILON:g}]",
     ),
     click.option(
@@ -78,7 +81,7 @@ file_options = together(
     click.option(
         "--smallest-group",
         metavar="SHARE",
-        type=options.NumberType(1e-9, 1),
+        type=NumberType(1e-9, 1),
         help="The rarest combination of segment values that must fill a crowd.",
     ),
 )

@@ -17,6 +17,12 @@ from hushtally.aggregator.io.output import (
     write_table,
 )
 from hushtally.simulations.commands import options
+from hushtally.simulations.commands.numbers import (
+    CountType,
+    NumberType,
+    ProbabilityType,
+    split_counts,
+)
 from hushtally.simulations.definition import parse_value
 from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.trials.presets import PRESETS, Preset
@@ -29,13 +35,13 @@ _SEEDS = 1 << 32
 
 _LISTS: dict[str, Callable[[str], Any]] = {
     "mechanism": str.strip,
-    "epsilon": options.NumberType(),
+    "epsilon": NumberType(),
     "devices": options.DEVICES,
     "bits": parse_value,
     "hashes": parse_value,
     "cohorts": parse_value,
-    "periods": options.CountType(1, options.MAX_PERIODS),
-    "change": options.ProbabilityType(),
+    "periods": CountType(1, options.MAX_PERIODS),
+    "change": ProbabilityType(),
 }
 
 
@@ -131,7 +137,7 @@ def _parse_list(name: str, texts: Sequence[str]) -> list[Any]:
         if name not in _LISTS and isinstance(array := parse_value(f"[{text}]"), list) and array:
             values += array
             continue
-        items = options.split_counts(text) if name == "devices" else text.split(",")
+        items = split_counts(text) if name == "devices" else text.split(",")
         try:
             values += map(_LISTS.get(name, parse_value), items)
         except click.BadParameter as error:

@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hushtally.aggregator import decode, load_metrics, tally
+from hushtally.aggregator import Estimates, decode, load_metrics, tally
 from hushtally.aggregator.batch.publish import DASHBOARD
 from hushtally.aggregator.commands import run
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.io.output import terminal_text
-from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.output.presentation import summary_lines
 from hushtally.shared.metric import Metric
 from hushtally.shared.yearly_cost import yearly_cost

@@ -47,7 +47,7 @@ _POOL_PENALTY = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class Spender:
+class Tradeoff:
     """A metric with one kind of noise: how its cost and its variance follow from its keys."""
 
     name: str
@@ -90,40 +90,40 @@ class Spender:
 
 
 class Allotment(NamedTuple):
-    spender: Spender
+    tradeoff: Tradeoff
     epsilon: float
     rate: float
 
     @property
     def unit_cost(self) -> float:
-        return self.spender.multiplier * self.epsilon
+        return self.tradeoff.multiplier * self.epsilon
 
     @property
     def average_cost(self) -> float:
-        return self.spender.charges * self.unit_cost * self.rate
+        return self.tradeoff.charges * self.unit_cost * self.rate
 
     @property
     def loss(self) -> float:
-        spender = self.spender
-        return spender.weight * float(
-            spender.log_variance(spender.curve.at(self.epsilon), self.rate)
+        tradeoff = self.tradeoff
+        return tradeoff.weight * float(
+            tradeoff.log_variance(tradeoff.curve.at(self.epsilon), self.rate)
         )
 
     def rounded(self) -> "Allotment":
         epsilon, rate = round_down(self.epsilon), round_down(min(1, self.rate))
-        return Allotment(self.spender, max(MIN_EPSILON, epsilon), max(MIN_SAMPLE_RATE, rate))
+        return Allotment(self.tradeoff, max(MIN_EPSILON, epsilon), max(MIN_SAMPLE_RATE, rate))
 
     def frame_entry(self) -> FrameEntry:
-        spender = self.spender
+        tradeoff = self.tradeoff
         # As in `Definition.with_noise`.
-        each = exact(round(self.epsilon * (spender.lifetime_ratio or 1), 9))
-        cost = Cost(each * spender.values)
-        return FrameEntry(spender.name, spender.period, sample_threshold(self.rate), cost)
+        each = exact(round(self.epsilon * (tradeoff.lifetime_ratio or 1), 9))
+        cost = Cost(each * tradeoff.values)
+        return FrameEntry(tradeoff.name, tradeoff.period, sample_threshold(self.rate), cost)
 
 
 def allocate(
-    fresh: Sequence[Spender],
-    permanent: Sequence[Spender],
+    fresh: Sequence[Tradeoff],
+    permanent: Sequence[Tradeoff],
     fixed: Sequence[FrameEntry],
     budget: float,
 ) -> list[Allotment] | None:
@@ -137,15 +137,15 @@ def allocate(
 
 
 def _proposals(
-    fresh: Sequence[Spender],
-    permanent: Sequence[Spender],
+    fresh: Sequence[Tradeoff],
+    permanent: Sequence[Tradeoff],
     fixed: Sequence[FrameEntry],
     budget: float,
 ) -> Iterator[list[Allotment]]:
     room = float(exact(budget) - _worst_case(fixed))
     if room > 0:
-        for spenders in _choices_of_noise(fresh, permanent, room):
-            yield _pooled(spenders, room)
+        for tradeoffs in _choices_of_noise(fresh, permanent, room):
+            yield _pooled(tradeoffs, room)
     # A fixed metric that is seldom drawn leaves most of an answer for others of the same cost.
     for cost in sorted({entry.cost.epsilon for entry in fixed if entry.threshold < CERTAIN}):
         rates = {each: _SMALL_RATE * each.weight / each.charges for each in fresh}
@@ -153,17 +153,17 @@ def _proposals(
 
 
 def _choices_of_noise(
-    fresh: Sequence[Spender], permanent: Sequence[Spender], budget: float
-) -> Iterator[list[Spender]]:
+    fresh: Sequence[Tradeoff], permanent: Sequence[Tradeoff], budget: float
+) -> Iterator[list[Tradeoff]]:
     """Fresh noise for all, and then permanent noise for those that it would gain the most."""
     yield list(fresh)
     price = _price(fresh, budget)
 
-    def worth(spender: Spender) -> float:
-        allotment = spender.at_price(price)
-        return (allotment.loss + price * allotment.average_cost) / spender.weight
+    def worth(tradeoff: Tradeoff) -> float:
+        allotment = tradeoff.at_price(price)
+        return (allotment.loss + price * allotment.average_cost) / tradeoff.weight
 
-    chosen = {spender.name: spender for spender in fresh}
+    chosen = {tradeoff.name: tradeoff for tradeoff in fresh}
     gains = {each: worth(chosen[each.name]) - worth(each) for each in permanent}
     gaining = sorted((each for each in gains if gains[each] > 0), key=lambda each: -gains[each])
     for _, alike in groupby(gaining, key=lambda each: math.floor(gains[each])):
@@ -171,28 +171,28 @@ def _choices_of_noise(
         yield list(chosen.values())
 
 
-def _price(spenders: Sequence[Spender], budget: float) -> float:
+def _price(tradeoffs: Sequence[Tradeoff], budget: float) -> float:
     """The least at which the average cost is within the budget."""
     low, high = _PRICES
     for _ in range(_BISECTIONS):
         middle = math.sqrt(low * high)
-        spend = sum(spender.at_price(middle).average_cost for spender in spenders)
+        spend = sum(tradeoff.at_price(middle).average_cost for tradeoff in tradeoffs)
         low, high = (low, middle) if spend <= budget else (middle, high)
     return high
 
 
-def _pooled(spenders: Sequence[Spender], budget: float) -> list[Allotment]:
-    price = _price(spenders, budget)
-    ideal = [spender.at_price(price) for spender in spenders]
+def _pooled(tradeoffs: Sequence[Tradeoff], budget: float) -> list[Allotment]:
+    price = _price(tradeoffs, budget)
+    ideal = [tradeoff.at_price(price) for tradeoff in tradeoffs]
     plan = [each.rounded() for each in ideal if each.rate == 1]
     sampled = sorted((each for each in ideal if each.rate < 1), key=lambda each: -each.unit_cost)
     if sampled:
         room = budget - sum(each.average_cost for each in plan)
         scale = max(room, MIN_EPSILON) / sum(each.average_cost for each in sampled)
-        penalty = _POOL_PENALTY * sum(spender.weight for spender in spenders)
+        penalty = _POOL_PENALTY * sum(tradeoff.weight for tradeoff in tradeoffs)
         # Devices draw permanent noise apart from the rest.
         for is_once in (False, True):
-            line = [each for each in sampled if (each.spender.period == ONCE) == is_once]
+            line = [each for each in sampled if (each.tradeoff.period == ONCE) == is_once]
             plan += _best_pools(line, scale, penalty)
     return plan
 
@@ -214,26 +214,26 @@ def _best_pools(ideal: Sequence[Allotment], scale: float, penalty: float) -> lis
 
 def _best_pool(ideal: Sequence[Allotment], scale: float) -> list[Allotment]:
     budget = scale * sum(each.average_cost for each in ideal)
-    wanted = scale * sum(each.spender.charges * each.rate for each in ideal)
-    spenders = [each.spender for each in ideal]
-    highest = min(spender.multiplier * spender.highest_epsilon for spender in spenders)
+    wanted = scale * sum(each.tradeoff.charges * each.rate for each in ideal)
+    tradeoffs = [each.tradeoff for each in ideal]
+    highest = min(tradeoff.multiplier * tradeoff.highest_epsilon for tradeoff in tradeoffs)
 
     def pool(answers: int) -> list[Allotment]:
         cost = min(budget / answers, highest)
-        rates = _shared_out(spenders, answers)
-        return [Allotment(each, cost / each.multiplier, rates[each]) for each in spenders]
+        rates = _shared_out(tradeoffs, answers)
+        return [Allotment(each, cost / each.multiplier, rates[each]) for each in tradeoffs]
 
     counts = {math.floor(wanted), math.ceil(wanted), math.ceil(1.2 * wanted)}
     return min((pool(max(1, count)) for count in sorted(counts)), key=_loss)
 
 
-def _shared_out(spenders: Sequence[Spender], answers: float) -> dict[Spender, float]:
+def _shared_out(tradeoffs: Sequence[Tradeoff], answers: float) -> dict[Tradeoff, float]:
     """Sample rates that share the answers by weight. What one cannot use goes to the others."""
-    rates, weight = {}, sum(spender.weight for spender in spenders)
-    for spender in sorted(spenders, key=lambda each: each.charges / each.weight):
-        share = spender.weight / max(weight, spender.weight)
-        rates[spender] = min(1, answers * share / spender.charges)
-        answers, weight = answers - rates[spender] * spender.charges, weight - spender.weight
+    rates, weight = {}, sum(tradeoff.weight for tradeoff in tradeoffs)
+    for tradeoff in sorted(tradeoffs, key=lambda each: each.charges / each.weight):
+        share = tradeoff.weight / max(weight, tradeoff.weight)
+        rates[tradeoff] = min(1, answers * share / tradeoff.charges)
+        answers, weight = answers - rates[tradeoff] * tradeoff.charges, weight - tradeoff.weight
     return rates
 
 

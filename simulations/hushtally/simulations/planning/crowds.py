@@ -9,7 +9,7 @@ from hushtally.shared.guarantee import MIN_EPSILON
 from hushtally.shared.metric import Metric
 from hushtally.shared.sealing import MAX_CROWD, MIN_CROWD
 from hushtally.shared.shuffling import Shuffle
-from hushtally.simulations.planning.allocation import Spender
+from hushtally.simulations.planning.allocation import Tradeoff
 from hushtally.simulations.planning.rounding import round_down
 
 CROWD_SHARE = 0.5
@@ -46,13 +46,13 @@ def fillable_crowd(reports: float) -> int:
 
 
 def choose_shuffles(
-    spenders: Sequence[Spender],
+    tradeoffs: Sequence[Tradeoff],
     crowds: dict[str, int],
     budget: float,
     central_of: Callable[[Shuffles], float],
 ) -> Shuffles | None:
     """The most accurate that `central_of` puts within the budget. None if there are none."""
-    grids = {each: _EPSILONS[each.highest_epsilon > _EPSILONS] for each in spenders}
+    grids = {each: _EPSILONS[each.highest_epsilon > _EPSILONS] for each in tradeoffs}
     grids = {each: np.append(grid, each.highest_epsilon) for each, grid in grids.items()}
     losses = {each: each.weight * np.log(each.curve.at(grid)) for each, grid in grids.items()}
     # About the variance of the privacy loss, which adds up. Only the search relies on it.
@@ -68,21 +68,21 @@ def choose_shuffles(
         low, high = _PRICES
         for _ in range(_BISECTIONS):
             price = math.sqrt(low * high)
-            spend = sum(costs[s][np.argmin(losses[s] + price * costs[s])] for s in spenders)
+            spend = sum(costs[s][np.argmin(losses[s] + price * costs[s])] for s in tradeoffs)
             low, high = (low, price) if spend <= deviation**2 else (price, high)
-        picks = {s: grids[s][np.argmin(losses[s] + high * costs[s])] for s in spenders}
-        return {s.name: Shuffle(float(picks[s]), crowds[s.name]) for s in spenders}
+        picks = {s: grids[s][np.argmin(losses[s] + high * costs[s])] for s in tradeoffs}
+        return {s.name: Shuffle(float(picks[s]), crowds[s.name]) for s in tradeoffs}
 
     def thinned(ratio: float) -> Shuffles:
         def smaller(crowd: int) -> int:
             return max(min(crowd, _SMALL_CROWD), int(round_down(crowd / ratio**2, 2)))
 
-        return {s.name: Shuffle(s.highest_epsilon, smaller(crowds[s.name])) for s in spenders}
+        return {s.name: Shuffle(s.highest_epsilon, smaller(crowds[s.name])) for s in tradeoffs}
 
     if central_of(thinned(1)) <= budget:
         # Every epsilon is at its cap. Smaller crowds then cost no accuracy, and fill sooner.
         return _largest(thinned, 1, budget, central_of)
-    least = {each.name: Shuffle(MIN_EPSILON, crowds[each.name]) for each in spenders}
+    least = {each.name: Shuffle(MIN_EPSILON, crowds[each.name]) for each in tradeoffs}
     if central_of(least) > budget:
         return None
     return _largest(within, budget / 5, budget, central_of) or least

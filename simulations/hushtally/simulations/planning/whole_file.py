@@ -18,7 +18,7 @@ from hushtally.shared.yearly_cost import MOST_IN_A_YEAR, yearly_demand
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys
 from hushtally.simulations.planning.accuracy import EVEN_BOOLEAN, ErrorModel
-from hushtally.simulations.planning.allocation import PERMANENT_MUST_GAIN, Spender, allocate
+from hushtally.simulations.planning.allocation import PERMANENT_MUST_GAIN, Tradeoff, allocate
 from hushtally.simulations.planning.crowds import (
     Shuffles,
     choose_shuffles,
@@ -87,9 +87,9 @@ class FilePlanner:
 
     def _local(self, metrics: Sequence[Metric], budget: float) -> dict[str, Keys]:
         fixed = [] if self.goal.shuffled else [self.given[name] for name in sorted(self.goal.fixed)]
-        fresh = [self._spender(metric, budget, None) for metric in metrics]
+        fresh = [self._tradeoff(metric, budget, None) for metric in metrics]
         permanent = [
-            self._spender(metric, budget, round_down(metric.lifetime_epsilon / metric.epsilon))
+            self._tradeoff(metric, budget, round_down(metric.lifetime_epsilon / metric.epsilon))
             for metric in metrics
             if _may_stay_permanent(metric)
         ]
@@ -102,10 +102,10 @@ class FilePlanner:
             cause = cause if fixed else "These metrics do not fit in"
             raise InputError(f"{cause} a budget of {budget:,g}.")
         keys = {}
-        for spender, epsilon, rate in plan:
-            name = spender.name
+        for tradeoff, epsilon, rate in plan:
+            name = tradeoff.name
             definition = self.document.definition(name).without("sample_rate")
-            definition = definition.with_noise(epsilon, spender.lifetime_ratio)
+            definition = definition.with_noise(epsilon, tradeoff.lifetime_ratio)
             keys[name] = definition.changed({"sample_rate": rate} if rate < 1 else {}).keys
         return keys
 
@@ -133,7 +133,7 @@ class FilePlanner:
             for metric in shuffled
         }
         shuffles = choose_shuffles(
-            [self._spender(metric, math.inf, None) for metric in shuffled],
+            [self._tradeoff(metric, math.inf, None) for metric in shuffled],
             crowds,
             budget,
             lambda shuffles: _yearly_epsilon(list(with_shuffles(shuffles).metrics().values())),
@@ -143,7 +143,7 @@ class FilePlanner:
             raise InputError(f"{cause} in a central budget of {budget:,g}.")
         return with_shuffles(shuffles)
 
-    def _spender(self, metric: Metric, budget: float, lifetime_ratio: float | None) -> Spender:
+    def _tradeoff(self, metric: Metric, budget: float, lifetime_ratio: float | None) -> Tradeoff:
         model = self.models[metric.name]
         period = ONCE if lifetime_ratio else metric.period
         highest = min(self.goal.max_epsilon, budget, 2 * MAX_EPSILON / (lifetime_ratio or 1))
@@ -151,7 +151,7 @@ class FilePlanner:
         reports = round(self.goal.devices * min(1, rate))
         # A number has more levels, and so more permanent responses, at a higher epsilon.
         finest = self._open(metric.name).with_noise(highest, lifetime_ratio).metric()
-        return Spender(
+        return Tradeoff(
             metric.name,
             self._weight(metric),
             period,

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from hushtally.aggregator import Estimates, compare, decode
+from hushtally.aggregator import Estimates, Tally, compare, decode
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.hcms import HadamardSketch
 from hushtally.shared.mechanisms.subset import Subset

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from hushtally.aggregator import Tally
 from hushtally.aggregator.analysis.diagnostics import failed_checks
 from hushtally.aggregator.arrays import ByteRows, Integers
 from hushtally.aggregator.mechanisms import add_reports, empty_tally
-from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.metric import Metric
 from hushtally.simulations.mechanisms import Simulator, simulator_class, simulator_for
 from hushtally.simulations.mechanisms.common.bit_vector import BitVectorSimulator

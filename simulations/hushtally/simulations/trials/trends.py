@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow.csv
 from numpy.random import Generator
 
+from hushtally.aggregator import Result
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.series import Series
 from hushtally.aggregator.analysis.timeline import Cut, Timeline
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
-from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.reports.writing import ReportBatch, write_report_file
 from hushtally.aggregator.tallying.arrival import AGE, Arrivals
 from hushtally.aggregator.tallying.groups import Group, Tallies

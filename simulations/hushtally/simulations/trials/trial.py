@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.random import Generator
 
-from hushtally.aggregator.analysis.decode import decode
+from hushtally.aggregator import Tally, decode
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.tables import MAIN
-from hushtally.aggregator.model.tally import Tally
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.mechanisms import Simulator, simulator_for

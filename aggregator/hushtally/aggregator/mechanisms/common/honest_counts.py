@@ -15,7 +15,7 @@ from hushtally.aggregator.inference.ratios import Ratios
 from hushtally.aggregator.inference.tails import Trials, binomial_exponents, log_tail
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.result_warnings import WarningCode
-from hushtally.shared.arithmetic import chance_of
+from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.mechanisms.direct import Direct
 
@@ -43,7 +43,7 @@ class TwoStages(NamedTuple):
 
     @classmethod
     def of_direct(cls, mechanism: Direct) -> "TwoStages":
-        keeps = (float(chance_of(k)) for k in (mechanism.permanent_keep, mechanism.fresh_keep))
+        keeps = (float(probability_of(k)) for k in (mechanism.permanent_keep, mechanism.fresh_keep))
         size = mechanism.domain.size
         return cls(*(((1 - keep) / size, (1 - keep) / size + keep) for keep in keeps))
 

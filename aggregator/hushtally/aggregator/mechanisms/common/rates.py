@@ -10,7 +10,7 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.detection import poisson_step_of
 from hushtally.aggregator.inference.shares import Shares
 from hushtally.aggregator.inference.shrinkage import shrink
-from hushtally.shared.arithmetic import chance_of
+from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.domain import NONE, OTHER
 from hushtally.shared.mechanisms.direct import Direct
@@ -61,8 +61,8 @@ def direct_rates(mechanism: Direct, repeats: float = 1, values: int = 1) -> Rate
     """Of the total count of so many values."""
 
     def stage(keep: int) -> tuple[Fraction, Fraction]:
-        drawn = (1 - chance_of(keep)) * values / mechanism.domain.size
-        return drawn, drawn + chance_of(keep)
+        drawn = (1 - probability_of(keep)) * values / mechanism.domain.size
+        return drawn, drawn + probability_of(keep)
 
     return two_stage_rates(stage(mechanism.permanent_keep), stage(mechanism.fresh_keep), repeats)
 

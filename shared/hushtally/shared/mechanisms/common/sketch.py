@@ -7,7 +7,7 @@ A sketch has one row for each hash function. A device keeps to one row, which is
 
 from fractions import Fraction
 
-from hushtally.shared.arithmetic import chance_of, exact, exp_below, threshold_above
+from hushtally.shared.arithmetic import exact, exp_below, probability_of, threshold_above
 from hushtally.shared.bit_noise import NO_NOISE, RAPPOR_KEYS, BitNoise, Stage
 from hushtally.shared.guarantee import Guarantee
 from hushtally.shared.mechanisms import MAX_COHORTS, MAX_TALLY_CELLS
@@ -31,13 +31,13 @@ def read_shape(settings: Settings) -> tuple[int, int]:
 def symmetric_noise(guarantee: Guarantee, differing_bits: int) -> BitNoise:
     """Flips that treat set and clear bits alike, where two values differ in so many bits."""
 
-    def flip_chance(epsilon: float) -> Fraction:
+    def flip_rate(epsilon: float) -> Fraction:
         return 1 / (exp_below(exact(epsilon) / differing_bits) + 1)
 
     permanent = NO_NOISE
     if guarantee.memoize:
-        flip = threshold_above(flip_chance(guarantee.lifetime_epsilon))
+        flip = threshold_above(flip_rate(guarantee.lifetime_epsilon))
         permanent = Stage(flip, flip)
-    flipped = chance_of(permanent.rise)
-    fresh = max(0, threshold_above((flip_chance(guarantee.epsilon) - flipped) / (1 - 2 * flipped)))
+    flipped = probability_of(permanent.rise)
+    fresh = max(0, threshold_above((flip_rate(guarantee.epsilon) - flipped) / (1 - 2 * flipped)))
     return BitNoise(permanent, Stage(fresh, fresh))

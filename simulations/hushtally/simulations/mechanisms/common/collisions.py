@@ -68,7 +68,7 @@ def regression_variance(
             break
         doubt = min(doubt, _doubt(groups, variance))
     mean_share = shares.total / shares.count
-    return variance + slope * mean_share / set_bits + _twin_variance(filters, shares)
+    return variance + slope * mean_share / set_bits + _ambiguity_variance(filters, shares)
 
 
 def _as_the_decoder_sees(groups: ShareGroups) -> ShareGroups:
@@ -76,10 +76,10 @@ def _as_the_decoder_sees(groups: ShareGroups) -> ShareGroups:
     return groups._replace(variances=np.maximum(_WIDENING**2 * groups.variances, lone))
 
 
-def _twin_variance(filters: Filters, shares: TrueShares) -> float:
+def _ambiguity_variance(filters: Filters, shares: TrueShares) -> float:
     """Candidates with the same bits in every cohort can only be given an even part of their sum."""
-    twins = (shares.count - 1) * math.comb(filters.bits, filters.hashes) ** -filters.cohorts
-    return shares.variance * (1 + math.expm1(-twins) / twins) if twins else 0.0
+    identical = (shares.count - 1) * math.comb(filters.bits, filters.hashes) ** -filters.cohorts
+    return shares.variance * (1 + math.expm1(-identical) / identical) if identical else 0.0
 
 
 def _typical_variance(floor: float, growth: float, fill: float, groups: ShareGroups) -> float:
