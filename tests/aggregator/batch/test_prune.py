@@ -11,6 +11,7 @@ from http.client import HTTPException
 import pyarrow.parquet as pq
 import pytest
 
+from hushtally.aggregator import analyze, tally
 from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.io.locations import locate
 from hushtally.client import Encoder, load_metrics
@@ -192,3 +193,35 @@ def test_beside_a_collector_that_is_killed(job, tmp_path):
         assert collector.stop() == 0
     assert set(taken) == {204}
     assert (job.run()["ok"], job.reports()) == (True, len(taken))
+
+
+def test_reading_a_pruned_store_warns_and_the_results_folder_has_every_period(job, caplog):
+    job.add(300, day=days_ago(50))
+    job.add(200, day=days_ago(5))
+    job.run()
+    job.prune(keep_days=40)
+
+    def read(place, **keys):
+        caplog.clear()
+        results = analyze(place, job.metrics_file, "theme", **keys)
+        return [result.estimates.reports for result in results], caplog.text
+
+    reports, warning = read(job.store)
+    assert reports == [200]
+    assert f"up to {days_ago(50)}. To include them, read {job.out} " in warning
+    assert read(job.store, since=days_ago(40)) == ([200], "")
+    assert read(job.out) == read(job.out / "_state/tallies") == ([300, 200], "")
+
+
+def test_tallies_that_a_killed_run_left_are_not_read_beside_the_one_in_force(job, tmp_path):
+    job.add(300)
+    job.run()
+    shutil.copytree(job.out / "_state/tallies", tmp_path / "earlier")
+    job.add(200)
+    job.run()
+    (newest,) = job.out.glob("_state/tallies/*/*/*.json.gz")
+    shutil.copytree(tmp_path / "earlier", job.out / "_state/tallies", dirs_exist_ok=True)
+    metric = load_metrics(job.metrics_file)["theme"]
+    assert tally(job.out / "_state/tallies", metric).reports == 500
+    newest.unlink()  # The run died before it wrote its manifest.
+    assert tally(job.out, metric).reports == 300

@@ -7,6 +7,7 @@ from hushtally.aggregator.io.locations import Location, Path, locate
 from hushtally.aggregator.model.estimates import Estimates
 from hushtally.aggregator.model.result import ALL_PERIODS, Result
 from hushtally.aggregator.reports.losses import Losses, read_losses
+from hushtally.aggregator.reports.stored_tallies import tallies_or_self
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.metric import Metric
@@ -20,7 +21,9 @@ class StoreLosses:
         shuffled = {metric.fingerprint for metric in metrics if metric.crowd}
         locations = list(map(locate, places)) if shuffled else []
         self._is_whole_store = not any("/period=" in place.path for place in locations)
-        stores = {_store_of(place) for place in locations if not place.info().is_file}
+        stores = {
+            _store_of(tallies_or_self(place)) for place in locations if not place.info().is_file
+        }
         self.by_version: dict[str, dict[str, Losses]] = {}
         """By fingerprint, and then by period."""
         for (fingerprint, period), losses in read_losses(stores).items():

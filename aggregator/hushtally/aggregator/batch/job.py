@@ -13,7 +13,7 @@ from hushtally.aggregator.batch.results import MetricResults
 from hushtally.aggregator.batch.source import ResultSource
 from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
 from hushtally.aggregator.batch.state.lock import locked
-from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER, Manifests, listing_digest
+from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.replaced import ReplacedTallies
 from hushtally.aggregator.batch.state.update import UnprovenFilesError, Update
@@ -24,6 +24,7 @@ from hushtally.aggregator.io.lock import BusyError
 from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.reports.losses import copy_notes
+from hushtally.aggregator.reports.stored_tallies import TALLIES_FOLDER
 from hushtally.aggregator.tallying.counting import Workers
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown

@@ -13,6 +13,7 @@ from pyarrow import fs
 from hushtally.aggregator.batch.versions import DeclaredMetrics
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.listing import is_store
+from hushtally.aggregator.reports.stored_tallies import STATE_FOLDER
 from hushtally.aggregator.tallying.groups import segments_of
 from hushtally.shared.errors import InputError
 
@@ -51,7 +52,7 @@ class Deployment:
 
     @property
     def state(self) -> Location:
-        return self.out / "_state"
+        return self.out / STATE_FOLDER
 
     def check_places(self) -> None:
         if self.store.info().type != fs.FileType.Directory:

@@ -14,7 +14,7 @@ from datetime import date, timedelta
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.listing import ListedFile, list_folder, list_store
 from hushtally.aggregator.batch.state.lock import locked
-from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER, Entry, Manifests
+from hushtally.aggregator.batch.state.manifest import Entry, Manifests
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
 from hushtally.aggregator.batch.state.reconcile import Reconciliation, sources_of
 from hushtally.aggregator.batch.state.update import Update
@@ -26,6 +26,7 @@ from hushtally.aggregator.reports.listing import StoredFile
 from hushtally.aggregator.reports.losses import remove_copied_notes
 from hushtally.aggregator.reports.origin import COMPACTED_PREFIX, origin_of
 from hushtally.aggregator.reports.reading import open_parquet
+from hushtally.aggregator.reports.stored_tallies import TALLIES_FOLDER
 from hushtally.aggregator.tallying.groups import Grouping
 from hushtally.aggregator.tallying.threads import Threads
 from hushtally.shared.errors import InputError

@@ -1,13 +1,14 @@
 """Finding the Parquet files that some paths stand for."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyarrow import fs
 
 from hushtally.aggregator.io.locations import Location, Path, locate, refuse_path
+from hushtally.aggregator.reports.stored_tallies import not_in_force, read_pruned, tallies_or_self
 from hushtally.shared.errors import InputError
 from hushtally.shared.periods import parse_day
 
@@ -45,11 +46,16 @@ def stored_period(text: str) -> str:
     return parse_day(text.removesuffix(" 00:00:00")).isoformat()
 
 
-def list_files(places: Iterable[Path | Location], metric: str) -> list[StoredFile]:
-    """Each file once, without those that a folder's name gives to another metric."""
+def list_files(
+    places: Iterable[Path | Location], metric: str, is_wanted: Callable[[str], object] = bool
+) -> list[StoredFile]:
+    """Each file once, without those that a folder's name gives to another metric.
+
+    It warns if a period that `is_wanted` was pruned.
+    """
     files: dict[str, StoredFile] = {}
     for place in places:
-        for file in _files_at(locate(place), metric):
+        for file in _files_at(locate(place), metric, is_wanted):
             files.setdefault(file.location.real_path, file)
     return list(files.values())
 
@@ -69,12 +75,25 @@ def spool_hint(places: Iterable[Location]) -> str:
     )
 
 
-def _files_at(place: Location, metric: str) -> list[StoredFile]:
+def _warn_of_pruned(store: Location, metric: str, is_wanted: Callable[[str], object]) -> None:
+    for out, names in read_pruned(store).items():
+        pairs = (name.partition("/") for name in names)
+        if periods := [period for name, _, period in pairs if name == metric and is_wanted(period)]:
+            log.warning(
+                "Reports of %s were pruned from %d period(s), up to %s. To include them, read %s "
+                "in place of the store.",
+                *(metric, len(periods), max(periods), out),
+            )
+
+
+def _files_at(place: Location, metric: str, is_wanted: Callable[[str], object]) -> list[StoredFile]:
     info = place.info()
     if info.type == fs.FileType.NotFound:
         raise InputError(f"{place}: no such file or folder.")
     if info.is_file:
         return [StoredFile(place, info.size)]
+    _warn_of_pruned(place, metric, is_wanted)
+    place = tallies_or_self(place)
 
     def is_ours(location: Location) -> bool:
         return folder_keys(location).get("metric", metric) == metric
@@ -85,7 +104,8 @@ def _files_at(place: Location, metric: str) -> list[StoredFile]:
 
     infos = place.files(refuse_if_ours)
     found = [StoredFile(Location(place.filesystem, i.path), i.size, place) for i in infos]
-    ours = [file for file in found if is_ours(file.location)]
+    skipped = not_in_force(info.path for info in infos)
+    ours = [file for file in found if is_ours(file.location) and file.location.path not in skipped]
     others = [file for file in ours if not file.location.name.lower().endswith(PARQUET_SUFFIXES)]
     if others:
         log.warning(

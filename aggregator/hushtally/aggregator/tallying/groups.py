@@ -161,7 +161,12 @@ def small_groups_note(tallies: Tallies, groups: Iterable[Group], least: int) -> 
     if not small:
         return None
     largest = sorted(small, key=tallies.reports, reverse=True)[:_NAMED_GROUPS]
-    names = ", ".join(" ".join(map("=".join, group.segments)) for group in largest)
+    has_versions = len({group.fingerprint for group in tallies}) > 1
+    names = ", ".join(
+        " ".join(map("=".join, group.segments))
+        + (f" of version {group.fingerprint[:8]}" if has_versions else "")
+        for group in largest
+    )
     if len(small) > len(largest):
         names += f" and {len(small) - len(largest):,} more"
     reports = sum(map(tallies.reports, small))

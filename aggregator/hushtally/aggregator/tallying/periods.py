@@ -54,7 +54,10 @@ def gather_windows(
     # A file outside a period's folder may hold any periods, so it is split as it is read.
     loose: list[StoredFile] = []
     files: defaultdict[str, list[StoredFile]] = defaultdict(list)
-    for file in without_merged(list_files(places, grouping.metric_name)):
+    listed = list_files(
+        places, grouping.metric_name, lambda period: not window_of or window_of(period) is not None
+    )
+    for file in without_merged(listed):
         period = folder_keys(file.location).get(PERIOD)
         if window_of is None:
             files[""].append(file)

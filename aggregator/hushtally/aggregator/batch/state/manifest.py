@@ -20,6 +20,13 @@ from hushtally.aggregator.errors import DamagedFileError
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.reports.origin import id_in
 from hushtally.aggregator.reports.reading import open_parquet
+from hushtally.aggregator.reports.stored_tallies import (
+    MANIFEST_SUFFIX,
+    TALLIES_FOLDER,
+    TALLY_SUFFIX,
+    ManifestVersion,
+    version_in,
+)
 from hushtally.aggregator.tallying.arrival import AGE, Arrivals
 from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
@@ -27,13 +34,9 @@ from hushtally.aggregator.tallying.tally_file import read_slices, write_tallies
 from hushtally.shared.errors import InputError
 
 MANIFEST_FORMAT = 1
-TALLIES_FOLDER = "tallies"
-MANIFEST_SUFFIX = ".json.gz"
-TALLY_SUFFIX = ".parquet"
 FOREIGN = "~"
 """Begins the id that a file gets if another tool wrote it."""
 
-_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-([0-9a-f]+)\..+")
 _MANIFEST_PATH = re.compile(r".*/metric=([^/]+)/period=([^/]+)/([^/]+\.json\.gz)")
 
 
@@ -65,20 +68,6 @@ class Manifest:
         return listing_digest((entry.file for entry in self.entries if not entry.gone), self.asked)
 
 
-class ManifestVersion(NamedTuple):
-    """What the name of a manifest says. Of several, the greatest is in force."""
-
-    generation: int
-    reports: int
-    listing: str
-    """Changes with the files that were seen, so an unchanged partition is not even opened."""
-    content: str
-    """Changes with the tally, so an unchanged tally is not decoded again."""
-
-    def __str__(self) -> str:
-        return f"{self.generation:06}-{self.reports}-{self.listing}-{self.content}"
-
-
 def listing_digest(files: Iterable[ListedFile], segments: Sequence[str]) -> str:
     return digest(sorted(files), segments)
 
@@ -90,7 +79,7 @@ def foreign_id(file: ListedFile, checksum: TallyChecksum) -> frozenset[str]:
 def manifests_in(root: Location) -> Iterable[tuple[Partition, ManifestVersion, str]]:
     """Each with its file's name."""
     for info in root.files():
-        if (parts := _MANIFEST_PATH.fullmatch(info.path)) and (version := _version_of(parts[3])):
+        if (parts := _MANIFEST_PATH.fullmatch(info.path)) and (version := version_in(parts[3])):
             yield Partition(parts[1], parts[2]), version, parts[3]
 
 
@@ -133,7 +122,7 @@ class Manifests:
         self.versions[partition] = version
         # Versions of this generation or a later one may be another run's, still half written.
         for info in folder.children():
-            other = _version_of(info.base_name)
+            other = version_in(info.base_name)
             if other and other.generation < version.generation:
                 (folder / info.base_name).remove()
 
@@ -172,11 +161,6 @@ def content_digest(tallies: Tallies) -> str:
         for array in (part.cohorts, part.cohort_reports, part.sums):
             counts.update(array.data)
     return digest(list(tallies), counts.hexdigest())
-
-
-def _version_of(name: str) -> ManifestVersion | None:
-    parts = _NAME.fullmatch(name)
-    return ManifestVersion(int(parts[1]), int(parts[2]), parts[3], parts[4]) if parts else None
 
 
 def _serialize(manifest: Manifest) -> bytes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.listing import ListedFile
 from hushtally.aggregator.batch.state.manifest import Manifests
-from hushtally.shared.errors import InputError
+from hushtally.aggregator.reports.stored_tallies import PRUNED_FILE, read_pruned
 
 
 class PrunedTally(NamedTuple):
@@ -21,14 +21,9 @@ class PrunedTally(NamedTuple):
 
 class PrunedPeriods:
     def __init__(self, deployment: Deployment) -> None:
-        self._file = deployment.store / "_pruned.json"
-        try:
-            self._by_folder = dict(json.loads(self._file.read()))
-        except FileNotFoundError:
-            self._by_folder = {}
-        except (ValueError, TypeError):
-            raise InputError(f"{self._file}: is damaged. Restore it, or delete it.") from None
-        self._periods: dict[str, list[int]] = self._by_folder.setdefault(str(deployment.out), {})
+        self._file = deployment.store / PRUNED_FILE
+        self._by_folder = read_pruned(deployment.store)
+        self._periods = self._by_folder.setdefault(str(deployment.out), {})
 
     def record(self, files: Mapping[Partition, Sequence[ListedFile]], manifests: Manifests) -> None:
         for partition, listed in files.items():

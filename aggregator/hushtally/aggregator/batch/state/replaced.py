@@ -5,16 +5,18 @@ from datetime import timedelta
 
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.manifest import (
-    MANIFEST_SUFFIX,
-    TALLY_SUFFIX,
     Manifests,
-    ManifestVersion,
     content_digest,
     manifests_in,
     read_manifest,
     read_stored,
 )
 from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.reports.stored_tallies import (
+    MANIFEST_SUFFIX,
+    TALLY_SUFFIX,
+    ManifestVersion,
+)
 from hushtally.aggregator.tallying.arrival import AGE
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.shared.errors import InputError
