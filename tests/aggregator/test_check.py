@@ -138,3 +138,9 @@ def test_an_update_that_moves_the_budget_between_epsilons_is_a_trap(check):
     assert trap["code"] == "update_redrawn"
     assert "of its last answers are refused" in trap["message"]
     assert check(file(3.1, 2.8), file(3.2, 2.8), status=0)["ok"]
+
+
+def test_hashed_values_without_candidates_are_named(check):
+    string = '[metrics.{}]\nkind = "string"\nepsilon = 1\n'
+    toml = THEME + string.format("bare") + string.format("listed") + 'candidates = "a.txt"\n'
+    assert named(check(toml, status=0), "no_candidates") == {"bare"}

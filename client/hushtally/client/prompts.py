@@ -9,7 +9,10 @@ from hushtally.shared.messages import shown
 
 
 def telemetry_command(client: Client, action: str) -> str:
-    """Carry out the `action` "on", "off" or "status" for a `client`, and give the text to show."""
+    """Carry out the `action` "on", "off" or "status" for a `client`, and give the text to show.
+
+    Any other action raises HushtallyError, so that a mistyped "off" does not seem to succeed.
+    """
     if action == "status":
         return client.describe()
     if action not in ("on", "off"):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hushtally.aggregator.analysis.budget_forecast import YEAR, LedgerReplay, RefusedMetric
 from hushtally.aggregator.checks.costs import cost_text
 from hushtally.aggregator.checks.redraws import late_refusals
+from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.budget import Budget, Cost
 from hushtally.shared.costs import cost_of_report, frame_of
@@ -39,6 +40,10 @@ def lint(metrics: Iterable[Metric]) -> list[Lint]:
     if any(metric.sealing and not metric.sealing.key for metric in live):
         message = "[sealing] has no key, so a client refuses this file. Run `hushtally keygen`."
         found.append(Lint(WARNING, "no_key", [], message))
+    hashed = [metric for metric in live if estimator_for(metric.mechanism).needs_candidates]
+    if unlisted := [metric.name for metric in hashed if metric.candidates is None]:
+        message = 'Devices can report this, but `hushtally run` fails without candidates = "FILE".'
+        found.append(Lint(WARNING, "no_candidates", unlisted, message))
     return found
 
 
