@@ -19,6 +19,10 @@ def day(number):
     return (date(2026, 1, 1) + timedelta(number)).isoformat()
 
 
+def values_of(history, excerpt):
+    return history.data(excerpt)["table"]["columns"]["value"]
+
+
 @given(st.permutations(range(4)))
 def test_in_any_order_only_the_newest_total_stays_whole(order):
     results = [
@@ -28,10 +32,11 @@ def test_in_any_order_only_the_newest_total_stays_whole(order):
         result(LONG, day(4), span="week"),
     ]
     [history] = histories_of(results[index] for index in order)
-    headline = history.headline.result
+    headline = history.result
     assert (headline.span, headline.period, headline.segments) == ("day", day(1), {})
-    assert len(history.headline.table.rows) == 3000
-    assert [(len(other.table.rows), other.rows) for other in history.others] == [(1000, 3000)] * 3
+    assert len(values_of(history, history.headline)) == 3000
+    assert [len(values_of(history, other)) for other in history.others] == [1000] * 3
+    assert [history.data(other)["rowCount"] for other in history.others] == [3000] * 3
 
 
 def test_a_metric_that_went_from_days_to_weeks_opens_at_its_newest_week():
@@ -39,7 +44,7 @@ def test_a_metric_that_went_from_days_to_weeks_opens_at_its_newest_week():
     [history] = histories_of(
         [result(SMALL, day(1)), result(SMALL, day(4), metric=weekly, span="week")]
     )
-    assert history.headline.result.span == "week"
+    assert history.headline.span == "week"
 
 
 def test_old_periods_and_small_groups_are_left_out_and_counted():
@@ -50,14 +55,14 @@ def test_old_periods_and_small_groups_are_left_out_and_counted():
     ]
     [history] = histories_of(totals + groups)
     assert history.left_out == 5
-    assert min(other.result.period for other in history.others) == day(3)
-    assert min(other.result.estimates.reports for other in history.others) == 3
+    assert min(other.period for other in history.others) == day(3)
+    assert min(other.reports for other in history.others) == 3
 
 
 def test_rows_that_changed_or_lead_today_survive_the_cut():
     past = [result(LONG, day(n), changes=[Change("v2999", -0.1, 0.01)]) for n in range(100)]
     [history] = histories_of([*past, result(share_table({"v900": 0.5}), day(100))])
-    values = history.others[0].table.rows["value"].to_pylist()
+    values = values_of(history, history.others[0])
     assert len(values) < 500
     assert values[-2:] == ["v900", "v2999"]
 

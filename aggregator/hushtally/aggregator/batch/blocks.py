@@ -34,8 +34,7 @@ class Block:
     before: Sequence[CacheKey]
     """The earlier windows that these are compared with."""
     notices: list[Issue] = field(default_factory=list)
-    results: list[tuple[str, str]] = field(default_factory=list)
-    """Each pooled one's period and span. This and `notices` fill up with its tables."""
+    """These fill up with its tables."""
 
 
 def blocks_of(options: RunOptions, keys: Iterable[CacheKey]) -> Iterator[Block]:
@@ -83,7 +82,6 @@ def _read(location: Location, block: Block) -> list[NamedTable]:
         rows = file.read(use_threads=False)
     about = json.loads(rows["about"][0].as_py())
     block.notices = [Issue(*fields) for fields in about["notices"]]
-    block.results = about["results"]
     tables, start = [], 1
     for name, columns, length in about["tables"]:
         table = rows.select([f"{name}/{column}" for column in columns]).slice(start, length)
@@ -104,7 +102,7 @@ def _kept(parts: Iterable[NamedTable], location: Location, block: Block) -> Iter
     tables = _joined(by_name)
     if rows <= _MAX_ROWS:
         shapes = [(name, table.column_names, len(table)) for name, table in tables]
-        about = json.dumps({"notices": block.notices, "results": block.results, "tables": shapes})
+        about = json.dumps({"notices": block.notices, "tables": shapes})
         named = [t.rename_columns([f"{name}/{c}" for c in t.column_names]) for name, t in tables]
         whole = pa.concat_tables([pa.table({"about": [about]}), *named], promote_options="default")
         with whole_file(location) as stream:

@@ -2,15 +2,15 @@
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
 from hushtally.aggregator.analysis.losses import StoreLosses, loss_warnings
-from hushtally.aggregator.batch.blocks import Block, BlockCache, NamedTable, blocks_of
+from hushtally.aggregator.batch.blocks import BlockCache, NamedTable, blocks_of
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
+from hushtally.aggregator.batch.page_history import EXCERPTS, PageHistory
 from hushtally.aggregator.batch.source import ResultSource
 from hushtally.aggregator.batch.summary import Issue, Summary
 from hushtally.aggregator.batch.tables import empty_tables
@@ -38,17 +38,21 @@ def publish(options: RunOptions, source: ResultSource, summary: Summary) -> None
 
     # From here until the end, the folder may hold files of two runs.
     write_text(json.dumps(last | {"key": None}), marker)
-    kept = BlockCache(options.state)
+    kept, history = BlockCache(options.state), PageHistory()
     with progress_bar("Publishing", len(blocks), "months") as bar:
 
         def parts() -> Iterator[NamedTable]:
             for block, name in zip(blocks, digests, strict=True):
-                yield from kept.tables(block, name, source.tables)
+                for table, rows in kept.tables(block, name, source.tables):
+                    if table == EXCERPTS:
+                        history.add(rows)
+                    else:
+                        yield table, rows
                 bar.update()
 
         files = [*_write_tables(options, parts()), DASHBOARD]
     kept.drop_unused()
-    _write_page(options, source, blocks, problems)
+    _write_page(options, source, history, problems)
     notices = [*_loss_notices(options, source.losses), *(n for b in blocks for n in b.notices)]
     for name in present.intersection(last["files"]).difference(files):
         (options.out / name).remove()
@@ -59,29 +63,18 @@ def publish(options: RunOptions, source: ResultSource, summary: Summary) -> None
 
 
 def _write_page(
-    options: RunOptions, source: ResultSource, blocks: Sequence[Block], problems: Sequence[str]
+    options: RunOptions, source: ResultSource, history: PageHistory, problems: Sequence[str]
 ) -> None:
-    """From the newest windows of each series, since the page has room for no others."""
-    from hushtally.aggregator.output.dashboard import history, page  # Slow to import.
+    from hushtally.aggregator.output.dashboard import page  # Slow to import.
 
-    seen: Counter[tuple[str, str]] = Counter()
-    left_out: Counter[str] = Counter()
-    shown = []
-    for block in reversed(blocks):
-        by_period: dict[str, list[str]] = {}
-        for period, span in block.results:
-            by_period.setdefault(period, []).append(span)
-        for key in reversed(block.keys):
-            spans = by_period.get(key.window.start, [])
-            series = {(key.window.metric, span) for span in spans}
-            if any(seen[each] < history.MOST_PERIODS for each in series):
-                shown.append(key)
-            else:
-                left_out[key.window.metric] += len(spans)
-            seen.update(series)
-    current = [current_version(versions) for versions in options.metrics.values()]
-    results = source.pooled(shown[::-1])
-    page.write_dashboard(results, options.out / DASHBOARD, problems, current, left_out)
+    newest = history.newest()
+    starts = {(metric, period) for metric, _, period in newest}
+    keys = [key for key in source.keys if (key.window.metric, key.window.start) in starts]
+    results = (r for r in source.pooled(keys) if (r.estimates.metric, r.span, r.period) in newest)
+    versions = {key: each for named in options.metrics.values() for key, each in named.items()}
+    current = [current_version(named) for named in options.metrics.values()]
+    target = options.out / DASHBOARD
+    page.write_dashboard(results, target, problems, current, history.earlier(versions))
 
 
 def _loss_notices(options: RunOptions, losses: StoreLosses) -> Iterator[Issue]:

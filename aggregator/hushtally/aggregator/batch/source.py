@@ -12,11 +12,13 @@ from hushtally.aggregator.analysis.timeline import Cut, Timeline
 from hushtally.aggregator.batch.blocks import Block, NamedTable
 from hushtally.aggregator.batch.cache import Cache, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
+from hushtally.aggregator.batch.page_history import EXCERPTS, excerpt_rows
 from hushtally.aggregator.batch.results import MetricResults
 from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER
 from hushtally.aggregator.batch.tables import empty_tables, pooled_tables_of, tables_of
 from hushtally.aggregator.batch.windows import Window
 from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.dashboard.excerpts import Excerpt
 from hushtally.shared.periods import parse_day, period_end
 
 
@@ -43,6 +45,7 @@ class ResultSource:
             if not key.window.roll_up:
                 self._periods[key.window.metric].append(key)
         self._columns = [str(table.schema) for _, table in empty_tables(options.by)]
+        self._columns += Excerpt._fields
 
     def digest(self, block: Block) -> str:
         """Of all that the block's rows depend on."""
@@ -79,8 +82,8 @@ class ResultSource:
             for result in with_completeness(entry.groups, pooled):
                 yield from tables_of(self._finished(result, key.window), by)
             for result in pooled:
-                block.results.append((result.period, result.span))
                 yield from pooled_tables_of(result, by)
+            yield EXCERPTS, excerpt_rows(pooled)
 
     def pooled(self, keys: Iterable[CacheKey]) -> Iterator[Result]:
         return (result for _, results in self._windows(keys) for result in results)

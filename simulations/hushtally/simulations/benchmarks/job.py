@@ -23,6 +23,7 @@ from hushtally.simulations.bulk import file_key
 from hushtally.simulations.mechanisms import simulator_for
 
 _VALUES = [f"v{rank}" for rank in range(50)]
+_MORE_CATEGORIES = {"two": 2, "five": 5, "ten": 10, "twenty": 20}
 _METRICS = f"""
 [segments.build]
 pattern = "[0-9]+"
@@ -36,7 +37,10 @@ candidates = "values.txt"
 kind = "category"
 epsilon = 2
 values = {_VALUES}
-"""
+""" + "".join(
+    f'[metrics.{name}]\nkind = "category"\nepsilon = 2\nvalues = {_VALUES[:size]}\n'
+    for name, size in _MORE_CATEGORIES.items()
+)
 _ROUNDS = 3
 
 
@@ -47,18 +51,26 @@ class _Job:
         self._file.write_text(_METRICS)
         (folder / "values.txt").write_text("\n".join(_VALUES))
         self._metrics, self._rng = load_metrics(self._file), np.random.default_rng(0)
-        self._simulators = {n: simulator_for(m, _VALUES) for n, m in self._metrics.items()}
+        self._simulators = {
+            name: simulator_for(metric, _VALUES[: _MORE_CATEGORIES.get(name)])
+            for name, metric in self._metrics.items()
+        }
         self._today = datetime.now(UTC).date()
 
     def add(self, name: str, reports: int, days_ago: int, age: int = 1, builds: int = 1) -> None:
         simulator = self._simulators[name]
         cohorts = np.sort(simulator.draw_cohorts(reports, self._rng))
-        held = np.minimum(self._rng.geometric(0.2, reports), len(_VALUES)) - 1
+        values = _MORE_CATEGORIES.get(name, len(_VALUES))
+        held = np.minimum(self._rng.geometric(0.2, reports), values) - 1
         labels = [str(each % builds) for each in self._rng.permutation(reports)]
         batch = ReportBatch(cohorts, simulator.encode(held, cohorts, self._rng), {"build": labels})
         period = self._today - timedelta(days=days_ago)
         key, received = file_key(self._metrics[name], str(period)), period + timedelta(days=age)
         write_report_file(locate(self.store), key, [batch], received=str(received))
+
+    def add_day(self, days_ago: int) -> None:
+        for name in self._metrics:
+            self.add(name, 2000, days_ago, builds=3)
 
     def measure(self, command: str, *more: object) -> Usage:
         places = ("--metrics", self._file, "--store", self.store, "--out", self.out)
@@ -101,16 +113,19 @@ def _compaction(job: _Job, days: int) -> Figure:
 
 
 def _history(scratch: Path, days: int, rounds: int) -> Figure:
+    options = ("--by", "build", "--roll-up", "week")
     jobs = {length: _Job(scratch / f"{length}-days") for length in (7, days)}
     for length, job in jobs.items():
         for day in range(length):
-            job.add("category", 2000, day + rounds + 1)
-        job.measure("run", "--roll-up", "week")
+            job.add_day(day + rounds + 1)
+        job.measure("run", *options)
     best = dict.fromkeys(jobs, float("inf"))
     for day in range(rounds, 0, -1):
         for length, job in jobs.items():
-            job.add("category", 2000, day)
-            best[length] = min(best[length], job.measure("run", "--roll-up", "week").seconds)
-    detail = f"{best[days]:.2f} s against {best[7]:.2f} s, for {len(_VALUES)} values, with weeks"
+            job.add_day(day)
+            best[length] = min(best[length], job.measure("run", *options).seconds)
+    detail = (
+        f"{best[days]:.2f} s against {best[7]:.2f} s, for six metrics, by group and week"
+    )
     name = f"Time of `run` with one new day, on {days:,} days of history over 7"
     return Figure(name, best[days] / best[7], detail, at_most=3)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.resources import files
 
 import jinja2
@@ -11,7 +11,7 @@ import jinja2
 from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import json_text, printable, write_text
 from hushtally.aggregator.model.result import Result
-from hushtally.aggregator.output.dashboard.history import histories_of
+from hushtally.aggregator.output.dashboard.history import Earlier, histories_of
 from hushtally.aggregator.output.dashboard.page_data import packed_results, page_contents
 from hushtally.shared.metric import Metric
 
@@ -26,17 +26,16 @@ def write_dashboard(
     target: Location,
     problems: Iterable[str] = (),
     current: Iterable[Metric] = (),
-    left_out: Mapping[str, int] = {},
+    earlier: Earlier | None = None,
 ) -> None:
     """`results` are pooled over versions: one for each metric, span, period and group.
 
     `problems` are messages about broken files or metrics. `current` are the versions in use now.
-    `left_out` counts, by metric, the old results that the caller has not passed.
 
     `results` may come in any order. They are read once and only their leading rows are kept, so
     a generator of large tables needs little memory.
     """
-    histories = histories_of(results, left_out)
+    histories = histories_of(results, earlier)
     messages = [printable(problem) for problem in problems]
     contents = page_contents(histories, current) | {"problemCount": len(messages)}
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")

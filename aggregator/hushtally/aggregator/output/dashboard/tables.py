@@ -1,6 +1,5 @@
 """Tables of estimates, of any kind, in the one shape that the page's scripts read."""
 
-import math
 from collections.abc import Collection
 from typing import Any
 
@@ -51,9 +50,9 @@ def table_data(table: EstimateTable) -> dict[str, Any]:
     # The lower end of a wide interval keeps digits of its own.
     scale = 10.0 ** _useful_decimals(np.where(low > 0, np.minimum(high - low, low), high - low))
     columns = {
-        "estimate": _json_numbers(np.rint(estimate * scale) / scale),
-        "low": _json_numbers(np.floor(low * scale + _SLACK) / scale),
-        "high": _json_numbers(np.ceil(high * scale - _SLACK) / scale),
+        "estimate": (np.rint(estimate * scale) / scale).tolist(),
+        "low": (np.floor(low * scale + _SLACK) / scale).tolist(),
+        "high": (np.ceil(high * scale - _SLACK) / scale).tolist(),
         "isNoise": within_noise(table).tolist(),
         **{n: rows[n].cast(pa.string()).to_pylist() for n in _TEXT_COLUMNS if n in names},
         **{n: rows[n].to_pylist() for n in _PLAIN_COLUMNS if n in names},
@@ -66,8 +65,3 @@ def _useful_decimals(widths: Floats) -> Floats:
     magnitudes = np.floor(np.log10(np.where(measurable, widths, 10.0**-_MOST_DECIMALS)))
     decimals: Floats = np.clip(_DIGITS_OF_WIDTH - 1 - magnitudes, 0, _MOST_DECIMALS)
     return decimals
-
-
-def _json_numbers(numbers: Floats) -> list[float | None]:
-    """JSON has no infinity: the open end of an interval is null."""
-    return [number if math.isfinite(number) else None for number in numbers.tolist()]

@@ -1,11 +1,11 @@
 """When a metric's definition changed, and how, in words."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from hushtally.aggregator.model.result import Result
+from hushtally.aggregator.output.dashboard.excerpts import Excerpt
 from hushtally.shared.metric import Metric
 
 _MOST_NAMED = 3
@@ -20,20 +20,14 @@ class Debut(NamedTuple):
     period: str
 
 
-def debuts_of(results: Iterable[Result]) -> list[Debut]:
+def debuts_of(excerpts: Iterable[Excerpt], versions: Mapping[str, Metric]) -> list[Debut]:
     """Oldest first. The page numbers the versions in this order."""
     first: dict[str, Debut] = {}
     # A roll-up starts before the day on which a version appeared.
-    for result in sorted(results, key=lambda each: (is_rolled_up(each), each.period)):
-        for version in result.versions:
-            first.setdefault(version.metric.fingerprint, Debut(version.metric, result.period))
+    for excerpt in sorted(excerpts, key=lambda each: (each.is_rolled_up, each.period)):
+        for fingerprint in excerpt.fingerprints:
+            first.setdefault(fingerprint, Debut(versions[fingerprint], excerpt.period))
     return sorted(first.values(), key=lambda debut: debut.period)
-
-
-def is_rolled_up(result: Result) -> bool:
-    """Whether it is a week or month made of a daily metric's days."""
-    is_daily = result.metric is not None and result.metric.period == "day"
-    return is_daily and result.span in ("week", "month")
 
 
 def definition_changes(debuts: Sequence[Debut]) -> list[dict[str, str]]:
