@@ -48,3 +48,13 @@ def test_a_total_says_why_it_has_no_groups(job):
 @pytest.mark.parametrize("name", sorted(set(simulations.command.list_commands(None)) - {"run"}))
 def test_a_simulation_command_points_to_its_program(name):
     assert f"Run: hushtally-sim {name}" in hushtally(name, "--help", status=2).stderr
+
+
+def test_small_groups_of_two_versions_are_told_apart(job):
+    job.add(50, os="ios")
+    job.run()
+    job.metrics_file.write_text(job.metrics_file.read_text().replace("2.0", "3.0"))
+    job.add(60, os="ios")
+    (notice,) = [each for each in job.run("--by", "os")["notices"] if each["kind"] == "small_group"]
+    for row in job.rows("overview"):
+        assert f"os=ios of version {row['fingerprint'][:8]}" in notice["message"]

@@ -14,11 +14,11 @@ from hushtally.aggregator.batch.cache import Cache, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.page_history import EXCERPTS, excerpt_rows
 from hushtally.aggregator.batch.results import MetricResults
-from hushtally.aggregator.batch.state.manifest import TALLIES_FOLDER
 from hushtally.aggregator.batch.tables import empty_tables, pooled_tables_of, tables_of
 from hushtally.aggregator.batch.windows import Window
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.excerpts import Excerpt
+from hushtally.aggregator.reports.stored_tallies import TALLIES_FOLDER
 from hushtally.shared.periods import parse_day, period_end
 
 

@@ -22,11 +22,11 @@ from hushtally.aggregator.reports.origin import id_in
 from hushtally.aggregator.reports.reading import open_parquet
 from hushtally.aggregator.reports.stored_tallies import (
     MANIFEST_SUFFIX,
+    TALLIES_FOLDER,
     TALLY_SUFFIX,
     ManifestVersion,
     version_in,
 )
-from hushtally.aggregator.reports.stored_tallies import TALLIES_FOLDER as TALLIES_FOLDER
 from hushtally.aggregator.tallying.arrival import AGE, Arrivals
 from hushtally.aggregator.tallying.checksum import TallyChecksum
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
