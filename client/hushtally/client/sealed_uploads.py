@@ -11,7 +11,6 @@ from contextlib import suppress
 from email.message import Message
 from functools import partial
 from http import HTTPStatus
-from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from hushtally.client.delivery import (
@@ -196,7 +195,7 @@ def padded_request(body: bytes, segments: Mapping[str, Segment]) -> bytes:
 def _load_cryptography() -> None:
     """That takes about as long as a round trip, so it happens during the first."""
     with suppress(Exception):  # Sealing fails in the same way, and says so.
-        import_module("hushtally.shared.oblivious.encapsulation")
+        import hushtally.shared.oblivious.encapsulation  # noqa: F401
 
 
 def _shufflers_statuses(answer: Answer, count: int) -> list[int] | None:
