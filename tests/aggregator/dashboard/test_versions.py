@@ -1,6 +1,6 @@
 import pytest
 
-from hushtally.aggregator.output.dashboard.versions import Debut, definition_changes
+from hushtally.aggregator.output.dashboard.versions import VersionStart, definition_changes
 from support.metrics import define_metric
 
 CATEGORY = {"kind": "category", "values": ["a", "b"], "epsilon": 1.0}
@@ -21,6 +21,8 @@ HISTOGRAM = {"kind": "histogram", "low": 0, "high": 8, "buckets": 4, "epsilon": 
 )
 def test_a_change_of_definition_is_put_in_words(keys, edit, words):
     old, new = define_metric("m", **keys), define_metric("m", **(keys | edit))
-    [change] = definition_changes([Debut(old, "2026-01-01"), Debut(new, "2026-02-01")])
+    [change] = definition_changes(
+        [VersionStart(old, "2026-01-01"), VersionStart(new, "2026-02-01")]
+    )
     assert change["period"] == "2026-02-01"
     assert change["text"].startswith(words)

@@ -46,17 +46,17 @@ class Table(NamedTuple):
     """The cells of the columns that were asked for, in that order."""
 
 
-def read_lines(path: Path, *, errors: str = "strict") -> Iterator[str]:
+def read_lines(path: Path) -> Iterator[str]:
     """Each line with its ending. The file is read once, so it may be a pipe."""
     number = 0
     try:
         with decompressed(path) as data:
-            text = io.TextIOWrapper(data, encoding_of(data.peek(2)), errors, newline="")
+            text = io.TextIOWrapper(data, encoding_of(data.peek(2)), newline="")
             while line := text.readline(MAX_LINE_LENGTH + 1):
                 number += 1
                 if len(line) > MAX_LINE_LENGTH:
                     raise at_line(path, number, f"is over {MAX_LINE_LENGTH:,} characters long.")
-                if "\0" in line and errors == "strict":
+                if "\0" in line:
                     raise UnicodeError
                 yield line
     except UnicodeError:

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import Metric as Family
 
+from hushtally.aggregator.analysis.series import COMPLETE
 from hushtally.aggregator.io.locations import Location
 from hushtally.shared.periods import period_end
 
@@ -24,7 +25,6 @@ MOST_GROUPS = 50
 MOST_GROUP_VALUES = 50
 RECENT_PERIODS = 7
 
-_COMPLETE = 0.99
 _SEGMENT = "segment_"
 _PERIOD_COLUMNS = ["metric", "span", "period", "complete", "corrected", "suspect"]
 _HELP = {
@@ -121,7 +121,7 @@ def _newest_reliable(periods: list[Row], today: date) -> Row:
     def is_reliable(row: Row) -> bool:
         if period_end(row["span"], row["period"]) > today:
             return False
-        return bool(row["corrected"] or row["complete"] is None or row["complete"] >= _COMPLETE)
+        return bool(row["corrected"] or row["complete"] is None or row["complete"] >= COMPLETE)
 
     return next(filter(is_reliable, reversed(periods)), periods[0])
 

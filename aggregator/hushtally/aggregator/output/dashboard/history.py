@@ -10,7 +10,7 @@ import numpy as np
 from hushtally.aggregator.model.result import ALL_PERIODS, Result
 from hushtally.aggregator.model.tables import MAIN, EstimateTable
 from hushtally.aggregator.output.dashboard.excerpts import MOST_ROWS, Excerpt
-from hushtally.aggregator.output.dashboard.versions import Debut, debuts_of
+from hushtally.aggregator.output.dashboard.versions import VersionStart, version_starts
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import PERIODS, parse_day, period_end
 
@@ -44,7 +44,7 @@ class History(NamedTuple):
     """The values that matter now keep their trend, also through periods in which they were rare."""
     left_out: int
     """How many results are past MOST_PERIODS or MOST_GROUPS."""
-    debuts: list[Debut]
+    starts: list[VersionStart]
 
     @property
     def excerpts(self) -> list[Excerpt]:
@@ -61,7 +61,7 @@ class History(NamedTuple):
         else:
             room = min(max(_SHARED_ROWS // (len(self.others) + 1), _FEWEST_ROWS), MOST_ROWS)
             data = excerpt.data(room, self.followed)
-        numbers = {debut.metric.fingerprint: n for n, debut in enumerate(self.debuts, 1)}
+        numbers = {start.metric.fingerprint: n for n, start in enumerate(self.starts, 1)}
         return data | {"versions": sorted((numbers[key], w) for key, w in data["versions"])}
 
 
@@ -110,8 +110,8 @@ def _history(
     followed = best.tables[MAIN].rows["value"][:_FEWEST_ROWS].to_pylist()
     followed += [change.value for change in best.result.changes[:_FEWEST_ROWS]]
     left_out += len(others) - len(shown)
-    debuts = debuts_of((headline, *shown), versions)
-    return History(best.result, headline, shown, followed, left_out, debuts)
+    starts = version_starts((headline, *shown), versions)
+    return History(best.result, headline, shown, followed, left_out, starts)
 
 
 def _within_limits(excerpts: list[Excerpt]) -> list[Excerpt]:

@@ -46,7 +46,7 @@ def _summary_data(history: History, current: Metric | None) -> dict[str, Any]:
         "headline": _for_overview(history.data(history.headline, _OVERVIEW_ROWS)),
         "recent": [_for_overview(each.facts()) for each in recent],
         "settled": _settled_data(recent),
-        "definitions": definition_changes(history.debuts),
+        "definitions": definition_changes(history.starts),
         "leftOut": history.left_out,
     }
 

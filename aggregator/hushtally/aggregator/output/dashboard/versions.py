@@ -13,27 +13,29 @@ _RANGE_KEYS = ("low", "high", "edges", "max_norm")
 _SETTINGS = ("epsilon", "sample rate", "mechanism", "permanent noise", "crowd")
 
 
-class Debut(NamedTuple):
+class VersionStart(NamedTuple):
     """A version, and the first period that has reports of it."""
 
     metric: Metric
     period: str
 
 
-def debuts_of(excerpts: Iterable[Excerpt], versions: Mapping[str, Metric]) -> list[Debut]:
+def version_starts(
+    excerpts: Iterable[Excerpt], versions: Mapping[str, Metric]
+) -> list[VersionStart]:
     """Oldest first. The page numbers the versions in this order."""
-    first: dict[str, Debut] = {}
+    first: dict[str, VersionStart] = {}
     # A roll-up starts before the day on which a version appeared.
     for excerpt in sorted(excerpts, key=lambda each: (each.is_rolled_up, each.period)):
         for fingerprint in excerpt.fingerprints:
-            first.setdefault(fingerprint, Debut(versions[fingerprint], excerpt.period))
-    return sorted(first.values(), key=lambda debut: debut.period)
+            first.setdefault(fingerprint, VersionStart(versions[fingerprint], excerpt.period))
+    return sorted(first.values(), key=lambda start: start.period)
 
 
-def definition_changes(debuts: Sequence[Debut]) -> list[dict[str, str]]:
+def definition_changes(starts: Sequence[VersionStart]) -> list[dict[str, str]]:
     return [
         {"period": period, "text": "; ".join(_differences(old, new)) or "other settings"}
-        for (old, _), (new, period) in pairwise(debuts)
+        for (old, _), (new, period) in pairwise(starts)
     ]
 
 
