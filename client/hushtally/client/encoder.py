@@ -11,7 +11,7 @@ from hushtally.client.randomness import Stream, keyed_stream, length_prefixed, u
 from hushtally.shared.domain import Value
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import DEFAULT_MAX_VALUES, Metric
-from hushtally.shared.periods import period_at, period_holding
+from hushtally.shared.periods import SECONDS_A_DAY, period_at, period_holding
 from hushtally.shared.report import Report
 
 SECRET_BYTES = 32
@@ -40,6 +40,7 @@ class Encoder:
         mechanism = metric.mechanism
         self._labels = metric.name, metric.fingerprint, metric.parameters
         self._period = metric.period
+        self._today = 0.0, 0.0, ""  # When the day of the last report began and ends; its period.
         self._domain = mechanism.domain
         self._width = mechanism.width
         self._identity_key = key(b"identity")
@@ -68,7 +69,10 @@ class Encoder:
             self._recent[point] = response
         packed = randomizer.fresh(response, fresh).to_bytes(self._width, "little")
         if period is None:
-            period = period_at(self._period, time.time())
+            start, end, period = self._today
+            if not start <= (now := time.time()) < end:
+                start, period = now - now % SECONDS_A_DAY, period_at(self._period, now)
+                self._today = start, start + SECONDS_A_DAY, period
         else:
             period = period_holding(self._period, period)
         name, fingerprint, parameters = self._labels

@@ -95,6 +95,9 @@ class Domain(Frozen, ABC):
 
 
 class Texts(Domain):
+    def normalize(self, recorded: object) -> Value:
+        return normalize_text(recorded) if type(recorded) is str else super().normalize(recorded)
+
     def _normalize(self, recorded: object) -> str:
         return text_of(recorded)
 

@@ -9,7 +9,7 @@ from hushtally.shared.messages import shown
 PERIODS = ("day", "week", "month")
 
 _EPOCH = date(1970, 1, 1)
-_SECONDS_A_DAY = 86_400
+SECONDS_A_DAY = 86_400
 
 
 def period_start(period: str, day: date) -> date:
@@ -36,7 +36,7 @@ def periods_between(period: str, first: date, last: date) -> int:
 
 def period_at(period: str, timestamp: float) -> str:
     """The name of the period that holds a Unix time."""
-    return _period_of_day(period, timestamp // _SECONDS_A_DAY)
+    return _period_of_day(period, timestamp // SECONDS_A_DAY)
 
 
 @lru_cache(maxsize=16)

@@ -46,10 +46,10 @@ class BitVectorRandomizer(Randomizer[BitVector, int]):
             return true_bits
         response = self._permanent_rises.draw(stream) | true_bits
         while true_bits:
-            lowest = true_bits & -true_bits
-            true_bits ^= lowest
+            higher = true_bits & (true_bits - 1)
             if stream(4) < self._permanent_drop:
-                response ^= lowest
+                response ^= true_bits ^ higher
+            true_bits = higher
         return response
 
     def fresh(self, response: int, stream: Stream) -> int:
