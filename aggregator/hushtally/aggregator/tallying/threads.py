@@ -29,6 +29,8 @@ class Threads:
 
         affordable = max(1, _MAX_TALLY_BYTES // grouping_bytes(task.grouping))
         threads = min(self.jobs or usable_cores(), affordable, len(pieces))
+        if threads == 1:
+            return drain()
         total = ScanResult()
         with ThreadPoolExecutor(threads) as pool:
             try:
