@@ -1,7 +1,7 @@
 """The published rows of each month of a series, kept so that a run makes only those that changed.
 
-They can be deleted at any time. A file has the rows of all tables one after another, in columns
-named TABLE/COLUMN, and all else as JSON in its first row.
+They can be deleted at any time. A file's first row has the notices as JSON. Each other row has a
+table as an Arrow stream, which is read faster than Parquet's own columns.
 """
 
 import json
@@ -24,6 +24,7 @@ from hushtally.shared.periods import parse_day, period_end
 
 # A larger block is not held in memory, and gains little: writing its rows is most of the work.
 _MAX_ROWS = 500_000
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd")
 
 NamedTable = tuple[str, pa.Table]
 
@@ -65,7 +66,7 @@ class BlockCache:
         self, block: Block, digest: str, make: Callable[[Block], Iterable[NamedTable]]
     ) -> Iterable[NamedTable]:
         """`digest` covers all that `make` depends on."""
-        location = self._root / f"{digest}.rows"
+        location = self._root / f"{digest}.tables"
         if location.path in self._unused:
             self._unused.remove(location.path)
             with suppress(DamagedFileError):
@@ -80,14 +81,17 @@ class BlockCache:
 def _read(location: Location, block: Block) -> list[NamedTable]:
     with open_parquet(location) as file:
         rows = file.read(use_threads=False)
-    about = json.loads(rows["about"][0].as_py())
-    block.notices = [Issue(*fields) for fields in about["notices"]]
-    tables, start = [], 1
-    for name, columns, length in about["tables"]:
-        table = rows.select([f"{name}/{column}" for column in columns]).slice(start, length)
-        tables.append((name, table.rename_columns(columns)))
-        start += length
-    return tables
+    names, (notices, *streams) = rows["name"].to_pylist(), rows["data"]
+    block.notices = [Issue(*fields) for fields in json.loads(notices.as_py())]
+    tables = (pa.ipc.open_stream(each.as_buffer()).read_all() for each in streams)
+    return list(zip(names[1:], tables, strict=True))
+
+
+def _stream(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=_COMPRESSED) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
 
 
 def _kept(parts: Iterable[NamedTable], location: Location, block: Block) -> Iterator[NamedTable]:
@@ -101,10 +105,8 @@ def _kept(parts: Iterable[NamedTable], location: Location, block: Block) -> Iter
             by_name = {}
     tables = _joined(by_name)
     if rows <= _MAX_ROWS:
-        shapes = [(name, table.column_names, len(table)) for name, table in tables]
-        about = json.dumps({"notices": block.notices, "tables": shapes})
-        named = [t.rename_columns([f"{name}/{c}" for c in t.column_names]) for name, t in tables]
-        whole = pa.concat_tables([pa.table({"about": [about]}), *named], promote_options="default")
+        data = [json.dumps(block.notices).encode(), *(_stream(table) for _, table in tables)]
+        whole = pa.table({"name": ["", *(name for name, _ in tables)], "data": data})
         with whole_file(location) as stream:
             pq.write_table(whole, stream, write_statistics=False, write_page_checksum=True)
     yield from tables

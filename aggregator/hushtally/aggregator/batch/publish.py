@@ -3,7 +3,9 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -103,9 +105,14 @@ def _write_tables(options: RunOptions, parts: Iterable[NamedTable]) -> list[str]
             if name not in tables:
                 tables[name] = TableWriter(stack.enter_context(tempfile.TemporaryFile()))
             tables[name].add(part)
-        files = []
+        files, writes = [], []
         for name, table in tables.items():
             pair = [f"{name}.parquet", f"{name}.csv"]
-            table.write(*(stack.enter_context(whole_file(options.out / each)) for each in pair))
+            streams = [stack.enter_context(whole_file(options.out / each)) for each in pair]
+            writes.append(partial(table.write, *streams))
             files += pair
+        # Two tables hold nearly all the rows, and Arrow writes them without the interpreter's lock.
+        with ThreadPoolExecutor(2) as pool:
+            for future in [pool.submit(write) for write in writes]:
+                future.result()
     return files

@@ -87,11 +87,16 @@ def _z_to_meet(highs: Floats, lows: Floats) -> float:
 
 
 def discoveries(p_values: Floats, weights: Floats, alpha: float, method: str) -> Flags:
-    """With the false discovery rate held. The weights must not depend on the differences."""
-    from scipy.stats import false_discovery_control  # Slow to import.
+    """By Benjamini and Hochberg ("bh") or Yekutieli ("by"), which hold the false discovery rate.
 
+    The weights must not depend on the differences.
+    """
     if not np.any(p_values <= alpha):
         return np.zeros(len(p_values), np.bool_)
     weighted = np.minimum(p_values * weights.mean() / weights, 1)
-    found: Flags = false_discovery_control(weighted, method=method) <= alpha
-    return found & (p_values <= alpha)
+    # The step-up rule is written out, because importing scipy.stats would add a second to each run.
+    ordered, ranks = np.sort(weighted), np.arange(1, len(weighted) + 1)
+    dependence = np.sum(1 / ranks) if method == "by" else 1
+    passed = ordered[ordered * (len(ranks) / ranks) * dependence <= alpha]
+    found: Flags = (weighted <= passed.max(initial=-1)) & (p_values <= alpha)
+    return found

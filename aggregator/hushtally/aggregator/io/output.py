@@ -73,24 +73,35 @@ def _finite(value: Any) -> Any:
 
 
 def csv_text(table: pa.Table) -> str:
+    header = pa.table([[name] for name in table.column_names], table.column_names)
+    return str(b"".join(map(csv_rows, (header, table))), "utf-8")
+
+
+def csv_rows(table: pa.Table) -> pa.Buffer:
     """Made a column at a time, since the job's tables have millions of rows."""
-    header = ",".join(map(_csv_cell, table.column_names))
-    rows = pc.binary_join_element_wise(*map(_csv_column, table.columns), ",").to_pylist()
-    # A lone empty cell would read as a blank line.
-    return "".join([f"{row}\r\n" if row else '""\r\n' for row in [header, *rows]])
+    *others, last = (_csv_column(column.combine_chunks()) for column in table.columns)
+    if not others:  # A lone empty cell would read as a blank line.
+        last = pc.if_else(pc.equal(last, ""), '""', last)
+    rows = pc.binary_join_element_wise(*others, pc.binary_join_element_wise(last, "", "\r\n"), ",")
+    return rows.buffers()[2].slice(0, pc.sum(pc.binary_length(rows), min_count=0).as_py())
 
 
-def _csv_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _csv_column(column: pa.Array) -> pa.Array:
+    if column.null_count == len(column):
+        return pa.repeat("", len(column))
     if pa.types.is_floating(column.type):
+        cells = column.cast(pa.string())
         # The ".0" keeps other programs from taking a column of round numbers for integers.
-        cells = pc.replace_substring_regex(column.cast(pa.string()), r"^-?\d+$", r"\0.0")
+        is_round = pc.equal(pc.floor(column), column).fill_null(False)
+        marked = pc.replace_substring_regex(cells.filter(is_round), r"^-?\d+$", r"\0.0")
+        cells = pc.replace_with_mask(cells, is_round, marked)
     elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         cells = column.cast(pa.string())
     else:
-        texts = column.cast(pa.string())
-        distinct = texts.unique().drop_null()
-        written = pa.array(map(_csv_cell, distinct.to_pylist()), pa.string())
-        cells = written.take(pc.index_in(texts, distinct))
+        encoded = column.dictionary_encode()
+        texts = encoded.dictionary.cast(pa.string()).to_pylist()
+        written = pa.array([_csv_cell(text or "") for text in texts], pa.string())
+        cells = written.take(encoded.indices)
     return cells.fill_null("")
 
 

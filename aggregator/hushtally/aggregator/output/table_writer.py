@@ -6,7 +6,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushtally.aggregator.io.output import csv_text
+from hushtally.aggregator.io.output import csv_rows, csv_text
 
 _ROWS_PER_GROUP = 100_000
 
@@ -28,14 +28,12 @@ class TableWriter:
             self._sizes.append(self._spool.write(sink.getvalue()))
 
     def write(self, parquet: Any, csv: Any) -> None:
-        header = csv_text(self._schema.empty_table())
-        csv.write(header.encode())
+        csv.write(csv_text(self._schema.empty_table()).encode())
         with pq.ParquetWriter(parquet, self._schema, compression="zstd") as writer:
             for rows in self._row_groups():
                 writer.write_table(rows)
                 for start in range(0, len(rows), _ROWS_PER_GROUP):
-                    text = csv_text(rows.slice(start, _ROWS_PER_GROUP))
-                    csv.write(text.removeprefix(header).encode())
+                    csv.write(csv_rows(rows.slice(start, _ROWS_PER_GROUP)))
 
     def _row_groups(self) -> Iterator[pa.Table]:
         self._spool.seek(0)

@@ -124,8 +124,6 @@ def _history(scratch: Path, days: int, rounds: int) -> Figure:
         for length, job in jobs.items():
             job.add_day(day)
             best[length] = min(best[length], job.measure("run", *options).seconds)
-    detail = (
-        f"{best[days]:.2f} s against {best[7]:.2f} s, for six metrics, by group and week"
-    )
+    detail = f"{best[days]:.2f} s against {best[7]:.2f} s, for six metrics, by group and week"
     name = f"Time of `run` with one new day, on {days:,} days of history over 7"
     return Figure(name, best[days] / best[7], detail, at_most=3)
