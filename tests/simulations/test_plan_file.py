@@ -85,6 +85,15 @@ def test_any_file_spends_nearly_all_of_its_budget_and_no_more(folder, seed):
     assert sum(map(average_cost, folder.metrics.values())) >= 0.85 * budget
 
 
+def test_a_key_can_be_appended_to_a_shuffled_plan(folder, tmp_path):
+    folder.plan(event("a", 1, MONTHLY), "--budget 1 --shuffled")
+    with folder.out.open("a") as file:
+        file.write(hushtally("keygen", "--out", tmp_path / "collector.key").stdout)
+    (metric,) = load_metrics(folder.out).values()
+    assert metric.crowd
+    assert metric.sealing.key
+
+
 def test_every_kind_can_be_planned_for_a_shuffler(folder):
     plain = [Definition(kind, {"kind": kind, "epsilon": 1, "period": "month"}) for kind in KINDS]
     rows = folder.plan(

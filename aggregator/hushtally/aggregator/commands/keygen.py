@@ -37,6 +37,7 @@ def command(out: Path, key_id: int | None) -> None:
     click.echo(f'\n[sealing]\nkey = "{key.config.text}"')
     click.echo(
         f"The private key, with id {key.config.key_id}, is in {out}. "
-        "Give it to `hushtally serve --key`, and to nobody else.",
+        "Give it to `hushtally serve --key`, and to nobody else. "
+        "If metrics.toml has a [sealing] table already, put the printed key in that one.",
         err=True,
     )

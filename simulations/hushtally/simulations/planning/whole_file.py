@@ -13,7 +13,6 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.guarantee import MAX_EPSILON
 from hushtally.shared.metric import Metric
 from hushtally.shared.sampling import ONCE
-from hushtally.shared.sealing import DEFAULT_CENTRAL_DELTA
 from hushtally.shared.yearly_cost import MOST_IN_A_YEAR, yearly_demand
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys
@@ -110,8 +109,7 @@ class FilePlanner:
         return keys
 
     def _shuffled(self, budget: float) -> MetricsDocument:
-        sealing = {"delta": DEFAULT_CENTRAL_DELTA, **self.document.tables.get("sealing", {})}
-        document = self.document.with_table("sealing", sealing).with_table("budget", _NO_LIMIT)
+        document = self.document.with_table("budget", _NO_LIMIT)
         # The bound for shuffling does not cover a delta. Such metrics pay their local cost.
         shuffled = [metric for metric in self._free if not metric.delta]
         if unshuffled := [metric for metric in self._free if metric.delta]:
