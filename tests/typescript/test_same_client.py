@@ -49,6 +49,7 @@ BUDGET = '[budget]\nepsilon = 700\nwindow = "week"\n'
 def version(epsilon, more):
     return f"""{more}{COMMON}
 {event("first_run", epsilon, 'send = "after_run"')}keep = "last"
+{event("moved", epsilon, 'send = "after_run"' if epsilon == 20 else "")}
 {event("drawn", epsilon, "sample_rate = 0.6")}
 {event("changed", epsilon, 'period = "week"')}
 {CLEAR_THEME}keep = "last"\nmax_values = 3\nlifetime_epsilon = {epsilon + 1}\nsample_rate = 0.8

@@ -30,7 +30,6 @@ export class BaseClient<Values, Segments> {
   /** Resolves once the stored state has been read. The methods need not wait for it. */
   readonly ready: Promise<void>;
   readonly #metrics: Map<unknown, Metric | undefined>;
-  readonly #platform: Platform;
   readonly #device: Device;
   readonly #problems: Problems;
   readonly #unwatch: () => void;
@@ -52,16 +51,16 @@ export class BaseClient<Values, Segments> {
     this.#problems = new Problems(
       options.onProblem ?? ((text) => console.warn(`Hushtally: ${text}`)),
     );
-    this.#platform = platformFor(options.app, options.stateDir);
-    this.#device = new Device(file, { ...options }, this.#platform);
+    const platform = platformFor(options.app, options.stateDir);
+    this.#device = new Device(file, { ...options }, platform);
     devices.set(this, this.#device);
-    this.#unwatch = this.#platform.watch({
+    this.#unwatch = platform.watch({
       device: this.#device,
       flush: () => this.flush(),
       endRun: () => this.#endRun(CLOSE_MS),
     });
     this.ready = this.#attempt(() => this.#device.refresh()).then(() => void this.#persist(false));
-    const every = options.flushEveryMs ?? (this.#platform.page && PAGE_FLUSH_EVERY_MS);
+    const every = options.flushEveryMs ?? (platform.page && PAGE_FLUSH_EVERY_MS);
     if (every) void this.#flushRegularly(every);
   }
 
@@ -72,7 +71,7 @@ export class BaseClient<Values, Segments> {
 
   /** The answer that `optIn` or `optOut` stored, if any. In a browser, await `ready`. */
   get storedConsent(): boolean | undefined {
-    return this.#platform.store.storedConsent();
+    return this.#device.platform.store.storedConsent();
   }
 
   /** The latest thing that went wrong, if anything has. */
@@ -86,7 +85,8 @@ export class BaseClient<Values, Segments> {
       // No message repeats the name: an event's name is its value, as is a swapped argument.
       check(this.#metrics.has(metric), "record() was given an unknown metric.");
       check(!this.#closing, "record() was called after close().");
-      const [declared, device] = [this.#metrics.get(metric), this.#device];
+      const declared = this.#metrics.get(metric);
+      const device = this.#device;
       if (!declared || !device.mayRecord) return;
       const isUrgent = device.record(declared, value);
       // A closing page can send only what is stored.
@@ -151,7 +151,7 @@ export class BaseClient<Values, Segments> {
   async #endRun(deadlineMs: number): Promise<void> {
     this.#device.endRun();
     // At once: a flush under way may use up the deadline, and the app may not wait for this.
-    await this.#attempt(() => this.#device.caughtUp(() => {}));
+    await this.#attempt(() => this.#device.caughtUp());
     await this.#flush(deadlineMs);
     this.#device.releaseRun();
   }
@@ -204,7 +204,8 @@ export class BaseClient<Values, Segments> {
   }
 
   async #persist(mayPrompt: boolean): Promise<void> {
-    const persisting = this.enabled && this.#platform.page?.persist(mayPrompt).catch(() => false);
+    const persisting =
+      this.enabled && this.#device.platform.page?.persist(mayPrompt).catch(() => false);
     this.#device.isPersistent = !!(await persisting);
   }
 

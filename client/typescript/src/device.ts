@@ -42,13 +42,14 @@ export class Device {
   isPersistent = false;
   /** The page is closing, or in the browser's history, so no step could finish. */
   isAway = false;
+  /** Lets other tabs and processes see that the run has ended. */
+  releaseRun = () => {};
   readonly run: Run;
   readonly sendsAfterRun: boolean;
   readonly platform: Platform;
   readonly #options: Options<unknown>;
   readonly #uploader: Uploader;
   readonly #endedRuns = new Set<string>();
-  #endRun = () => {};
   /** The app's word, or the latest call of `optIn` or `optOut`. */
   #isWilling: boolean;
   #optingIn = 0;
@@ -96,17 +97,17 @@ export class Device {
   async save(): Promise<void> {
     if (this.isAway) this.#leaveNotes();
     else if (this.#knowsConsent && !this.#optingIn && !this.isEnabled()) this.buffer.clear();
-    else if (this.buffer.hasUnsaved) await this.#step(() => {});
+    else if (this.buffer.hasUnsaved) await this.#step();
   }
 
   /** A step that also opens today's periods, and queues the reports that are due. */
-  async caughtUp<Result>(work: (state: State) => Result): Promise<Result | undefined> {
+  async caughtUp<Result>(work?: (state: State) => Result): Promise<Result | undefined> {
     const today = this.today();
     let progress: ClockProgress | undefined;
     const result = await this.#step((state, isEnabled) => {
       progress = isEnabled ? this.#catchUp(state, today) : undefined;
       this.status = review(state, today, this.#overBudget);
-      return work(state);
+      return work?.(state);
     });
     this.#progress = progress ?? this.#progress;
     return result;
@@ -120,7 +121,7 @@ export class Device {
       const isOther = run && run !== this.run.id;
       if (isOther && !(await this.platform.isRunning(run))) this.#endedRuns.add(run);
     }
-    if (this.#endedRuns.size > before) await this.caughtUp(() => {});
+    if (this.#endedRuns.size > before) await this.caughtUp();
   }
 
   async flush(wait: number): Promise<Outcome[]> {
@@ -138,7 +139,7 @@ export class Device {
     this.#isWilling = false;
     this.buffer.clear();
     // Neither waits for the other, so that a damaged state cannot block the opt-out.
-    await Promise.all([this.platform.store.storeConsent(false), this.#step(() => {}, true)]);
+    await Promise.all([this.platform.store.storeConsent(false), this.#step(undefined, true)]);
   }
 
   async optIn(): Promise<void> {
@@ -163,17 +164,13 @@ export class Device {
 
   startRun(): void {
     // A lock can keep a page out of the browser's history cache, so none is held without need.
-    if (this.sendsAfterRun) [this.run.id, this.#endRun] = this.platform.startRun();
+    if (this.sendsAfterRun) [this.run.id, this.releaseRun] = this.platform.startRun();
     else this.run.id = randomHex(8);
   }
 
   /** The next step queues the reports that wait for this run. */
   endRun(): void {
     this.#endedRuns.add(this.run.id);
-  }
-
-  releaseRun(): void {
-    this.#endRun();
   }
 
   /** Sends only what is stored, so that a later retry is the same report. Nothing is awaited. */
@@ -225,8 +222,8 @@ export class Device {
    * One transaction, which begins by storing what was recorded, or by erasing it without consent.
    * Undefined if there is no state: without consent, no secret is made.
    */
-  async #step<Result>(
-    work: (state: State, isEnabled: boolean) => Result,
+  async #step<Result = void>(
+    work?: (state: State, isEnabled: boolean) => Result | undefined,
     isChoice = false,
   ): Promise<Result | undefined> {
     if (this.isAway) return undefined;
@@ -246,7 +243,7 @@ export class Device {
         taken ??= this.#optingIn ? [] : this.buffer.take();
         for (const each of taken) this.#keep(state, contribution(each, state.secret, this.run.id));
       } else if (!isReadOnly && !this.hasConsent()) this.#withdraw(state);
-      result = work(state, isEnabled);
+      result = work?.(state, isEnabled);
       if (isReadOnly) return undefined;
       this.#latest = JSON.stringify(state);
       if (this.run.isPage && isEnabled) this.#uploader.prepare?.(this.#parting());
@@ -308,7 +305,8 @@ export class Device {
   /** What this run has queued, and the reports that wait for its end, as they are stored. */
   #parting(): Upload[] {
     if (!this.#latest) return [];
-    const [state, { run }] = [parseState(this.#latest), this];
+    const state = parseState(this.#latest);
+    const { run } = this;
     for (const entry of openEntries(state)) {
       const metric = run.file.metrics.find((each) => each.fingerprint === entry.fingerprint);
       const isOwn = entry.open.run === run.id && !entry.version.isRetired;

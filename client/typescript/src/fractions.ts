@@ -8,7 +8,8 @@ export function addFractions(first: string, second: string, times = 1): string {
   const [a, b] = parseFraction(first);
   const [c, d] = parseFraction(second);
   const numerator = a * d + BigInt(times) * c * b;
-  let [divisor, rest] = [b * d, numerator < 0n ? -numerator : numerator];
+  let divisor = b * d;
+  let rest = numerator < 0n ? -numerator : numerator;
   while (rest) [divisor, rest] = [rest, divisor % rest];
   return `${numerator / divisor}/${(b * d) / divisor}`;
 }

@@ -90,9 +90,6 @@ export function uploaderFor(file: Descriptors, options: Options<unknown>, send: 
 /** A value that is not allowed becomes "(other)": it may come from the device that it runs on. */
 export function checkedSegments(file: Descriptors, given: unknown): Record<string, string> {
   const texts: Record<string, unknown> = Object(given);
-  for (const name of Object.keys(texts)) {
-    check(Object.hasOwn(file.segments, name), `No metric has the segment ${name}.`);
-  }
   const entries = Object.entries(file.segments).map(([name, { values, pattern }]) => {
     const raw = texts[name];
     check(typeof raw === "string", `segments.${name} must be text.`);

@@ -75,13 +75,17 @@ test("a mistake in the set-up throws, and writes nothing", (t) => {
     { stateDir: "relative" },
     { stateDir: undefined, app: "../up" },
     { endpoint: "https://user:password@example.org" },
-    { segments: { os: "linux" } },
     { flushEveryMs: 0 },
   ];
   for (const mistake of mistakes) {
     assert.throws(() => open(THEME, folder, 0, mistake as object), HushtallyError);
   }
-  for (const file of [null, { ...THEME, format: 2 }, { ...THEME, key: {} }]) {
+  for (const file of [
+    null,
+    { ...THEME, format: 2 },
+    { ...THEME, key: {} },
+    { ...THEME, segments: { os: {} } },
+  ]) {
     assert.throws(() => open(file as Metrics, folder), HushtallyError);
   }
   assert.deepEqual(fs.readdirSync(folder), []);

@@ -76,7 +76,7 @@ test("only the collector's own answer removes a report, and a retry is the same"
     assert.equal(await waiting(), 3);
     world.now += 100_000;
   }
-  assert.match(world.warnings.join(), /308, so the endpoint is probably wrong/);
+  assert.match(world.warnings.join(), /308.*wrong endpoint/);
   world.answer = collector;
   assert.equal(await client.flush(PATIENCE_MS), 3);
   assert.equal(seen.length, others.length + 1);
@@ -107,6 +107,22 @@ test("a collector without bundles gets every report", async (t) => {
   world.answer = (response) => response.writeHead(204).end();
   assert.equal(await client.flush(PATIENCE_MS), 5);
   assert.equal(new Set(seen.map(({ body }) => JSON.parse(body).id)).size, 5);
+});
+
+test("a bare 204 from where a collector was is believed only if it refuses junk", async (t) => {
+  const { client, world } = await backlog(t, 2);
+  const portal: Answering = (response) => response.writeHead(204).end();
+  const rolledBack: Answering = (response, body) =>
+    response.writeHead(body === "{}" ? 400 : 204).end();
+  for (const [answer, sent] of [
+    [collector, 2],
+    [portal, 0],
+    [rolledBack, 4],
+  ] as const) {
+    world.answer = answer;
+    assert.equal(await client.flush(PATIENCE_MS), sent);
+    world.now += DAY_MS;
+  }
 });
 
 test("the deadline holds for a fetch that never settles", async (t) => {

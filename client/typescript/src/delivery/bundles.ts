@@ -65,7 +65,16 @@ function tasks(url: string, delivery: Delivery): Task[] {
     const { status } = answer;
     const { id, answers, error } = jsonOf(answer.body);
     const [first, ...others] = uploads as [Upload, ...Upload[]];
+    const takesBundles = answer.headers.has("Hushtally-Bundle");
+    if (status === 204 && !takesBundles && memory.bundlesAt === url) {
+      // A bare 204 is new here. A collector that was rolled back refuses an empty upload.
+      const probed = await delivery.post({ ...post, body: toUtf8("{}") });
+      if (probed.status === 204) return void delivery.intercepted(first, answer);
+      memory.bundlesAt = undefined;
+    }
+    if (takesBundles) memory.bundlesAt = url;
     if (status === 200 && id === first.id && areWhole(answers, uploads.length)) {
+      memory.bundlesAt = url;
       answers.forEach((each, at) => {
         delivery.answered(uploads[at]!, each.status, each.retry_after * 1000);
       });
@@ -81,7 +90,7 @@ function tasks(url: string, delivery: Delivery): Task[] {
     }
     if (status === 400 && others.length) return singly(uploads); // It does not say which is at fault.
     if (others.length && ABOUT_THE_FIRST.includes(status)) memory.hasNoBundles = true;
-    else if (answer.headers.has("Hushtally-Bundle")) memory.hasNoBundles = undefined;
+    else if (takesBundles) memory.hasNoBundles = undefined;
     return delivery.answered(first, status, answer.wait) ? singly(others) : undefined;
   }
 

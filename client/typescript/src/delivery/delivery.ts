@@ -27,8 +27,8 @@ const VERDICTS: Record<number, Verdict> = {
   422: "drop",
 };
 export const MEANINGS: Record<number, string> = {
-  409: ", since it lacks this version of metrics.toml",
-  422: ", since the period or the bits are implausible",
+  409: " (unknown version of metrics.toml)",
+  422: " (bad period or bits)",
 };
 /** A browser shows any redirect as 0. */
 const WRONG_ADDRESS = [0, 301, 308, 404, 405];
@@ -121,7 +121,7 @@ export class Delivery {
     await Promise.all(Array.from({ length: memory.isSlow ? 1 : CONNECTIONS }, work));
     if (isCutShort && !outcomes.length) {
       memory.isSlow = true;
-      this.add(this.uploads[0]!, "back off", "no answer came before the deadline");
+      this.add(this.uploads[0]!, "back off", "no answer by the deadline");
     } else if (!(isCutShort || hasFailed) || outcomes.length >= NOT_SLOW_REPORTS) {
       memory.isSlow = undefined;
     }
@@ -155,8 +155,8 @@ export class Delivery {
   /** By something else, whose word never removes a report. Gives whether to go on. */
   intercepted(upload: Upload, { status, wait }: Answer): boolean {
     const isWrong = WRONG_ADDRESS.includes(status);
-    const cause = `a proxy or other server answered ${status || "with a redirect"}`;
-    const hint = isWrong ? ", so the endpoint is probably wrong" : "";
+    const cause = `a proxy or other server answered ${status || "3xx"}`;
+    const hint = isWrong ? " (wrong endpoint?)" : "";
     this.add(upload, status === 413 ? "postpone" : "back off", cause + hint, wait, isWrong);
     return status === 413;
   }

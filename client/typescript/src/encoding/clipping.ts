@@ -15,7 +15,8 @@ function square(number: number): [number, number] {
 function norm(vector: number[]): number {
   const largest = Math.max(...vector.map(Math.abs));
   const scale = 2 ** Math.max(-1000, Math.min(1000, Math.round(Math.log2(largest))));
-  let [sum, error] = [0, 0];
+  let sum = 0;
+  let error = 0;
   for (const entry of vector) {
     const [high, low] = square(entry / scale);
     const next = sum + high;

@@ -21,7 +21,8 @@ export function discreteLaplace([numerator, denominator]: Fraction, stream: Stre
 
 /** An integer x, with probability proportional to exp(-x^2 / (2 sigma^2)). */
 export function discreteGaussian(sigma: bigint, stream: Stream): bigint {
-  const [variance, scale] = [sigma * sigma, sigma + 1n];
+  const variance = sigma * sigma;
+  const scale = sigma + 1n;
   const divisor = 2n * variance * scale * scale;
   for (;;) {
     const proposal = discreteLaplace([scale, 1n], stream);

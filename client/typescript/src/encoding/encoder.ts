@@ -66,7 +66,8 @@ export class MetricEncoder {
   }
 
   encode(value: Value): Encoded {
-    const [metric, fresh] = [this.#metric, this.#fresh];
+    const metric = this.#metric;
+    const fresh = this.#fresh;
     // Under a crowd, a lasting cohort, sketch row or rounding offset would link a device's reports.
     const cohort = metric.crowd ? fresh.below(metric.cohorts) : this.#cohort;
     const randomizer = metric.crowd ? randomizerFor(metric, cohort, fresh) : this.#randomizer;

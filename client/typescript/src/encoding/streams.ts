@@ -71,16 +71,24 @@ export class Stream {
 
   /** Independent bits. A word's first byte settles one 255 times in 256, so only a tie reads on. */
   coins(count: number, threshold: number): Uint8Array {
-    const first = Math.floor(threshold / 2 ** 24);
+    const first = (threshold / 2 ** 24) | 0;
     const rest = threshold % 2 ** 24;
     const coins = new Uint8Array((count + 7) >> 3);
     const ties: number[] = [];
+    // `byte` is spelled out, since most of a wide report's time goes here.
+    const block = this.#block;
+    let at = this.#at;
     for (let bit = count - 1, byte = 0; bit >= 0; bit--) {
-      const excess = this.byte() - first;
+      if (at === block.length) {
+        this.#refill(block);
+        at = 0;
+      }
+      const excess = block[at++]! - first;
       if (excess === 0 && rest) ties.push(bit);
       byte = (byte << 1) | (excess >>> 31);
       if ((bit & 7) === 0) coins[bit >> 3] = byte;
     }
+    this.#at = at;
     for (const bit of ties) setBit(coins, bit, this.number(3) < rest);
     return coins;
   }

@@ -17,7 +17,9 @@ import { CUT_MARK, indexIn, type Value } from "./values.js";
 const ROWS_PER_LEVEL = 128;
 const COHORT_CYCLE = 8;
 // These bytes never occur in UTF-8, so no text is spelled like them.
-const [PADDING, NONE_SPELLING, EMPTY_SPELLING] = [0xff, 0xfe, 0xfd];
+const PADDING = 0xff;
+const NONE_SPELLING = 0xfe;
+const EMPTY_SPELLING = 0xfd;
 
 const partsOf = (value: Value): string[] => (value === NONE ? [NONE, NONE] : (value as string[]));
 

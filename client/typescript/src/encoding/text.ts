@@ -8,7 +8,8 @@ const WHITE_SPACE = /\p{White_Space}/u;
 
 /** Not `trim`, which also takes U+FEFF and leaves U+0085. */
 function trimmed(text: string): string {
-  let [start, end] = [0, text.length];
+  let start = 0;
+  let end = text.length;
   while (start < end && WHITE_SPACE.test(text[start]!)) start++;
   while (start < end && WHITE_SPACE.test(text[end - 1]!)) end--;
   return text.slice(start, end);

@@ -15,7 +15,8 @@ import type { Store, Update } from "./platform.js";
 
 /** Written once there is a secret, so that a lost state is not taken for a new one. */
 const IN_USE = "state-in-use";
-const [OPTED_IN, OPTED_OUT] = ["opted-in", "opted-out"];
+const OPTED_IN = "opted-in";
+const OPTED_OUT = "opted-out";
 const STATE_FILE = /^state-(\d+)\.json$/;
 const DRAFT_FILE = /^state-[\da-f]+\.draft$/;
 const CONFLICT_WAIT_MS = 1000;

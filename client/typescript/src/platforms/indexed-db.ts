@@ -3,7 +3,8 @@
 import { HushtallyError, stateError } from "../problems.js";
 import type { Store, Update } from "./platform.js";
 
-const [MAIN, NOTES] = ["main", "notes"];
+const MAIN = "main";
+const NOTES = "notes";
 
 export class IndexedDbStore implements Store {
   readonly #name: string;
@@ -86,7 +87,8 @@ export class IndexedDbStore implements Store {
         });
         this.#waiting.add(transaction);
         const main = transaction.objectStore(MAIN);
-        const [consent, state] = [main.get("consent"), main.get("state")];
+        const consent = main.get("consent");
+        const state = main.get("state");
         const notes = transaction.objectStore(NOTES).getAll();
         notes.onsuccess = () => {
           this.#waiting.delete(transaction);

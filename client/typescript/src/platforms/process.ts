@@ -28,7 +28,7 @@ function onIdle(): void {
 function onExit(): void {
   for (const { device } of watching) {
     device.endRun();
-    device.caughtUp(() => {}).catch(() => {});
+    device.caughtUp().catch(() => {});
   }
 }
 

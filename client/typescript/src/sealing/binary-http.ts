@@ -3,7 +3,8 @@
 import { concatBytes } from "@noble/hashes/utils.js";
 import { fromUtf8, packed, toUtf8 } from "../bytes.js";
 
-const [KNOWN_LENGTH_RESPONSE, INDETERMINATE_RESPONSE] = [1, 3];
+const KNOWN_LENGTH_RESPONSE = 1;
+const INDETERMINATE_RESPONSE = 3;
 
 /** After its length in QUIC's form, where the top two bits give the number of bytes. */
 function prefixed(part: string | Uint8Array): Uint8Array {

@@ -27,7 +27,8 @@ export async function sealRequest(
   return {
     body: new Uint8Array(concatBytes(header, encapsulatedSecret, await ctx.Seal(request))),
     async open(response) {
-      const [kdf, aead] = [KDF_HKDF_SHA256(), AEAD_AES_128_GCM()];
+      const kdf = KDF_HKDF_SHA256();
+      const aead = AEAD_AES_128_GCM();
       const secret = await ctx.Export(toUtf8("message/bhttp response"), RESPONSE_NONCE_BYTES);
       const salt = concatBytes(encapsulatedSecret, response.subarray(0, RESPONSE_NONCE_BYTES));
       const extracted = await kdf.Extract(salt, secret);

@@ -151,7 +151,8 @@ export class SealedUploader implements Uploader {
       const wait = status === 429 ? OVER_LIMIT_MS : 0;
       delivery.add(uploads[at]!, BY_SHUFFLER[status] ?? "back off", cause, wait);
     });
-    const [next, later] = [waiting.slice(0, SHUFFLED_AT_ONCE), waiting.slice(SHUFFLED_AT_ONCE)];
+    const next = waiting.slice(0, SHUFFLED_AT_ONCE);
+    const later = waiting.slice(SHUFFLED_AT_ONCE);
     return next.length ? [() => this.#toShuffler(delivery, next, later)] : [];
   }
 }

@@ -55,7 +55,8 @@ export function forgetOldDays(state: State, today: number): void {
   const earliest = state.days[0] ?? 0;
   for (const { open, closed, kept } of Object.values(state.versions)) {
     for (const [period, { ends }] of byDay(open)) if (ends <= earliest) delete open[period];
-    for (const [period, ends] of byDay(closed)) if (ends <= earliest) delete closed[period];
+    for (const [period, ends] of byDay(closed))
+      if (Math.abs(ends) <= earliest) delete closed[period];
     for (const [period, value] of byDay(kept)) {
       if (value.ends <= today) value.total = undefined;
       if (value.ends + MAX_DAYS_LATE <= today) delete kept[period];

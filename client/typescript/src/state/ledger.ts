@@ -52,16 +52,16 @@ function leftInWindow(state: State, { limit, window }: NonNullable<Budget>, day:
 }
 
 export function privacySpent(state: State, budget: Budget, today: number): PrivacySpent {
-  const byMetric = new Map<string, Cost>();
+  const byMetric: Record<string, number> = Object.create(null);
   let total = FREE;
   for (const { metric, spent } of Object.values(state.versions)) {
-    if (spent[0] !== FREE[0]) byMetric.set(metric, plus(byMetric.get(metric) ?? FREE, spent));
+    byMetric[metric] = (byMetric[metric] ?? 0) + fractionToNumber(spent[0]);
     total = plus(total, spent);
   }
   return {
     epsilon: fractionToNumber(total[0]),
     delta: fractionToNumber(total[1]),
-    byMetric: Object.fromEntries([...byMetric].map(([name, [e]]) => [name, fractionToNumber(e)])),
+    byMetric: { ...byMetric },
     remaining: budget
       ? Math.max(0, fractionToNumber(leftInWindow(state, budget, today)[0]))
       : undefined,

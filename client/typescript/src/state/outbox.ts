@@ -11,7 +11,8 @@ const FIRST_BACKOFF_MS = 2000;
 const MAX_BACKOFF_MS = DAY_MS / 4;
 const POSTPONE_MS = 60_000;
 /** Any failure is lasting once it has come so often in a row, over so many days. */
-const [LASTING_FAILURES, LASTING_DAYS] = [3, 3];
+const LASTING_FAILURES = 3;
+const LASTING_DAYS = 3;
 const DAYS_A_DROP_IS_NEWS = 7;
 
 /** Whether reports are getting out. It is the same whatever was recorded. */
@@ -118,7 +119,7 @@ export function review(state: State, today: number, overBudget: string[]): Statu
     problems.upload = `Uploads have failed since ${dayName(failure.since / DAY_MS)}: ${failure.cause}.`;
   }
   if (lastDrop > today - DAYS_A_DROP_IS_NEWS) {
-    problems.dropped = `Reports were dropped, last on ${dayName(lastDrop)}.`;
+    problems.dropped = `Reports were dropped on ${dayName(lastDrop)}.`;
   }
   if (overBudget.length) {
     problems.budget = `The budget cannot pay for ${overBudget.join(", ")}.`;

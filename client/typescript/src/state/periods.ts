@@ -66,7 +66,8 @@ export function openPeriods(state: State, run: Run, day: number): string[] {
 
 function openPeriod(state: State, run: Run, metric: Metric, day: number): boolean {
   const version = versionOf(state, metric);
-  const [period, ends] = [startOf(metric.period, day), endOf(metric.period, day)];
+  const period = startOf(metric.period, day);
+  const ends = endOf(metric.period, day);
   if (version.closed[period]) return true;
   let open = version.open[period];
   if (!open) {
@@ -94,6 +95,7 @@ function openPeriod(state: State, run: Run, metric: Metric, day: number): boolea
   }
   open.isWithdrawn = undefined;
   if (metric.send === "after_run" && !open.run) {
+    version.hadRuns = true;
     Object.assign(open, { run: run.id, mayLeave: run.isPage, refundable: undefined });
   }
   return true;
@@ -101,11 +103,12 @@ function openPeriod(state: State, run: Run, metric: Metric, day: number): boolea
 
 /** Whether the period's first run had another version of the metric. A device counts once. */
 function hadItsRun(state: State, metric: Metric, day: number): boolean {
-  if (metric.send !== "after_run") return false;
-  const [period, ends] = [startOf(metric.period, day), endOf(metric.period, day)];
+  const period = startOf(metric.period, day);
+  const ends = endOf(metric.period, day);
   return versionsNamed(state, metric.name).some(
     (other) =>
       other !== state.versions[metric.fingerprint] &&
+      other.hadRuns &&
       (other.closed[period] === ends ||
         (other.open[period]?.ends === ends && other.open[period].run)),
   );
@@ -120,6 +123,7 @@ function refundReplaced(state: State, metric: Metric, day: number): void {
     const open = version.open[period];
     if (open?.refundable && !open.isWithdrawn && open.ends === endOf(metric.period, day)) {
       close({ version, period, open });
+      version.closed[period] = -open.ends;
       book(state, version, ...open.refundable, -1);
     }
   }

@@ -78,7 +78,9 @@ export class RecordBuffer {
       this.#pending.set(key, later);
       return;
     }
-    const [first, second, arithmetic] = [earlier.value, later.value, ARITHMETIC[keep]];
+    const first = earlier.value;
+    const second = later.value;
+    const arithmetic = ARITHMETIC[keep];
     if (!arithmetic && keep !== "union") {
       if (replaces(keep, second === "true", earlier, later)) earlier.value = second;
     } else if (first === NONE) earlier.value = second;

@@ -17,7 +17,8 @@ export function isSampled(
   secret: Uint8Array,
 ): boolean | undefined {
   const isOnce = metric.value_limit > 0;
-  const [first, last] = [startOf(frame.window, day), endOf(frame.window, day) - 1];
+  const first = startOf(frame.window, day);
+  const last = endOf(frame.window, day) - 1;
   const runs: { start: number; stride: number; thresholds: number[] }[] = [];
   let unit: Unit | undefined;
   let start = 0;
@@ -51,7 +52,8 @@ export function isSampled(
 
   /** A point in each unit as often as its length there, and in no unit that was drawn before. */
   function drawnPoint(stratum: number): number {
-    const [edge, stream] = [stratum * CERTAIN, streams(`${stratum}`)];
+    const edge = stratum * CERTAIN;
+    const stream = streams(`${stratum}`);
     const shared = unitAt(edge);
     const before = edge - shared[0];
     const after = before && shared[1] - edge;

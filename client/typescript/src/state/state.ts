@@ -52,12 +52,14 @@ export interface Version {
   paidValues: number;
   revealed: string[];
   open: Record<number, OpenPeriod>;
-  /** The end of each period that was queued, or not drawn. */
+  /** The end of each period that was queued, or not drawn. Negative if it was cancelled. */
   closed: Record<number, number>;
   kept: Record<number, Kept>;
   /** With permanent noise, the device is drawn once for good. */
   isInPanel?: boolean;
   isRetired?: boolean;
+  /** Whether a period has belonged to a run. */
+  hadRuns?: boolean;
 }
 
 /** All that leaves a device about one metric in one period. */
@@ -87,6 +89,8 @@ export interface Upload {
 
 /** What uploaders have learnt of the endpoint. */
 export interface EndpointMemory {
+  /** The address that has shown that it takes bundles. */
+  bundlesAt?: string;
   hasNoBundles?: boolean;
   isSlow?: boolean;
   bundleBytes?: number;
