@@ -163,6 +163,7 @@ export class Device {
   }
 
   startRun(): void {
+    this.isAway = false;
     // A lock can keep a page out of the browser's history cache, so none is held without need.
     if (this.sendsAfterRun) [this.run.id, this.releaseRun] = this.platform.startRun();
     else this.run.id = randomHex(8);

@@ -77,9 +77,10 @@ export class Stream {
     const ties: number[] = [];
     // `byte` is spelled out, since most of a wide report's time goes here.
     const block = this.#block;
-    let at = this.#at;
-    for (let bit = count - 1, byte = 0; bit >= 0; bit--) {
-      if (at === block.length) {
+    const size = block.length | 0;
+    let at = this.#at | 0;
+    for (let bit = (count - 1) | 0, byte = 0; bit >= 0; bit--) {
+      if (at === size) {
         this.#refill(block);
         at = 0;
       }

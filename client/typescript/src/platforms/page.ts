@@ -9,6 +9,8 @@ import type { Platform } from "./platform.js";
 const browser = (): Partial<Navigator> & { globalPrivacyControl?: boolean } =>
   globalThis.navigator ?? {};
 
+const isFirefox = () => browser().userAgent?.includes("Firefox");
+
 export function pagePlatform(app: string | undefined): Platform {
   check(app, "app must be the app's name.");
   const store = new IndexedDbStore(app);
@@ -37,23 +39,28 @@ export function pagePlatform(app: string | undefined): Platform {
       const watching = new AbortController();
       const on = (type: string, listener: () => void) =>
         globalThis.addEventListener?.(type, listener, { signal: watching.signal });
+      const leave = () => device.leavePage().catch(() => {});
+      const resume = () => {
+        if (device.isAway) device.startRun();
+      };
       on("visibilitychange", () => document.visibilityState === "hidden" && flush());
-      on("pagehide", () => device.leavePage().catch(() => {}));
-      on("pageshow", () => {
-        if (!device.isAway) return;
-        // Back from the browser's history, the page is a new run.
-        device.isAway = false;
-        device.startRun();
-        void flush();
-      });
+      on("pagehide", leave);
+      on("pageshow", resume);
+      // Firefox often drops what a closing tab sends any later. The page may yet stay, as a new run.
+      if (isFirefox() && device.run.file.metrics.some(({ send }) => send !== "after_period")) {
+        on("beforeunload", () => {
+          void leave();
+          setTimeout(resume);
+        });
+      }
       return () => watching.abort();
     },
     page: {
       leaveNotes: (notes) => store.leaveNotes(notes),
       async persist(mayPrompt) {
-        const { storage, userAgent = "" } = browser();
+        const { storage } = browser();
         // Firefox asks the user, which suits only the moment of opting in.
-        const isQuiet = mayPrompt || !userAgent.includes("Firefox");
+        const isQuiet = mayPrompt || !isFirefox();
         return (
           (await (isQuiet && storage?.persist ? storage.persist() : storage?.persisted())) ?? false
         );

@@ -11,6 +11,12 @@ SUFFIXES = (".json", ".ts", ".mts", ".js", ".mjs")
 
 _DECLARATIONS = {".js": ".d.ts", ".mjs": ".d.mts"}
 _DECLARED = "declare const metrics: Exported;\n"
+# Under Node's rules, TypeScript takes the whole declared module for a JSON file's value.
+_JSON_KEYS = """export declare const format: number;
+export declare const types: Exported["types"];
+declare const list: Exported["metrics"];
+export { list as metrics };
+"""
 _NOTICE = "// Written by `hushtally export`. Edit metrics.toml, and run that again.\n"
 
 
@@ -19,8 +25,7 @@ def exported_files(compiled: Descriptor, suffix: str) -> dict[str, str]:
     data = json.dumps(compiled, separators=(",", ":"), allow_nan=False)
     types, default = _NOTICE + _types(compiled), "export default metrics;\n"
     if suffix == ".json":
-        # A JSON file is its value, which TypeScript declares as it does CommonJS.
-        return {suffix: f"{data}\n", ".d.json.ts": f"{types}{_DECLARED}export = metrics;\n"}
+        return {suffix: f"{data}\n", ".d.json.ts": types + _DECLARED + default + _JSON_KEYS}
     if suffix in _DECLARATIONS:
         module = f"{_NOTICE}export default {data};\n"
         return {suffix: module, _DECLARATIONS[suffix]: types + _DECLARED + default}
