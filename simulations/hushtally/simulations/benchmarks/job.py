@@ -68,8 +68,8 @@ class _Job:
         key, received = file_key(self._metrics[name], str(period)), period + timedelta(days=age)
         write_report_file(locate(self.store), key, [batch], received=str(received))
 
-    def add_day(self, days_ago: int) -> None:
-        for name in self._metrics:
+    def add_day(self, days_ago: int, metrics: int) -> None:
+        for name in list(self._metrics)[-metrics:]:
             self.add(name, 2000, days_ago, builds=3)
 
     def measure(self, command: str, *more: object) -> Usage:
@@ -83,7 +83,7 @@ class _Job:
 def run(bench: Bench) -> Iterator[Figure]:
     yield _many_groups(_Job(bench.scratch / "groups"), 100 if bench.quick else 10_000)
     yield _compaction(_Job(bench.scratch / "hourly"), 1 if bench.quick else 30)
-    yield _history(bench.scratch, 10 if bench.quick else 3 * 365, 1 if bench.quick else _ROUNDS)
+    yield _history(bench.scratch, *((10, 1, 1) if bench.quick else (3 * 365, _ROUNDS, 6)))
 
 
 def _many_groups(job: _Job, builds: int) -> Figure:
@@ -112,18 +112,18 @@ def _compaction(job: _Job, days: int) -> Figure:
     return Figure(name, job.files() / files, detail, at_most=0.1)
 
 
-def _history(scratch: Path, days: int, rounds: int) -> Figure:
+def _history(scratch: Path, days: int, rounds: int, metrics: int) -> Figure:
     options = ("--by", "build", "--roll-up", "week")
     jobs = {length: _Job(scratch / f"{length}-days") for length in (7, days)}
     for length, job in jobs.items():
         for day in range(length):
-            job.add_day(day + rounds + 1)
+            job.add_day(day + rounds + 1, metrics)
         job.measure("run", *options)
     best = dict.fromkeys(jobs, float("inf"))
     for day in range(rounds, 0, -1):
         for length, job in jobs.items():
-            job.add_day(day)
+            job.add_day(day, metrics)
             best[length] = min(best[length], job.measure("run", *options).seconds)
-    detail = f"{best[days]:.2f} s against {best[7]:.2f} s, for six metrics, by group and week"
+    detail = f"{best[days]:.2f} s against {best[7]:.2f} s, {metrics} metrics, by group and week"
     name = f"Time of `run` with one new day, on {days:,} days of history over 7"
     return Figure(name, best[days] / best[7], detail, at_most=3)
