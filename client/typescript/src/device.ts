@@ -180,7 +180,7 @@ export class Device {
     this.endRun();
     this.#leaveNotes();
     this.releaseRun();
-    for (const post of this.isEnabled() ? this.#uploader.parting(this.#parting()) : []) {
+    for (const post of this.isEnabled() ? this.#uploader.parting(this.#parting(this.#now())) : []) {
       this.#send(post, { keepalive: true }).catch(() => {});
     }
   }
@@ -237,7 +237,7 @@ export class Device {
       // Asked again here, since another tab or process may have opted out by now.
       const isEnabled = this.isEnabled();
       if (!isEnabled && !this.#optingIn) this.buffer.clear();
-      if (stored === undefined && !isEnabled) return undefined;
+      if (!notes || (stored === undefined && !isEnabled)) return undefined;
       const state = stored === undefined ? newState(this.today()) : parseState(stored);
       if (isEnabled) {
         for (const note of notes) this.#keep(state, JSON.parse(note));
@@ -247,7 +247,8 @@ export class Device {
       result = work?.(state, isEnabled);
       if (isReadOnly) return undefined;
       this.#latest = JSON.stringify(state);
-      if (this.run.isPage && isEnabled) this.#uploader.prepare?.(this.#parting());
+      // Also during a backoff, or only a record made after its end would let the report leave.
+      if (this.run.isPage && isEnabled) this.#uploader.prepare?.(this.#parting(Infinity));
       return this.#latest;
     });
     try {
@@ -304,7 +305,7 @@ export class Device {
   }
 
   /** What this run has queued, and the reports that wait for its end, as they are stored. */
-  #parting(): Upload[] {
+  #parting(now: number): Upload[] {
     if (!this.#latest) return [];
     const state = parseState(this.#latest);
     const { run } = this;
@@ -313,15 +314,22 @@ export class Device {
       const isOwn = entry.open.run === run.id && !entry.version.isRetired;
       if (metric && isOwn) queue(state, run, entry, metric);
     }
-    const due = dueUploads(state, this.#now(), !!run.file.key);
+    const due = dueUploads(state, now, !!run.file.key);
     return due.filter((upload) => upload.run === run.id && upload.route === upload.id);
   }
 
-  /** A report that leaves with the page must not change afterwards, so its records are dropped. */
   #leaveNotes(): void {
-    const taken = this.buffer.take().filter(({ metric }) => metric.send !== "after_run");
-    const secret = this.#latest && this.isEnabled() && parseState(this.#latest).secret;
-    const notes = secret ? taken.map((each) => contribution(each, secret, this.run.id)) : [];
-    this.platform.page?.leaveNotes(notes.map((note) => JSON.stringify(note)));
+    const state = this.#latest && this.isEnabled() && parseState(this.#latest);
+    const notes: string[] = [];
+    for (const each of this.buffer.take()) {
+      const { metric, period } = each;
+      // A report that leaves with the page must not change afterwards.
+      if (!state || metric.send === "after_run") continue;
+      // Only a true replaces an "any", so a note that did would be a raw value on disk.
+      if (metric.keep === "any" && state.versions[metric.fingerprint]?.kept[period]) continue;
+      const note = contribution(each, state.secret, this.run.id);
+      notes.push(JSON.stringify({ ...note, isTrue: false }));
+    }
+    this.platform.page?.leaveNotes(notes);
   }
 }

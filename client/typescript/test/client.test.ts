@@ -5,6 +5,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { Worker } from "node:worker_threads";
 import { buildSync } from "esbuild";
 import { DAY_MS } from "../src/calendar.js";
 import { describe } from "../src/describe.js";
@@ -236,4 +237,20 @@ test("a run's report leaves as the process ends, or else with the next run", asy
   first.kill("SIGKILL");
   await once(first, "exit");
   assert.deepEqual(await sent(killed, ""), ["01"]);
+});
+
+test("a worker thread does not end the run of another thread", async (t) => {
+  const stateDir = temporaryFolder(t);
+  const metrics = fileOf({ send: "after_run", keep: "last" });
+  const client = open(metrics, stateDir);
+  client.record("theme", "light");
+  const script = `const module = {}; ${library};
+    new module.exports.Client(${JSON.stringify(metrics)}, {
+      ...${JSON.stringify({ stateDir, endpoint: "http://127.0.0.1", consent: true })},
+      clock: () => ${MONDAY_NOON}, fetch: () => Promise.reject(), onProblem() {},
+    }).close(0);`;
+  await once(new Worker(`{ ${script} }`, { eval: true }), "exit");
+  client.record("theme", "dark");
+  await client.close(0);
+  assert.deepEqual(await bitsDue(metrics, stateDir, 0), ["01"]);
 });

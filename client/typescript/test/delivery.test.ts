@@ -7,6 +7,8 @@ import { type TestContext, test } from "node:test";
 import { DAY_MS } from "../src/calendar.js";
 import { Client, type Options } from "../src/node.js";
 import { sealing } from "../src/sealed.js";
+import { paddedRequest } from "../src/sealing/plaintexts.js";
+import type { Upload } from "../src/state/state.js";
 import { fileOf, MONDAY_NOON, temporaryFolder } from "./support.js";
 
 const PATIENCE_MS = 60_000;
@@ -154,4 +156,12 @@ test("a report with a crowd goes only to a shuffler", async (t) => {
   );
   assert.match(world.warnings.join(), /only to a shuffler/);
   assert.equal(await waiting(), 1);
+});
+
+test("a report is padded after an update has removed its segment, whatever the name", () => {
+  const lengths = ["constructor", "application"].map((name) => {
+    const upload = { id: "", report: { cohort: 0, segments: { [name]: "a" } } };
+    return paddedRequest(upload as Upload, {}).length;
+  });
+  assert.equal(lengths[0], lengths[1]);
 });

@@ -34,7 +34,7 @@ export class IndexedDbStore implements Store {
 
   async update(mayCreate: boolean, update: Update): Promise<void> {
     let exists = false;
-    await this.#transact(mayCreate, (main, state, notes = []) => {
+    await this.#transact(mayCreate, (main, state, notes) => {
       // A new secret would void the lifetime bound, and a new ledger the budget.
       if (state === undefined && this.#wasUsed) {
         throw stateError("the browser has lost its database");
@@ -42,9 +42,9 @@ export class IndexedDbStore implements Store {
       const next = update(state, notes);
       if (main && next !== undefined) {
         if (next !== state) main.put(next, "state");
-        if (notes.length) main.transaction.objectStore(NOTES).clear();
+        if (notes?.length) main.transaction.objectStore(NOTES).clear();
       }
-      exists = !!main && (next ?? state) !== undefined;
+      exists = (next ?? state) !== undefined;
     });
     if (exists && !this.#wasUsed) this.#marker("in-use", true);
     this.#wasUsed ||= exists;
@@ -65,7 +65,7 @@ export class IndexedDbStore implements Store {
     try {
       if (isSet) localStorage.setItem(key, "1");
       else if (isSet === false) localStorage.removeItem(key);
-      return localStorage.getItem(key) !== null;
+      return !!localStorage.getItem(key);
     } catch {
       return false;
     }

@@ -2,8 +2,11 @@
 
 import type { Device } from "../device.js";
 
-/** Gives the state to store, or undefined for no change. It may be called again after a conflict. */
-export type Update = (state: string | undefined, notes: string[]) => string | undefined;
+/**
+ * Gives the state to store, or undefined for no change. It may be called again after a conflict.
+ * `notes` is undefined if there is no database, so that nothing can be stored.
+ */
+export type Update = (state: string | undefined, notes: string[] | undefined) => string | undefined;
 
 export interface Store {
   /** The user's stored answer. In a browser, a yes shows only after the first `update`. */

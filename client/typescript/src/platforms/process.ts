@@ -3,6 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
+import { threadId } from "node:worker_threads";
 import { randomHex } from "../encoding/streams.js";
 import { check } from "../problems.js";
 import { FileStore } from "./files.js";
@@ -49,13 +50,14 @@ export function processPlatform(app: string | undefined, stateDir: string | unde
     objection: () =>
       /^\s*(0|false|no|)\s*$/i.test(process.env.DO_NOT_TRACK ?? "") ? undefined : "DO_NOT_TRACK",
     startRun() {
-      const id = `${process.pid}-${randomHex(8)}`;
+      const id = `${process.pid}-${threadId}-${randomHex(8)}`;
       liveRuns.add(id);
       return [id, () => liveRuns.delete(id)];
     },
     async isRunning(run) {
+      // Another thread's runs are not known here, so they last as long as the process.
+      if (run.startsWith(`${process.pid}-${threadId}-`)) return liveRuns.has(run);
       const pid = Number.parseInt(run, 10);
-      if (pid === process.pid) return liveRuns.has(run);
       try {
         return process.kill(pid, 0); // Signal 0 only asks whether the process exists.
       } catch {

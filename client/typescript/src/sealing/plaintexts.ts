@@ -17,9 +17,8 @@ export function paddedRequest(upload: Upload, segments: Descriptors["segments"])
   const body = toUtf8(uploadBody(upload));
   let size = body.length + COHORT_DIGITS - `${upload.report.cohort}`.length;
   for (const [name, value] of Object.entries(upload.report.segments)) {
-    const lengths = [value, ...(segments[name]?.values ?? [])].map(
-      (text) => asciiJson(text).length,
-    );
+    const declared = Object.hasOwn(segments, name) ? segments[name]!.values : [];
+    const lengths = [value, ...declared].map((text) => asciiJson(text).length);
     const blocks = Math.ceil(Math.max(...lengths) / SEGMENT_BLOCK_BYTES);
     size += blocks * SEGMENT_BLOCK_BYTES - lengths[0]!;
   }

@@ -23,7 +23,7 @@ export interface PendingValue {
   weight: number;
 }
 
-/** The same, in a form that may be stored. */
+/** The same, in a form that may be stored, but for `isTrue`. */
 export interface Contribution extends Kept {
   fingerprint: string;
   period: number;

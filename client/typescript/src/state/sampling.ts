@@ -19,7 +19,7 @@ export function isSampled(
   const isOnce = metric.value_limit > 0;
   const first = startOf(frame.window, day);
   const last = endOf(frame.window, day) - 1;
-  const runs: { start: number; stride: number; thresholds: number[] }[] = [];
+  const runs: [start: number, stride: number, thresholds: number[]][] = [];
   let unit: Unit | undefined;
   let start = 0;
   for (const { period, entries } of frame.blocks) {
@@ -32,19 +32,17 @@ export function isSampled(
       if (name === metric.name) unit = [edge, edge + threshold];
       edge += threshold;
     }
-    runs.push({ start, stride, thresholds });
+    runs.push([start, stride, thresholds]);
     start += (index(last) + 1) * stride;
   }
   if (!unit) return undefined;
 
   function unitAt(point: number): Unit {
-    const { start, stride, thresholds } = runs.filter((run) => run.start <= point).pop()!;
+    const [start, stride, thresholds] = runs.filter(([start]) => start <= point).pop()!;
     let edge = point - ((point - start) % stride);
-    for (const threshold of thresholds) {
-      if (point < edge + threshold) return [edge, edge + threshold];
-      edge += threshold;
-    }
-    return [edge, edge];
+    let at = 0;
+    while (point >= edge + thresholds[at]!) edge += thresholds[at++]!;
+    return [edge, edge + thresholds[at]!];
   }
 
   // No fingerprint is in the key, so that an edit of the file moves the draws little.
