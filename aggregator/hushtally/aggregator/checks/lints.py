@@ -86,6 +86,11 @@ def _redrawn(refused: float, budget: Budget, until: str) -> Lint:
             "refused, so counts of active devices are too low and frequent users are left out. "
             f"Ship it as a {window} begins, keep the earlier epsilons, or raise the [budget]. "
         )
+        if budget.window == "year":
+            message += (
+                "To keep them, add metrics to the earlier file, in periods that it samples, and "
+                "run `hushtally-sim plan` on it with the same --budget and without --afresh. "
+            )
     message += "No device spends more than the [budget]."
     return Lint(TRAP if refused >= _TRAP_REFUSALS else WARNING, "update_redrawn", [], message)
 

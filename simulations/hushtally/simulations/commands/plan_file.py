@@ -33,6 +33,7 @@ _NEED_BUDGET = {
     "weights": "--weight",
     "fixed": "--fix",
     "max_epsilon": "--max-epsilon",
+    "afresh": "--afresh",
 }
 _FOR_ONE_METRIC = {
     "metric_name": "--metric",
@@ -65,6 +66,11 @@ file_options = together(
     ),
     click.option(
         "--fix", "fixed", metavar="NAME", multiple=True, help="Keep a metric as it is. Repeatable."
+    ),
+    click.option(
+        "--afresh",
+        is_flag=True,
+        help="Choose every epsilon and sample rate of a planned file again, as for a new year.",
     ),
     click.option(
         "--max-epsilon",
@@ -116,6 +122,7 @@ def plan_file(given: dict[str, Any], file: dict[str, Metric], as_json: bool) -> 
         fixed=frozenset(name for text in given["fixed"] for name in _matching(text, "--fix", live)),
         smallest_group=given["smallest_group"],
         max_bytes=given["max_bytes"],
+        afresh=given["afresh"],
     )
     planner = FilePlanner(document, goal, populations)
     planned = planner.plan()

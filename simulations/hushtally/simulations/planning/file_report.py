@@ -1,6 +1,6 @@
 """A whole file's plan in words, and as a document for scripts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hushtally.aggregator.checks.costs import cost_columns, costs_document
 from hushtally.aggregator.checks.edits import MetricEdit, edits_between
-from hushtally.aggregator.checks.lints import Lint, lint, lint_update
+from hushtally.aggregator.checks.lints import TRAP, Lint, lint, lint_update
 from hushtally.aggregator.checks.render import cost_section, lint_sections, section
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.shared.central_guarantee import period_guarantee
@@ -18,6 +18,7 @@ from hushtally.shared.yearly_cost import average_cost
 from hushtally.simulations.planning.crowds import CROWD_SHARE, smallest_group
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.max_items import best_limit
+from hushtally.simulations.planning.midyear import Revision
 from hushtally.simulations.planning.reach import (
     DEFAULT_DETECT,
     DEFAULT_MEAN_ERROR,
@@ -49,6 +50,8 @@ class FileReport:
     lints: list[Lint]
     update_lints: list[Lint]
     """These matter only if the given file has shipped."""
+    revision: Revision | None
+    why_afresh: str | None
 
     @classmethod
     def of(cls, planner: FilePlanner, planned: MetricsDocument, target: FileTarget) -> "FileReport":
@@ -58,9 +61,15 @@ class FileReport:
             outlook(metric, planned.definition(name), planner.models[name], goal, target)
             for name, metric in metrics.items()
         ]
-        edits = edits_between(given, metrics)
-        updates = lint_update([*given.values()], [*metrics.values()]) if edits else []
-        return cls(goal, target, given, rows, edits, lint(metrics.values()), updates)
+        earlier, revision = given, planner.revision
+        if revision and revision.added:
+            tables = planner.document.tables["metrics"]
+            shipped = {name: keys for name, keys in tables.items() if name not in revision.added}
+            earlier = planner.document.with_table("metrics", shipped).metrics()
+        edits = edits_between(earlier, metrics)
+        updates = lint_update([*earlier.values()], [*metrics.values()]) if edits else []
+        lints = lint(metrics.values())
+        return cls(goal, target, given, rows, edits, lints, updates, revision, planner.why_afresh)
 
     @property
     def metrics(self) -> list[Metric]:
@@ -85,6 +94,7 @@ class FileReport:
             "devices": self.goal.devices,
             "budget": self.goal.budget,
             "shuffled": self.goal.shuffled,
+            "epsilons_kept": self.revision is not None,
             "reached": all(row.reached for row in self.rows),
             "metrics": list(map(self._row_document, self.rows)),
             **costs_document(self.metrics),
@@ -166,14 +176,23 @@ class FileReport:
         if self.goal.budget is None or not self.rows:
             return
         if off := [m.name for m in self.metrics if self.given[m.name].memoize and not m.memoize]:
-            names = ", ".join(off) if len(off) <= _MOST_NAMES else f"{len(off)} metrics"
-            yield f"Permanent noise is turned off for {names}."
+            yield f"Permanent noise is turned off for {_listed(off)}."
         before, after = self.given[self.metrics[0].name].budget, self.metrics[0].budget
         if before and before != after:
             yield f"The [budget] of {before.epsilon:,g} for each {before.window} is replaced."
+        if self.revision:
+            yield from _revision_text(self.revision)
+            if self.revision.added and any(each.severity == TRAP for each in self.update_lints):
+                yield (
+                    "Even so, the [budget] would refuse many of the year's last answers to devices "
+                    "that update in mid-year. Ship this as a year begins."
+                )
+            return
         if not self.edits:
             yield "No metric changes."
             return
+        if self.why_afresh:
+            yield f"The file is planned afresh, since {self.why_afresh}. Ship it as a year begins."
         refused = " The [budget] may then refuse their answers until the year ends."
         yield (
             f"{len(self.edits)} of {len(self.rows)} metrics get a new version. If the given file "
@@ -181,6 +200,30 @@ class FileReport:
             f"{refused if self.update_lints else ''} --fix keeps a metric as it is, and "
             "`hushtally check` with both files lists the costs."
         )
+
+
+def _revision_text(revision: Revision) -> Iterator[str]:
+    if revision.added:
+        yield f"Taken as added since the earlier plan: {_listed(revision.added)}."
+    if revision.rates:
+        yield f"A new sample_rate, and so a new version: {_listed(revision.rates)}."
+    if not revision.added and not revision.rates:
+        yield "No metric changes."
+    yield (
+        "The earlier plan's epsilons, and the number of answers at each, are kept so that devices "
+        "can update in mid-year. `hushtally check` with this and the shipped file estimates any "
+        "refusals. For a new year, or a file that has not shipped, --afresh may give less error."
+    )
+    if revision.displacing:
+        yield (
+            f"No sampled metric has the period and delta of {_listed(revision.displacing)}, so "
+            "devices that update in mid-year are refused some answers. Use a period that is "
+            "sampled already, or ship this as a year begins."
+        )
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names)} metrics"
 
 
 def _sets_cut(row: MetricOutlook) -> str:

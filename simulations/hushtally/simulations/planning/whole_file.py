@@ -1,7 +1,7 @@
 """Planning a whole metrics.toml under a yearly budget."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hushtally.aggregator.checks.lints import TRAP, lint, varies
@@ -26,6 +26,7 @@ from hushtally.simulations.planning.crowds import (
 )
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.max_items import best_limit
+from hushtally.simulations.planning.midyear import Revision, revise
 from hushtally.simulations.planning.rounding import round_down, round_up
 from hushtally.simulations.population_spec import PopulationSpec
 
@@ -49,6 +50,8 @@ class FileGoal:
     fixed: frozenset[str] = frozenset()
     smallest_group: float | None = None
     max_bytes: int | None = None
+    afresh: bool = False
+    """Whether to ignore the epsilons and sample rates of a file that was planned before."""
 
 
 class FilePlanner:
@@ -58,6 +61,10 @@ class FilePlanner:
         self.document, self.goal = document, goal
         self.given = {name: each for name, each in document.metrics().items() if not each.retired}
         self._free = [each for each in self.given.values() if each.name not in goal.fixed]
+        self.revision: Revision | None = None
+        """Set by `plan`, if it keeps the epsilons of an earlier plan."""
+        self.why_afresh: str | None = None
+        """Set by `plan`, if it does not keep them."""
         self.models: dict[str, ErrorModel] = {}
         alike: dict[tuple[str, int], ErrorModel] = {}
         for name, metric in self.given.items():
@@ -80,9 +87,59 @@ class FilePlanner:
                 f"{crowded[0]} has a crowd, which a sample might not fill. Add --shuffled, keep it "
                 "with --fix, or remove its crowd."
             )
+        if any(metric.budget and metric.sample_rate < 1 for metric in self.given.values()):
+            self.why_afresh = self._obstacle(budget)
+            if not self.why_afresh and (revised := self._revised(budget)):
+                return revised
+            self.why_afresh = self.why_afresh or "the sampled metrics cannot make room"
         keys = self._local(self._free, budget)
         planned = _with_budget(self._with_settings(self.document.with_metrics(keys)), budget)
         return self.document if self._is_as_good(planned) else planned
+
+    def _obstacle(self, budget: float) -> str | None:
+        """Why the earlier plan cannot be kept."""
+        earlier = next(iter(self.given.values())).budget
+        sampled = [metric for metric in self._free if metric.sample_rate < 1]
+        if self.goal.afresh:
+            return "--afresh is given"
+        if not earlier or (earlier.epsilon, earlier.window) != (budget, "year"):
+            return "the [budget] changes"
+        if any(metric.epsilon > self.goal.max_epsilon for metric in sampled):
+            return f"an epsilon is above --max-epsilon {self.goal.max_epsilon:g}"
+        if any(metric.mechanism.width > (self.goal.max_bytes or math.inf) for metric in sampled):
+            return "a report is above --max-bytes"
+        return None
+
+    def _revised(self, budget: float) -> MetricsDocument | None:
+        goal, metrics = self.goal, list(self.given.values())
+        revision = revise(
+            metrics, budget, goal.weights, goal.fixed, lambda m: self._tradeoff(m, budget, None)
+        )
+        if revision is None:
+            return None
+        changed = {
+            name: self.document.definition(name).changed({"sample_rate": rate})
+            for name, rate in revision.rates.items()
+        }
+        for name, (epsilon, rate) in revision.added.items():
+            definition = self.document.definition(name).with_noise(epsilon, None)
+            changed[name] = definition.changed({"sample_rate": rate})
+        document = self.document.with_metrics({name: each.keys for name, each in changed.items()})
+        document = self._with_settings(document, revision.added)
+        planned = document.with_table("budget", _NO_LIMIT).metrics()
+        if yearly_demand(planned.values()).epsilon > exact(budget) or any(
+            planned[m.name].epsilon > goal.max_epsilon
+            or planned[m.name].mechanism.width > (goal.max_bytes or math.inf)
+            for m in self._free
+        ):
+            return None
+        self.revision = revision
+        # Devices may have spent all of the earlier delta, so it is never lowered.
+        if yearly_demand(planned.values()).delta <= exact(
+            document.tables["budget"].get("delta", 0)
+        ):
+            return document
+        return _with_budget(document, budget)
 
     def _local(self, metrics: Sequence[Metric], budget: float) -> dict[str, Keys]:
         fixed = [] if self.goal.shuffled else [self.given[name] for name in sorted(self.goal.fixed)]
@@ -167,9 +224,11 @@ class FilePlanner:
         """The metric without the keys that do not change the error of one report."""
         return self.document.definition(name).without(*_CHOSEN_KEYS, *_PLAIN_KEYS)
 
-    def _with_settings(self, document: MetricsDocument) -> MetricsDocument:
+    def _with_settings(
+        self, document: MetricsDocument, only: Collection[str] | None = None
+    ) -> MetricsDocument:
         keys = {}
-        for metric in self._free:
+        for metric in self._free if only is None else [self.given[name] for name in only]:
             definition, model = document.definition(metric.name), self.models[metric.name]
             if metric.kind == "set" and model.has_population and "max_items" not in definition.keys:
                 best = best_limit(model.item_limits(definition, self.goal.devices))
