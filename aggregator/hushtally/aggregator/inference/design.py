@@ -14,7 +14,7 @@ _BLOCK_ENTRIES = 1 << 20
 _BLOCKS_A_TASK = 8
 
 
-class _Block(NamedTuple):
+class _SparseBlock(NamedTuple):
     span: slice
     rows: csr_array
     transposed: csr_array
@@ -41,13 +41,13 @@ class Design:
         size = max(_BLOCK_ENTRIES // positions, 1)
         ones = np.ones(min(size, self.candidates) * positions)
 
-        def block_of(span: slice) -> _Block:
+        def block_of(span: slice) -> _SparseBlock:
             cells = _without_repeats(filters[:, :, span], bits) + first_cells
             indices = cells.reshape(positions, -1).T.ravel()
             row_starts = np.arange(0, len(indices) + 1, positions, dtype=np.int32)
             shape = (cells.shape[2], cohorts * (bits + 1))
             rows = csr_array((ones[: len(indices)], indices, row_starts), shape=shape)
-            return _Block(span, rows, rows.T)
+            return _SparseBlock(span, rows, rows.T)
 
         self._blocks = list(map_on_threads(block_of, spans(self.candidates, size)))
         self._tasks = [self._blocks[span] for span in spans(len(self._blocks), _BLOCKS_A_TASK)]
@@ -55,7 +55,7 @@ class Design:
     def scatter(self, by_candidate: Floats) -> Floats:
         """For each cell, the sum over the candidates that set it."""
 
-        def part(blocks: list[_Block]) -> Floats:
+        def part(blocks: list[_SparseBlock]) -> Floats:
             total = np.zeros(self._padded_shape).ravel()
             for span, _, transposed in blocks:
                 if by_candidate[span].any():
@@ -70,7 +70,7 @@ class Design:
         padded = np.zeros(self._padded_shape)
         padded[:, :-1] = by_cell
 
-        def part(blocks: list[_Block]) -> Floats:
+        def part(blocks: list[_SparseBlock]) -> Floats:
             return np.concatenate([block.rows @ padded.ravel() for block in blocks])
 
         return np.concatenate(list(map_on_threads(part, self._tasks)))
