@@ -42,7 +42,7 @@ def test_the_results_say_what_was_lost(tmp_path):
 
     overview = run()
     assert (overview[None]["dropped"], overview["linux"]["dropped"]) == (11, None)
-    codes = {"reports_dropped", "reports_invalid", "small_crowd"}
+    codes = {"reports_dropped", "reports_held", "reports_invalid", "small_crowd"}
     assert codes <= set(overview[None]["warning_codes"].split())
     assert "dropped 11 report(s) over all segments" in overview["linux"]["warnings"]
     assert "central epsilons of the smaller crowd" in (out / "index.html").read_text()

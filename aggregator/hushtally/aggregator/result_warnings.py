@@ -28,6 +28,7 @@ class WarningCode(StrEnum):
     QUANTILE_OUT_OF_RANGE = auto()
     RAPPOR_HASHING = auto()
     REPORTS_DROPPED = auto()
+    REPORTS_HELD = auto()
     REPORTS_INVALID = auto()
     SETS_CUT = auto()
     SMALL_CROWD = auto()

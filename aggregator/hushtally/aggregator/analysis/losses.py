@@ -13,6 +13,11 @@ from hushtally.shared.central_guarantee import shuffled_guarantees
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_holding
 
+_HELD = ResultWarning(
+    WarningCode.REPORTS_HELD,
+    "The shuffler may still hold reports of this period, so counts and active devices may be low.",
+)
+
 
 class StoreLosses:
     """Those of the stores that some places are in. Nothing is read unless a metric has a crowd."""
@@ -48,6 +53,10 @@ class StoreLosses:
                 dropped = None if result.segments else (result.dropped or 0) + losses.dropped
                 estimates = _restated(replace(result.estimates, fit=fit), metric, losses)
                 result = replace(result, estimates=estimates, dropped=dropped)
+        is_shuffled = any(metric.crowd for metric in result.metrics)
+        if is_shuffled and result.provisional and result.complete is None:
+            fit = result.estimates.fit.with_warnings(_HELD)
+            result = replace(result, estimates=replace(result.estimates, fit=fit))
         return result
 
     def _covers(self, result: Result, period: str) -> bool:
