@@ -1,6 +1,7 @@
 """Many requests in about one round trip: pipelined, on several connections at once."""
 
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -115,5 +116,5 @@ class _Pipeline:
 
 def _ignore_broken_pipes() -> None:
     """Command-line tools often let SIGPIPE end the process. The mask ends with the thread."""
-    if hasattr(signal, "pthread_sigmask") and threading.current_thread().name == "hushtally":
+    if sys.platform != "win32" and threading.current_thread().name == "hushtally":
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
