@@ -9,7 +9,7 @@ import secrets
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -81,7 +81,7 @@ class Spool:
 
     def stage(self, uploads: Sequence[CheckedUpload]) -> Staged:
         """Add the uploads that are not retries. None is durable before `commit`."""
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._forget_undone):
             self._database.execute("BEGIN IMMEDIATE")
             new = self._seen.add_new(uploads)
             pieces: dict[Destination, list[bytes]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Spool:
             return Staged(len(new), reports)
 
     def commit(self) -> None:
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._forget_undone):
             if self._seen.needs_merge:
                 self._seen.merge()
             self._database.execute("COMMIT")
@@ -127,7 +127,7 @@ class Spool:
             yield from reader.execute(query, (file.number,))
 
     def remove(self, file: SpooledFile) -> None:
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._forget_undone):
             self._database.execute("BEGIN IMMEDIATE")
             self._database.execute("DELETE FROM pieces WHERE file = ?", (file.number,))
             self._database.execute("DELETE FROM files WHERE number = ?", (file.number,))
@@ -135,7 +135,7 @@ class Spool:
 
     def tidy(self, today: date) -> None:
         """Forget old ids, and empty the log, which holds drained reports in order of arrival."""
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._forget_undone):
             self._database.execute("BEGIN IMMEDIATE")
             self._seen.merge()
             self._seen.forget_before(today - timedelta(days=ID_DAYS))
@@ -177,13 +177,7 @@ class Spool:
         self._filling[destination.key] = file = _FillingFile(number, rows_per_group(width))
         return file
 
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        try:
-            with self._spool.undone_on_failure():
-                yield
-        except Exception:
-            # Files that this transaction started are gone with it.
-            self._filling.clear()
-            self._seen.roll_back()
-            raise
+    def _forget_undone(self) -> None:
+        # Files that the transaction started are gone with it.
+        self._filling.clear()
+        self._seen.roll_back()

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -63,13 +63,15 @@ class SpoolDatabase:
             self.connection.execute("COMMIT")
 
     @contextmanager
-    def undone_on_failure(self) -> Iterator[None]:
+    def undone_on_failure(self, forget: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """`forget` drops what the caller keeps in memory of the writes that were undone."""
         try:
             with self.explained():
                 yield
         except Exception:
             with suppress(sqlite3.Error):
                 self.connection.rollback()
+            forget()
             raise
 
     @contextmanager

@@ -10,7 +10,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -74,7 +74,7 @@ class Pools:
     def stage(self, reports: Sequence[SealedReport]) -> int:
         """Add and count the reports that are not retries. None is durable before `commit`."""
         new: dict[PoolLabel, list[bytes]] = {}
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._seen.roll_back):
             self._execute("BEGIN IMMEDIATE")
             for report in self._seen.add_new(reports):
                 new.setdefault(report.label, []).append(report.sealed)
@@ -83,7 +83,7 @@ class Pools:
         return sum(map(len, new.values()))
 
     def commit(self) -> None:
-        with self._undone_on_failure():
+        with self._spool.undone_on_failure(self._seen.roll_back):
             if self._seen.needs_merge:
                 self._seen.merge()
             self._execute("COMMIT")
@@ -166,22 +166,13 @@ class Pools:
 
     def tidy(self, today: date) -> None:
         """Forget old ids, and empty the log, which holds reports in order of arrival."""
-        with self._undone_on_failure(), self._spool.transaction():
+        with self._spool.undone_on_failure(self._seen.roll_back), self._spool.transaction():
             self._seen.merge()
             self._seen.forget_before(today - timedelta(days=ID_DAYS))
         self._spool.empty_log()
 
     def close(self) -> None:
         self._spool.close()
-
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        try:
-            with self._spool.undone_on_failure():
-                yield
-        except Exception:
-            self._seen.roll_back()
-            raise
 
     def _pool_for(self, label: PoolLabel) -> str:
         query = f"SELECT name FROM pools WHERE ({_LABEL}) = ({_LABEL_VALUES})"
