@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -93,8 +94,9 @@ def test_messages_are_the_same_whatever_the_rows():
     Path("odd.csv").write_bytes(b'id,plan,age,old\n1,\xff,NaN\n2,"x,1e999,,,,\n')
     line = "mean age --bounds 0 9 --by plan=free --person id --epsilon 1 --no-ledger"
     odd, clean = (central(f"query {name}.csv {line}").stderr for name in ("odd", "people"))
-    # On a loaded machine a progress line may come first, and it ends in a carriage return.
-    assert odd.rpartition("\r")[2] == clean.rpartition("\r")[2]
+    # On a loaded machine a progress line may come first.
+    odd, clean = (re.sub(r"Reading: [\d:]+\n", "", text) for text in (odd, clean))
+    assert odd == clean
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import warnings
 from decimal import Decimal
 from fractions import Fraction
@@ -56,7 +57,7 @@ def published(folder, line, rows):
         done = hushtally(
             "central", command, table, *rest, "--epsilon=9", "--no-ledger", "--out", out
         )
-    return out.read_bytes(), done.stdout, done.stderr.rpartition("\r")[2]
+    return out.read_bytes(), done.stdout, re.sub(r".*\d\d:\d\d.*\n", "", done.stderr)
 
 
 @pytest.mark.slow

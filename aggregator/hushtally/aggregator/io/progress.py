@@ -6,12 +6,23 @@ from typing import Any
 from tqdm import tqdm
 
 _QUIET_SECONDS = 2
-_LOG_INTERVAL_SECONDS = 10
+_TERMINAL_INTERVAL_SECONDS = 0.2
+_LOG_INTERVAL_SECONDS = 5
+
+
+class _LogLines(tqdm):  # type: ignore[misc]
+    """Whole lines, since a log cannot redraw one."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None:  # Otherwise tqdm wants to erase the bar.
+            print(self, file=self.fp, flush=True)
+        return False
 
 
 def progress_bar(title: str, total: int | None, unit: str, *, show: bool = True) -> Any:
-    """A context manager with `update(steps)`. In a log it writes seldom."""
-    return tqdm(
+    """A context manager with `update(steps)`. A terminal gets a bar, and a log occasional lines."""
+    is_terminal = sys.stderr.isatty()
+    return (tqdm if is_terminal else _LogLines)(
         desc=title,
         total=total,
         unit=f" {unit}",
@@ -20,6 +31,6 @@ def progress_bar(title: str, total: int | None, unit: str, *, show: bool = True)
         disable=not show,
         leave=False,
         delay=_QUIET_SECONDS,
-        mininterval=0.2 if sys.stderr.isatty() else _LOG_INTERVAL_SECONDS / 2,
-        maxinterval=_LOG_INTERVAL_SECONDS,
+        mininterval=_TERMINAL_INTERVAL_SECONDS if is_terminal else _LOG_INTERVAL_SECONDS,
+        ncols=None if is_terminal else 0,  # With no width, tqdm gives the figures alone.
     )
