@@ -59,6 +59,40 @@ def test_keygen_appends_to_metrics_toml_and_never_replaces_a_key(tmp_path):
     assert "not a key file" in hushtally(*serve, "--key", metrics, status=1).output
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{metric}",
+        "# Mine\n[sealing]\ndelta = 1e-7\n\n{metric}",
+        '{metric}\n[sealing]\nkey = "..."  # Mine\ndelta = 1e-7',
+        "sealing.delta = 1e-7  # Mine\n{metric}",
+        "sealing = {{ delta = 1e-7 }}\n{metric}",
+    ],
+)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-16", "\r\n")])
+def test_keygen_sets_and_rotates_the_key_in_metrics_toml(tmp_path, text, encoding, newline):
+    metrics = tmp_path / "metrics.toml"
+    text = text.format(metric='[metrics.m]\nkind = "boolean"\nepsilon = 1')
+    metrics.write_text(text, encoding, newline=newline)
+    keygen = ("keygen", "--metrics", metrics, "--out")
+    hushtally(*keygen, tmp_path / "a.key", "--key-id", 9)
+    clash = hushtally(*keygen, tmp_path / "b.key", "--key-id", 9, status=1)
+    assert "another --key-id" in clash.output
+    said = hushtally(*keygen, tmp_path / "b.key").output
+    old, new = read_keys([tmp_path / "a.key", tmp_path / "b.key"])
+    assert old.config.text in said
+    assert load_metrics(metrics)["m"].sealing == (new.config, 1e-7 if "delta" in text else 1e-6)
+    edited = metrics.read_bytes().decode()
+    assert ("# Mine" in edited) == ("# Mine" in text)
+    assert edited.count(newline) == edited.count("\n")
+
+
+def test_keygen_edits_no_other_file(tmp_path):
+    (other := tmp_path / "pyproject.toml").write_text("[project]\n")
+    hushtally("keygen", "--metrics", other, "--out", tmp_path / "a.key", status=1)
+    assert (list(tmp_path.iterdir()), other.read_text()) == ([other], "[project]\n")
+
+
 def test_without_the_extra_a_command_says_what_to_install(tmp_path):
     program = patched_program("import sys; sys.modules['pyhpke'] = None")
     serve = ["serve", "--metrics", "m", "--store", "s", "--port", "0", "--key", "k"]
