@@ -152,7 +152,7 @@ def test_a_step_that_fails_midway_is_undone_and_sends_nothing(tmp_path, monkeypa
     app.run(crashed=True)
     app.wait()
     with monkeypatch.context() as patch:
-        patch.setattr(outbox, "trim", full_disk)
+        patch.setattr(outbox, "drop_overflow", full_disk)
         app.open(strict=False).close()
     assert (app.requests, app.query("SELECT epsilon FROM accounts")) == ([], [("1",)])
     app.run()

@@ -71,6 +71,19 @@ def test_a_period_that_the_first_release_opened_outlasts_a_later_update(tmp_path
     assert app.query("PRAGMA user_version") == [(1,)]
 
 
+@pytest.mark.parametrize("values", [{}, {"theme": "b"}])
+def test_a_period_that_lacks_its_fallbacks_is_not_sent_whatever_was_recorded(tmp_path, values):
+    """As when one update replaces the first release and changes the metric."""
+    app = App(tmp_path, CLEAR_THEME)
+    app.run(**values)
+    app.query("DROP TABLE fallbacks")
+    app.declare(CHANGED)
+    for _ in range(2):
+        app.wait()
+        app.run()
+    assert [report.period for report in app.sent()] == ["2030-01-08"]
+
+
 def collect_by_the_true_date(app):
     accepted = []
 

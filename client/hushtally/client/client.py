@@ -92,15 +92,7 @@ class Client:
         self._problems = Problems()
         self._segments = public
         state = State(folder)
-        self._device = Device(
-            state,
-            declared,
-            declared[0].budget,
-            public,
-            self._clock,
-            Consent(state, consent),
-            paused,
-        )
+        self._device = Device(state, declared, public, self._clock, Consent(state, consent), paused)
         self._background = Background(self._device, uploader, self._problems)
         self._closed = False
         self._is_async = False

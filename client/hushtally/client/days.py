@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from hushtally.client.state import Database
+from hushtally.client.schema import Database
 from hushtally.shared.upload import MAX_DAYS_LATE
 
 MAX_DAYS_WAITED = 7

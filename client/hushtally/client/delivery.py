@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from hushtally.client import outbox
 from hushtally.client.outbox import Upload
-from hushtally.client.state import Database
+from hushtally.client.schema import Database
 from hushtally.client.timing import start_thread
 from hushtally.shared.upload import MALFORMED, REFUSED, RETIRED, TOO_LARGE, UNKNOWN_VERSION
 

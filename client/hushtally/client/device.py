@@ -4,7 +4,17 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
-from hushtally.client import days, first_runs, interception, ledger, outbox, reporting, status
+from hushtally.client import (
+    closing,
+    days,
+    first_runs,
+    interception,
+    ledger,
+    outbox,
+    periods,
+    responses,
+    status,
+)
 from hushtally.client.app_run import AppRun
 from hushtally.client.consent import Consent
 from hushtally.client.delivery import (
@@ -18,9 +28,9 @@ from hushtally.client.delivery import (
 from hushtally.client.ledger import PrivacySpent
 from hushtally.client.problems import Result, StateError
 from hushtally.client.record_buffer import PendingValue, RecordBuffer
-from hushtally.client.state import LOCK_WAIT_SECONDS, Database, State
+from hushtally.client.schema import Database
+from hushtally.client.state import LOCK_WAIT_SECONDS, State
 from hushtally.client.status import Status
-from hushtally.shared.budget import Budget
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_at
 from hushtally.shared.report import Report
@@ -37,7 +47,6 @@ class Device:
         self,
         state: State,
         metrics: Sequence[Metric],
-        budget: Budget | None,
         segments: Mapping[str, str],
         clock: Clock,
         consent: Consent,
@@ -50,7 +59,7 @@ class Device:
         self._state = state
         live = (metric for metric in metrics if not metric.retired)
         self._by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
-        self._budget = budget
+        self._budget = metrics[0].budget
         self._can_seal = any(metric.sealing for metric in metrics)
         self._segments = segments
         self._clock = clock
@@ -109,7 +118,7 @@ class Device:
 
     def provisional(self) -> list[Report]:
         """The noisy answers that are kept for periods which have not ended."""
-        return self._labelled(self._read(reporting.provisional_reports) or [])
+        return self._labelled(self._read(responses.provisional_reports) or [])
 
     def privacy_spent(self) -> PrivacySpent:
         budget, today = self._budget, self._today()
@@ -169,9 +178,9 @@ class Device:
         def settle_and_count(database: Database) -> None:
             verdicts = [outcome.verdict for outcome in outcomes]
             refused = verdicts.count(UploadStatus.DROP)
-            before = status.count_waiting(database)
+            before = outbox.count(database)
             settle(database, outcomes, memory, now)
-            gone = before - status.count_waiting(database) - verdicts.count(UploadStatus.DELIVERED)
+            gone = before - outbox.count(database) - verdicts.count(UploadStatus.DELIVERED)
             status.count_dropped(database, "refused", refused, today)
             status.count_dropped(database, "retired", max(0, gone - refused), today)
             self._review(database, today)
@@ -198,7 +207,7 @@ class Device:
                 taken.extend(self.buffer.take())
                 for pending in taken:
                     if first_runs.is_covered(database, pending.metric, pending.period, self.run):
-                        reporting.keep(database, pending, self._state.secret(database))
+                        responses.keep(database, pending, self._state.secret(database))
             else:
                 self._withdraw(database)
             return work(database)
@@ -232,33 +241,31 @@ class Device:
         self.buffer.reset()
         self._progress = days.ClockProgress()
         self._over_budget = ()
-        reporting.withdraw(database)
+        periods.withdraw(database)
+        responses.erase_all(database)
         outbox.empty(database)
 
     def _catch_up(self, database: Database, today: date, ending: bool) -> None:
         retired, secret = outbox.retired(database), self._state.secret(database)
         metrics = [metric for metric in self._by_priority if metric.fingerprint not in retired]
         if days.forget_mistaken_days(database, today):
-            reporting.suspend_periods_after(database, today)
+            periods.withdraw(database, after=today)
         before = self._progress
         admitted = days.admit_days(database, before.latest_day, today)
         for day in admitted:
             allowed = first_runs.claim(database, metrics, day, self.run)
-            self._over_budget = reporting.open_periods(
-                database, allowed, day, self._segments, self._budget
-            )
+            self._over_budget = periods.open_periods(database, allowed, day, self._segments, secret)
         if admitted:
             self._progress = before.moved_to(today)
         hold = self._progress.jumped_from
         finished = first_runs.finished_periods(database, self.run, ending)
-        expired = reporting.close_due_periods(
-            database, metrics, today, secret, hold, hold != before.jumped_from, finished
-        )
-        reporting.store_fallbacks(database, metrics, secret)
-        reporting.drop_expired_values(database, today)
-        trimmed = outbox.trim(database, today)
-        status.count_dropped(database, "expired", expired + trimmed.expired, today)
-        status.count_dropped(database, "overflow", trimmed.overflow, today)
+        just_jumped = hold != before.jumped_from
+        due = closing.due_periods(database, metrics, today, finished, hold, just_jumped)
+        closing.queue_reports(database, metrics, due, today, secret)
+        responses.store_fallbacks(database, metrics, secret)
+        responses.erase_expired(database, today)
+        status.count_dropped(database, "expired", outbox.drop_expired(database, today), today)
+        status.count_dropped(database, "overflow", outbox.drop_overflow(database), today)
         days.forget_old_days(database)
 
     def _review(self, database: Database, today: date) -> None:

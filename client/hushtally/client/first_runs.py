@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from datetime import date
 
 from hushtally.client.app_run import AppRun
-from hushtally.client.reporting import CLOSED, OPEN
-from hushtally.client.state import Database
+from hushtally.client.periods import CLOSED, OPEN, PeriodKey
+from hushtally.client.schema import Database
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_end, period_start
 
@@ -40,8 +40,8 @@ def is_covered(database: Database, metric: Metric, period: str, run: AppRun) -> 
     return first is None or first[1] == run.id
 
 
-def finished_periods(database: Database, run: AppRun, ending: bool) -> set[tuple[str, str]]:
-    """The fingerprint and period of each open period whose first run has ended."""
+def finished_periods(database: Database, run: AppRun, ending: bool) -> set[PeriodKey]:
+    """The open periods whose first run has ended."""
     database.execute("DELETE FROM first_runs WHERE ends <= (SELECT min(day) FROM days)")
     waiting = database.execute(
         """SELECT run, fingerprint, period FROM first_runs JOIN periods USING (fingerprint, period)

@@ -8,7 +8,7 @@ from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
 
-from hushtally.client.state import Database
+from hushtally.client.schema import Database
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.budget import Budget, Cost
 from hushtally.shared.costs import cost_of_report, value_limit
@@ -32,9 +32,9 @@ def paid_values(database: Database, fingerprint: str) -> int:
     return int(row[0]) if row else 0
 
 
-def charge(database: Database, metric: Metric, day: date, budget: Budget | None) -> bool:
+def charge(database: Database, metric: Metric, day: date) -> bool:
     """Pay for one report, unless that would overspend the window that holds the day."""
-    cost = cost_of_report(metric, paid_values(database, metric.fingerprint))
+    cost, budget = cost_of_report(metric, paid_values(database, metric.fingerprint)), metric.budget
     if not any(cost):
         return True
     if budget and not _total([cost, _spent_in_window(database, budget, day)]).fits(budget):

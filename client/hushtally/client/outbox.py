@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any, NamedTuple
 
-from hushtally.client.state import Database
+from hushtally.client.schema import Database
 from hushtally.client.timing import jittered
 from hushtally.shared.periods import period_at
 from hushtally.shared.report import Report
@@ -48,18 +48,13 @@ class UploadFailure(NamedTuple):
     since: str
 
 
-class Dropped(NamedTuple):
-    expired: int
-    overflow: int
-
-
 def add(
-    database: Database, report: Report, expires: date, is_sealed: bool, has_crowd: bool
+    database: Database, report: Report, expires: date, must_seal: bool, has_crowd: bool
 ) -> None:
     """Each report gets an id of its own, so that it can be retried in any bundle."""
     upload_id = os.urandom(ID_BYTES).hex()
     body = upload_body(upload_id, [report])
-    if is_sealed:
+    if must_seal:
         database.execute("INSERT INTO sealed VALUES (?, ?, ?)", (upload_id, has_crowd, body))
         body = _NO_REPORTS
     database.execute(
@@ -68,14 +63,21 @@ def add(
     )
 
 
-def trim(database: Database, today: date) -> Dropped:
-    """Drop what the collector would no longer take, and the oldest reports past the limit."""
-    expired = database.execute("DELETE FROM outbox WHERE expires <= ?", (str(today),)).rowcount
-    (count,) = database.execute("SELECT count(*) FROM outbox").fetchone()
-    if overflow := max(0, count - MAX_REPORTS):
+def count(database: Database) -> int:
+    return int(database.execute("SELECT count(*) FROM outbox").fetchone()[0])
+
+
+def drop_expired(database: Database, today: date) -> int:
+    """Drop and count what the collector would no longer take."""
+    return database.execute("DELETE FROM outbox WHERE expires <= ?", (str(today),)).rowcount
+
+
+def drop_overflow(database: Database) -> int:
+    """Drop and count the oldest reports past the limit."""
+    if overflow := max(0, count(database) - MAX_REPORTS):
         oldest = f"SELECT id FROM outbox {_OLDEST_FIRST} LIMIT ?"
         database.execute(f"DELETE FROM outbox WHERE id IN ({oldest})", (overflow,))
-    return Dropped(expired, overflow)
+    return overflow
 
 
 def empty(database: Database) -> None:

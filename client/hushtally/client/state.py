@@ -15,8 +15,7 @@ from types import ModuleType
 from hushtally.client.encoder import SECRET_BYTES
 from hushtally.client.folders import obstacle
 from hushtally.client.problems import Result, StateError
-from hushtally.client.schema import STATE_FORMAT, add_missing_tables, create_tables
-from hushtally.client.schema import Database as Database
+from hushtally.client.schema import STATE_FORMAT, Database, add_missing_tables, create_tables
 from hushtally.client.signals import uninterrupted
 
 DATABASE = "state.sqlite3"
@@ -53,12 +52,8 @@ class State:
     def __init__(self, folder: str) -> None:
         expanded = os.path.expanduser(folder)
         self._obstacle = obstacle(folder, expanded)
-        self._folder = expanded if self._obstacle else os.path.abspath(expanded)
+        self.folder = expanded if self._obstacle else os.path.abspath(expanded)
         self._checked = False
-
-    @property
-    def folder(self) -> str:
-        return self._folder
 
     @property
     def exists(self) -> bool:
@@ -172,11 +167,11 @@ class State:
 
     def _make_folder(self) -> None:
         self.check_folder()
-        os.makedirs(self._folder, mode=0o700, exist_ok=True)
+        os.makedirs(self.folder, mode=0o700, exist_ok=True)
         # A folder that holds other things is not ours to change. The files are private anyway.
-        if not os.listdir(self._folder):
+        if not os.listdir(self.folder):
             with suppress(PermissionError):
-                os.chmod(self._folder, 0o700)
+                os.chmod(self.folder, 0o700)
 
     def _make_private_file(self, name: str) -> None:
         with suppress(FileExistsError):
@@ -185,7 +180,7 @@ class State:
     def _make_marker(self, name: str) -> None:
         self._make_private_file(name)
         if sys.platform != "win32":  # Windows cannot open a folder.
-            descriptor = os.open(self._folder, os.O_RDONLY)
+            descriptor = os.open(self.folder, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             finally:
@@ -195,7 +190,7 @@ class State:
         return not self._obstacle and os.path.lexists(self._path(name))
 
     def _path(self, name: str) -> str:
-        return os.path.join(self._folder, name)
+        return os.path.join(self.folder, name)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -205,4 +200,4 @@ class State:
             raise self._error(error.strerror or type(error).__name__) from None
 
     def _error(self, cause: str) -> StateError:
-        return StateError(f"The state in {self._folder} cannot be used: {cause}. Nothing is sent.")
+        return StateError(f"The state in {self.folder} cannot be used: {cause}. Nothing is sent.")

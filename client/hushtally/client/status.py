@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hushtally.client import outbox
 from hushtally.client.schema import Database
 
-DAYS_A_DROP_IS_NEWS = 7
+_DAYS_A_DROP_IS_SHOWN = 7
 
 
 class Status(NamedTuple):
@@ -38,14 +38,10 @@ def count_dropped(database: Database, reason: str, reports: int, today: date) ->
         )
 
 
-def count_waiting(database: Database) -> int:
-    return int(database.execute("SELECT count(*) FROM outbox").fetchone()[0])
-
-
 def review(database: Database, today: date, over_budget: Sequence[str]) -> Status:
     """Also notes the day since which the outbox has not been empty."""
     problems = {}
-    waiting = count_waiting(database)
+    waiting = outbox.count(database)
     (since,) = database.execute("SELECT min(since) FROM backlog").fetchone()
     if since and (not waiting or since > str(today)):
         database.execute("DELETE FROM backlog")
@@ -58,7 +54,7 @@ def review(database: Database, today: date, over_budget: Sequence[str]) -> Statu
         problems["upload"] = f"Uploads have failed since {failure.since}: {failure.cause}."
 
     drops = database.execute("SELECT reason, reports, day FROM dropped").fetchall()
-    recently = str(today - timedelta(days=DAYS_A_DROP_IS_NEWS))
+    recently = str(today - timedelta(days=_DAYS_A_DROP_IS_SHOWN))
     if any(day > recently for _, _, day in drops):
         counts = ", ".join(f"{reports:,} {reason}" for reason, reports, _ in drops)
         latest = max(day for _, _, day in drops)
