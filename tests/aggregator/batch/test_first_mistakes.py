@@ -29,6 +29,17 @@ def test_an_empty_store_with_a_spool_says_where_reports_wait(job):
     assert "--drain-every" not in hushtally(*job.arguments()).stderr
 
 
+@pytest.mark.usefixtures("plain_page")
+def test_an_empty_store_of_shuffled_metrics_says_that_the_shuffler_holds_reports(job):
+    job.store.mkdir()
+    assert "shuffler" not in hushtally(*job.arguments()).stderr
+    text = job.metrics_file.read_text()
+    job.metrics_file.write_text(text.replace("epsilon = 2.0", "epsilon = 2.0\ncrowd = 100", 1))
+    assert "wait in the shuffler" in hushtally(*job.arguments()).stderr
+    job.add()
+    assert "wait in the shuffler" not in hushtally(*job.arguments()).stderr
+
+
 def test_no_reports_in_a_named_file_is_still_one_plain_message(job):
     named = ["--metrics", job.metrics_file, "--metric", "homepage"]
     assert "No reports of homepage" in hushtally("decode", job.add(), *named, status=1).stderr

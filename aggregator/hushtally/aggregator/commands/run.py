@@ -26,8 +26,13 @@ from hushtally.aggregator.tallying.gather import open_workers
 from hushtally.aggregator.tallying.groups import checked_segments
 from hushtally.shared.errors import HushtallyError, InputError
 from hushtally.shared.periods import parse_day
+from hushtally.shared.upload import MAX_DAYS_LATE
 
 _URGENT_NOTICES = (WarningCode.CANDIDATES_MISMATCH, "suspect")
+_SHUFFLER_HINT = (
+    "Reports with a crowd wait in the shuffler until there are enough of them, for up to "
+    f"{MAX_DAYS_LATE} days after their period."
+)
 
 
 @click.command(cls=EnvironmentCommand)
@@ -203,6 +208,9 @@ def _report(summary: Summary, asked: RunOptions) -> None:
     )
     if not summary.files_read and (hint := spool_hint([asked.store])):
         click.echo(hint, err=True)
+    metrics = (metric for versions in asked.metrics.values() for metric in versions.values())
+    if not summary.files_read and any(metric.crowd for metric in metrics):
+        click.echo(_SHUFFLER_HINT, err=True)
     # The shares then mean nothing, so this must not wait in the summary. One for each metric.
     urgent = (each for each in summary.notices if each.kind in _URGENT_NOTICES)
     for notice in {(each.metric, each.kind): each for each in urgent}.values():
