@@ -1,3 +1,4 @@
+import json
 import statistics
 from datetime import date
 
@@ -113,6 +114,19 @@ def test_plan_says_what_it_did_and_check_agrees(tmp_path):
     text = run("--afresh", status=1)
     assert "planned afresh, since --afresh is given" in text
     assert "without --afresh" in text
+
+
+def test_while_epsilons_are_kept_only_remedies_that_work_are_named(tmp_path):
+    (tmp_path / "m.toml").write_text(SHIPPED)
+
+    def row(*more):
+        options = "--metrics", tmp_path / "m.toml", "--devices", "150k", "--budget", "16"
+        text = hushtally_sim("plan", *options, "--detect", "1.5%", "--json", *more).stdout
+        return json.loads(text)["metrics"][0]
+
+    remedies = row()["remedies"]
+    assert set(remedies) == {"devices"}
+    assert row("--devices", remedies["devices"])["reached"]
 
 
 def test_a_period_that_is_not_sampled_yet_is_named(tmp_path):

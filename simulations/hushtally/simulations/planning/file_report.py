@@ -58,7 +58,7 @@ class FileReport:
         given, goal = planner.given, planner.goal
         metrics = {name: each for name, each in planned.metrics().items() if name in given}
         rows = [
-            outlook(metric, planned.definition(name), planner.models[name], goal, target)
+            outlook(planner, metric, planned.definition(name), target)
             for name, metric in metrics.items()
         ]
         earlier, revision = given, planner.revision
@@ -182,6 +182,8 @@ class FileReport:
             yield f"The [budget] of {before.epsilon:,g} for each {before.window} is replaced."
         if self.revision:
             yield from _revision_text(self.revision)
+            if self.goal.weights:
+                yield "--weight acts only among the metrics of one epsilon, period and delta."
             if self.revision.added and any(each.severity == TRAP for each in self.update_lints):
                 yield (
                     "Even so, the [budget] would refuse many of the year's last answers to devices "

@@ -12,7 +12,7 @@ from hushtally.simulations.planning.accuracy import Accuracy, ErrorModel
 from hushtally.simulations.planning.crowds import smallest_group
 from hushtally.simulations.planning.max_items import ItemLimit
 from hushtally.simulations.planning.rounding import round_up
-from hushtally.simulations.planning.whole_file import FileGoal
+from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
 from hushtally.simulations.population_spec import MAX_DEVICES
 
 DEFAULT_DETECT = 0.1
@@ -49,8 +49,9 @@ class MetricOutlook(NamedTuple):
 
 
 def outlook(
-    metric: Metric, definition: Definition, model: ErrorModel, goal: FileGoal, target: FileTarget
+    planner: FilePlanner, metric: Metric, definition: Definition, target: FileTarget
 ) -> MetricOutlook:
+    model, goal = planner.models[metric.name], planner.goal
     accuracy = model.accuracy(definition, goal.devices)
     reporting = metric.sample_rate * smallest_group(metric, goal.smallest_group)
     filling = math.ceil((metric.crowd or 0) / reporting)
@@ -61,7 +62,12 @@ def outlook(
         )
     devices = max(devices, filling)
     reached = devices == goal.devices
-    remedies = {} if reached else dict(_remedies(metric, goal, devices))
+    remedies: dict[str, float | str] = {}
+    if not reached and devices <= MAX_DEVICES:
+        remedies["devices"] = devices
+        # The other remedies assume that the budget is shared out by weight, from scratch.
+        if not planner.revision:
+            remedies.update(_other_remedies(metric, goal, devices / goal.devices))
     return MetricOutlook(
         metric,
         definition.mechanism,
@@ -90,11 +96,10 @@ def _least_devices(shortfall_at: Callable[[int], float], devices: int) -> int:
     return math.ceil(round_up(min(high, 2 * MAX_DEVICES)))
 
 
-def _remedies(metric: Metric, goal: FileGoal, devices: int) -> Iterator[tuple[str, float | str]]:
-    if devices > MAX_DEVICES:
-        return
-    yield "devices", devices
-    factor = devices / goal.devices
+def _other_remedies(
+    metric: Metric, goal: FileGoal, factor: float
+) -> Iterator[tuple[str, float | str]]:
+    """Ways to get this many times the reports from the same devices."""
     if metric.sample_rate * factor > 1:
         return
     if goal.budget is None or goal.shuffled or metric.name in goal.fixed:
