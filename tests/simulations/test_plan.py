@@ -12,15 +12,18 @@ from hushtally.aggregator import decode
 from hushtally.client import load_metrics
 from hushtally.shared.kinds import KINDS
 from hushtally.simulations.definition import Definition, one_for_each_mechanism, toml_value
-from hushtally.simulations.mechanisms import POWER, simulator_for
+from hushtally.simulations.mechanisms import made_up_texts
+from hushtally.simulations.planning.detection import POWER
 from hushtally.simulations.planning.privacy import belief_after, shuffled
 from hushtally.simulations.population_spec import PopulationSpec
-from hushtally.simulations.tallies import draw_tally
+from hushtally.simulations.tallies import draw_sampled_tally
 from hushtally.simulations.trials.sweep import run_sweep
 from support.commands import hushtally_sim
 from support.devices import App
 from support.metrics import define_metric
+from support.numeric import simulator_of
 from support.reference import ROOT
+from support.text import rows_by_value
 
 BOOLEAN = ["--kind", "boolean"]
 
@@ -209,19 +212,30 @@ def test_predicted_error_of_categories_is_within_a_tenth(mechanism, epsilon, per
     assert ratio == pytest.approx(1, abs=0.1)
 
 
-def test_a_detectable_share_is_detected_even_if_it_stands_alone():
-    answer = plan("--kind", "category", "--candidates", 20, "--devices", "100k", "--epsilon", 1)
-    keys = tomllib.loads(answer["toml"])["metrics"]["my_metric"]
-    simulator = simulator_for(define_metric("m", **keys), ["v1", "v2"])
+@pytest.mark.parametrize(
+    ("options", "devices", "value"),
+    [
+        ("--kind category --candidates 20 --epsilon 1", 100_000, "v2"),
+        # In these, only a few reports count toward the value.
+        ("--kind category --candidates 100 --epsilon 8 --set mechanism=direct", 2000, "v2"),
+        ("--kind set --epsilon 4 --set sample_rate=0.01 --set cohorts=16", 150_000, ["v2"]),
+    ],
+)
+def test_a_detectable_share_is_detected_even_if_it_stands_alone(options, devices, value):
+    answer = plan(*options.split(), "--devices", devices)
+    metric = define_metric("m", **tomllib.loads(answer["toml"])["metrics"]["my_metric"])
+    simulator = simulator_of(metric, [None, value])
+    candidates = made_up_texts(100) if metric.kind == "set" else None
     rng = np.random.default_rng(0)
 
-    def rate(share):
-        counts = np.rint(100_000 * np.array([1 - share, share])).astype(int)
-        tables = [decode(draw_tally(simulator, counts, rng)).to_arrow() for _ in range(20)]
-        return np.mean([row["detected"] for t in tables for row in t.to_pylist()[1:2]])
+    def rate(share, trials):
+        counts = np.rint(devices * np.array([1 - share, share])).astype(int)
+        tallies = (draw_sampled_tally(simulator, counts, rng) for _ in range(trials))
+        rows = (rows_by_value(decode(each, candidates))["v2"] for each in tallies)
+        return np.mean([row["detected"] for row in rows])
 
-    assert rate(answer["detectable_share"]) >= POWER - 0.1
-    assert rate(answer["detectable_share"] / 3) < 0.3
+    assert rate(answer["detectable_share"], 20) >= POWER - 0.1
+    assert rate(answer["detectable_share"] / 3, 7) < 0.3
 
 
 @given(st.dictionaries(st.text(), st.lists(st.text() | st.booleans() | st.integers(0, 9))))

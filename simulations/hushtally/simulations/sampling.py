@@ -32,16 +32,20 @@ def expected_reports(metric: Metric, devices: int) -> int:
     return max(1, round(devices * metric.sample_rate))
 
 
+def sampling_factor(metric: Metric, devices: int, periods: int = 1) -> float:
+    """The sampling variance of an estimate, over the variance of one device's value."""
+    # With permanent noise the same devices answer each time, so more periods do not help.
+    draws = expected_reports(metric, devices) * (1 if metric.memoize else periods)
+    return (1 - metric.sample_rate) / draws
+
+
 def predicted_error(
     simulator: Simulator[Any], shares: TrueShares, devices: int, periods: int = 1
 ) -> PredictedError:
     """For so many active devices, which keep their values through the periods."""
     metric = simulator.metric
-    reports = expected_reports(metric, devices)
-    noise = simulator.std_error(shares, reports, periods)
+    noise = simulator.std_error(shares, expected_reports(metric, devices), periods)
     if metric.sample_rate == 1:
         return PredictedError(noise, 0.0)
-    # With permanent noise the same devices answer each time, so more periods do not help.
-    draws = reports if metric.memoize else reports * periods
-    variance = (1 - metric.sample_rate) * simulator.device_variance(shares) / draws
+    variance = simulator.device_variance(shares) * sampling_factor(metric, devices, periods)
     return PredictedError(noise, math.sqrt(variance))

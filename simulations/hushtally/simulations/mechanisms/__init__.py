@@ -4,15 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from statistics import NormalDist
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hushtally.aggregator.arrays import ByteRows, Integers
-from hushtally.aggregator.mechanisms import DEFAULT_ALPHA, implementation
+from hushtally.aggregator.mechanisms import implementation
+from hushtally.aggregator.mechanisms.common.rates import Rates
 from hushtally.shared.domain import NONE, Listed, Value
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.metric import Metric
@@ -26,8 +26,13 @@ Responses = NDArray[Any]
 Keys = dict[str, Any]
 """Keys of a metric's table in metrics.toml."""
 
-POWER = 0.8
-"""A share is called detectable if it is detected at least this often."""
+
+class CountModel(NamedTuple):
+    """The count of reports from which one value's share is estimated."""
+
+    rates: Rates
+    per_report: float = 1
+    """How many of a report's bits enter the count, on average."""
 
 
 class Simulator(ABC, Generic[M]):
@@ -98,12 +103,13 @@ class Simulator(ABC, Generic[M]):
         """What to decode against, if the estimator needs candidates."""
         return [str(value) for value in self.values]
 
-    def detectable_share(self, shares: TrueShares, devices: int, periods: int) -> float:
-        """The smallest share that is detected with probability POWER, by formula."""
-        # The rule for false discoveries is at its strictest when only one value stands out.
-        normal = NormalDist()
-        errors = normal.inv_cdf(POWER) - normal.inv_cdf(DEFAULT_ALPHA / 2 / shares.count)
-        return errors * self.std_error(shares, devices, periods)
+    def count_model(self, periods: int) -> CountModel | None:
+        """None if an estimate is close to normal, with about the same variance at any share."""
+        return None
+
+    def discoverable_share(self, devices: int, periods: int) -> float:
+        """The smallest share that is found at all, if the decoder must search for its values."""
+        return 0.0
 
     def curator_error(self, devices: int) -> float | None:
         """The standard error of a trusted curator at one report's epsilon. None if unknown."""

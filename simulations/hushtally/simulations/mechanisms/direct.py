@@ -11,6 +11,7 @@ from hushtally.aggregator.mechanisms.common.rates import direct_rates
 from hushtally.shared.arithmetic import CERTAIN
 from hushtally.shared.mechanisms.direct import Direct
 from hushtally.simulations.mechanisms import (
+    CountModel,
     Keys,
     Responses,
     Simulator,
@@ -41,6 +42,9 @@ class DirectSimulator(Simulator[Direct]):
         responses = respond_in_total(true, self.mechanism.permanent_keep, rng)
         sent = respond_in_total(responses * periods, self.mechanism.fresh_keep, rng)
         return sent.sum(keepdims=True), sent[None]
+
+    def count_model(self, periods: int) -> CountModel:
+        return CountModel(direct_rates(self.mechanism, periods))
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         if_absent, slope = direct_rates(self.mechanism, periods).share_variance(devices * periods)

@@ -17,7 +17,7 @@ from hushtally.shared.mechanisms.joint_hashed import (
     views_of,
 )
 from hushtally.shared.pairs import PARTS, pair_of
-from hushtally.simulations.mechanisms import Keys
+from hushtally.simulations.mechanisms import CountModel, Keys
 from hushtally.simulations.mechanisms.common.bit_vector import BitVectorSimulator
 from hushtally.simulations.mechanisms.common.collisions import Filters, regression_variance
 from hushtally.simulations.mechanisms.common.pairs import example_pairs
@@ -40,6 +40,10 @@ class JointHashedSimulator(BitVectorSimulator[JointHashed]):
         hashes = self.mechanism.hashes
         hash_numbers = cohorts * hashes + np.arange(hashes)[:, None]
         return positions(starts, strides, hash_numbers, self.mechanism.bits)
+
+    def count_model(self, periods: int) -> CountModel:
+        rates = bit_rates(self.mechanism.noise, periods)
+        return CountModel(rates, self.mechanism.hashes * _SENDING_PAIRS)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         mechanism = self.mechanism

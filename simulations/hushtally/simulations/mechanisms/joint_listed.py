@@ -11,6 +11,7 @@ from hushtally.shared.mechanisms.joint_listed import JointListed
 from hushtally.shared.metric import Metric
 from hushtally.shared.pairs import PARTS
 from hushtally.simulations.mechanisms import (
+    CountModel,
     Keys,
     Responses,
     Simulator,
@@ -40,6 +41,9 @@ class JointListedSimulator(Simulator[JointListed]):
         self, counts: Integers, periods: int, rng: Generator
     ) -> tuple[Integers, Integers]:
         return self._table.draw_sums(counts, periods, rng)
+
+    def count_model(self, periods: int) -> CountModel | None:
+        return self._table.count_model(periods)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         return self._table.std_error(shares, devices, periods)

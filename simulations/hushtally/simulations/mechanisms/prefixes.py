@@ -67,9 +67,8 @@ class PrefixesSimulator(BitVectorSimulator[Prefixes]):
         variance = (if_absent + growth * (found + 1 / BYTE_VALUES)) / checking
         return math.sqrt(variance)
 
-    def detectable_share(self, shares: TrueShares, devices: int, periods: int) -> float:
-        searched = _SEARCH_MARGIN * search_floor(self.mechanism, devices * periods, periods)
-        return max(searched, super().detectable_share(shares, devices, periods))
+    def discoverable_share(self, devices: int, periods: int) -> float:
+        return _SEARCH_MARGIN * search_floor(self.mechanism, devices * periods, periods)
 
     @classmethod
     def examples(cls, mechanism: Prefixes, count: int) -> list[Value]:

@@ -10,7 +10,7 @@ from hushtally.aggregator.arrays import Integers, Words
 from hushtally.aggregator.mechanisms.common.hashing import digests, positions
 from hushtally.aggregator.mechanisms.common.rates import bit_rates
 from hushtally.shared.mechanisms.rappor import Rappor
-from hushtally.simulations.mechanisms import Keys
+from hushtally.simulations.mechanisms import CountModel, Keys
 from hushtally.simulations.mechanisms.common.bit_vector import BitVectorSimulator
 from hushtally.simulations.mechanisms.common.collisions import Filters, regression_variance
 from hushtally.simulations.mechanisms.common.true_shares import TrueShares
@@ -33,6 +33,9 @@ class RapporSimulator(BitVectorSimulator[Rappor]):
         hashes = self.mechanism.hashes
         hash_numbers = cohorts * hashes + np.arange(hashes)[:, None]
         return positions(starts[held], strides[held], hash_numbers, self.mechanism.bits)
+
+    def count_model(self, periods: int) -> CountModel:
+        return CountModel(bit_rates(self.mechanism.noise, periods), self.mechanism.hashes)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         mechanism = self.mechanism

@@ -16,6 +16,7 @@ from hushtally.shared.domain import NONE, Listed, Value
 from hushtally.shared.item_sets import items_of
 from hushtally.shared.mechanisms.subset import SIZE_CLASSES, SIZE_THRESHOLD, Subset
 from hushtally.simulations.mechanisms import (
+    CountModel,
     Responses,
     Simulator,
     listed_indices,
@@ -80,6 +81,9 @@ class SubsetSimulator(Simulator[Subset]):
         sizes = respond_in_total(sizes, mechanism.size_response.permanent_keep, rng)
         sizes = respond_in_total(sizes * periods, mechanism.size_response.fresh_keep, rng)
         return devices * periods + sizes.sum(axis=1), np.hstack([ones, sizes])
+
+    def count_model(self, periods: int) -> CountModel:
+        return CountModel(subset_rates(self.mechanism, periods), 1 - _SIZE_RATE)
 
     def std_error(self, shares: TrueShares, devices: int, periods: int) -> float:
         mechanism = self.mechanism

@@ -17,7 +17,12 @@ from hushtally.simulations.mechanisms import Keys, simulator_for
 from hushtally.simulations.planning.max_items import ItemLimit, item_limits
 from hushtally.simulations.planning.search import Scale, Search, best_of
 from hushtally.simulations.population_spec import PopulationSpec
-from hushtally.simulations.sampling import PredictedError, expected_reports, predicted_error
+from hushtally.simulations.sampling import (
+    PredictedError,
+    expected_reports,
+    predicted_error,
+    sampling_factor,
+)
 
 EVEN_BOOLEAN = PopulationSpec("uniform", present=2)
 """Half of the devices hold true, where the sampling error is largest."""
@@ -128,9 +133,9 @@ class ErrorModel:
             rate = mechanism.rate if isinstance(mechanism, Direct) else mechanism.noise.rate
             low, high, share = float(rate(0)), float(rate(1)), self._true_share
             noise = (share * high * (1 - high) + (1 - share) * low * (1 - low)) / (high - low) ** 2
-            sampling = self.device_variance * (1 - metric.sample_rate)
+            sampling = self.device_variance * sampling_factor(metric, devices)
             reports = expected_reports(metric, devices)
-            return PredictedError(math.sqrt(noise / reports), math.sqrt(sampling / reports))
+            return PredictedError(math.sqrt(noise / reports), math.sqrt(sampling))
         simulator = simulator_for(metric, self._search.candidates)
         return predicted_error(simulator, self._search.shares, devices)
 

@@ -12,7 +12,7 @@ from hushtally.shared.kinds.item_set import LARGEST_MAX_ITEMS
 from hushtally.shared.mechanisms.subset import Subset
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.population_spec import PopulationSpec
-from hushtally.simulations.sampling import expected_reports
+from hushtally.simulations.sampling import expected_reports, sampling_factor
 from hushtally.simulations.set_populations import holders
 
 COMMON_ITEMS = 10
@@ -57,8 +57,7 @@ def item_limits(
         kept = holders(held.values, held.shares, most)
         capped = np.array([kept[item] for item in whole])
         if_absent, slope = subset_rates(mechanism, periods).share_variance(reports * periods)
-        draws = reports if metric.memoize else reports * periods
-        sampling = (1 - metric.sample_rate) * capped * (1 - capped) / draws
+        sampling = capped * (1 - capped) * sampling_factor(metric, devices, periods)
         limits[mechanism.max_items] = ItemLimit(
             mechanism.max_items,
             float(held.shares[sizes > most].sum()),

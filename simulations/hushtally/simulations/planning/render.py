@@ -15,7 +15,7 @@ from hushtally.shared.costs import value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.yearly_cost import metric_cost, most_charges
 from hushtally.simulations.definition import toml_value
-from hushtally.simulations.mechanisms import POWER
+from hushtally.simulations.planning.detection import POWER
 from hushtally.simulations.planning.goal import HIGHEST_EPSILON, Plan
 from hushtally.simulations.planning.max_items import COMMON_ITEMS, best_limit
 from hushtally.simulations.planning.privacy import belief_after, shuffled

@@ -9,8 +9,9 @@ from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.definition import Definition
 from hushtally.simulations.mechanisms import Keys, simulator_class, simulator_for
+from hushtally.simulations.planning.detection import detectable_share
 from hushtally.simulations.population_spec import PopulationSpec
-from hushtally.simulations.sampling import expected_reports, predicted_error
+from hushtally.simulations.sampling import predicted_error
 
 NEAR_ENOUGH = 1.02
 """Settings within this ratio of the least error count as equally accurate."""
@@ -74,9 +75,9 @@ class Search:
         error = predicted_error(simulator, self.shares, scale.devices, scale.periods)
         detectable = None
         if simulator.measure == "share":
-            reports = expected_reports(metric, scale.devices)
-            detectable = simulator.detectable_share(self.shares, reports, scale.periods)
-            detectable *= error.total / error.noise if error.sampling else 1
+            detectable = detectable_share(
+                simulator, self.shares, scale.devices, scale.periods, error
+            )
         return Option(
             setting,
             definition,
