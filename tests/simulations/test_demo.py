@@ -54,8 +54,13 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
                 assert "added assistant" in panel(page, "Trend").inner_text()
 
 
-def test_with_so_few_devices_that_some_periods_have_no_report_the_page_claims_nothing(tmp_path):
+def test_with_so_few_devices_that_some_periods_have_no_report_the_page_claims_nothing(
+    tmp_path, monkeypatch
+):
+    # The demo must leave alone the files of a real deployment on the same machine.
+    monkeypatch.setenv("HUSHTALLY_PROMETHEUS", str(tmp_path / "real.prom"))
     assert "Open the dashboard" in hushtally_sim("demo", "--devices", 300, "--out", tmp_path).stdout
+    assert not (tmp_path / "real.prom").exists()
     with chromium() as tab, opened(tab, tmp_path / "run-1" / "index.html") as page:
         assert not page.locator(".changes, .card:not(.doubtful) .figure").count()
         page.get_by_role("navigation").get_by_role("link", name="homepage").click()

@@ -1,5 +1,7 @@
 """`hushtally-sim` and its list of commands."""
 
+import os
+
 import click
 
 from hushtally.aggregator.commands.group import CommandGroup
@@ -23,3 +25,7 @@ def command() -> None:
     Example:
       hushtally-sim demo
     """
+    # The demo and benchmarks run `hushtally`, whose flags can come from these variables. On a
+    # server, they name the real spool, keys and output files.
+    for name in [name for name in os.environ if name.startswith("HUSHTALLY_")]:
+        del os.environ[name]
