@@ -1,18 +1,15 @@
-"""Servers for benchmarks: their processes, load on them, and a link with latency."""
+"""Measuring servers: load from wrk, peak memory, and a link with latency."""
 
 import asyncio
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
-
-from prometheus_client.parser import text_string_to_metric_families
 
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.upload import UPLOAD_PATH
+from hushtally.simulations.processes import RunningServer
 
 CONNECTIONS = 64
 EMPTY_ROUTE = f"""
@@ -36,25 +33,6 @@ _CONNECT_TRIPS = 2
 """One for TCP and one for TLS."""
 
 
-class RunningServer(NamedTuple):
-    url: str
-    pid: int
-
-
-@contextmanager
-def running(command: Sequence[str]) -> Iterator[RunningServer]:
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr
-            announcement = process.stderr.readline()
-            if not announcement.startswith("Listening on "):
-                raise HushtallyError(f"A server did not start: {announcement}")
-            yield RunningServer(announcement.split()[-1], process.pid)
-        finally:
-            process.terminate()
-            process.communicate()
-
-
 def run_wrk(scratch: Path, script: str, url: str, seconds: int) -> tuple[int, float]:
     """The number of requests that were answered, and their rate."""
     (path := scratch / "load.lua").write_text(script)
@@ -64,13 +42,6 @@ def run_wrk(scratch: Path, script: str, url: str, seconds: int) -> tuple[int, fl
         raise HushtallyError(f"Some requests failed:\n{output}")
     requests = int(output.partition(" requests in")[0].split()[-1])
     return requests, _number_after("Requests/sec:", output)
-
-
-def prometheus_values(url: str) -> dict[str, float]:
-    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
-        connection.request("GET", "/metrics")
-        families = text_string_to_metric_families(connection.getresponse().read().decode())
-    return {sample.name: sample.value for family in families for sample in family.samples}
 
 
 def peak_megabytes(server: RunningServer) -> float:

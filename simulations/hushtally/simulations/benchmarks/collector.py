@@ -15,12 +15,11 @@ from hushtally.shared.upload import UPLOAD_PATH, bundle_body, upload_body
 from hushtally.simulations.benchmarks._servers import (
     CONNECTIONS,
     EMPTY_ROUTE,
-    RunningServer,
     peak_megabytes,
     run_wrk,
-    running,
 )
-from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
+from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError
+from hushtally.simulations.processes import RunningServer, hushtally, running
 
 _BATCH = 100
 _BUNDLE = 30

@@ -15,11 +15,11 @@ from hushtally.simulations.benchmarks.harness import (
     Figure,
     Usage,
     best_seconds,
-    hushtally,
     measure_command,
 )
 from hushtally.simulations.mechanisms import made_up_texts, simulator_for
 from hushtally.simulations.population_file import read_population
+from hushtally.simulations.processes import hushtally
 from hushtally.simulations.tallies import draw_tally
 
 _DEVICES = 1_000_000

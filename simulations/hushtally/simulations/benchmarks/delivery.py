@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from hushtally.aggregator import tally
 from hushtally.client import Client, load_metrics
-from hushtally.simulations.benchmarks._servers import distant, running
-from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
+from hushtally.simulations.benchmarks._servers import distant
+from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError
+from hushtally.simulations.processes import hushtally, running
 
 _ROUND_TRIP = 0.1
 _DEADLINE = 0.5

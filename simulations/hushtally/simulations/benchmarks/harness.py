@@ -102,8 +102,3 @@ def measure_command(command: Sequence[object], cores: int = 0) -> Usage:
         raise HushtallyError(f"A measured command failed: {done.stderr.strip()}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Usage(time.perf_counter() - start, int(done.stdout) * unit / 1e6)
-
-
-def hushtally(*arguments: object) -> list[str]:
-    """The command line for `hushtally`, in this environment."""
-    return [sys.executable, "-m", "hushtally.aggregator", *map(str, arguments)]

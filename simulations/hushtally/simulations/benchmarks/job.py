@@ -12,15 +12,10 @@ from hushtally.aggregator import load_metrics
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.reports.writing import ReportBatch, write_report_file
 from hushtally.shared.errors import HushtallyError
-from hushtally.simulations.benchmarks.harness import (
-    Bench,
-    Figure,
-    Usage,
-    hushtally,
-    measure_command,
-)
+from hushtally.simulations.benchmarks.harness import Bench, Figure, Usage, measure_command
 from hushtally.simulations.bulk import file_key
 from hushtally.simulations.mechanisms import simulator_for
+from hushtally.simulations.processes import hushtally
 
 _VALUES = [f"v{rank}" for rank in range(50)]
 _MORE_CATEGORIES = {"two": 2, "five": 5, "ten": 10, "twenty": 20}

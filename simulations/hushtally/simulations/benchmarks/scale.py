@@ -20,10 +20,10 @@ from hushtally.simulations.benchmarks.harness import (
     UnavailableError,
     Usage,
     best_seconds,
-    hushtally,
     measure_command,
 )
 from hushtally.simulations.bulk import encode_to_store, file_key
+from hushtally.simulations.processes import hushtally
 
 _METRICS = '[metrics.m]\nkind = "string"\nepsilon = 2\nbits = 128\ncandidates = "values.txt"\n'
 _VALUES = [f"v{rank}" for rank in range(100)]

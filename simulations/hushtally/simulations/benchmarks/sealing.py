@@ -27,15 +27,9 @@ from hushtally.shared.oblivious import (
 )
 from hushtally.shared.oblivious.shuffling import MAX_SHUFFLE_REPORTS, sealed_length
 from hushtally.shared.upload import UPLOAD_PATH, upload_body
-from hushtally.simulations.benchmarks._servers import (
-    EMPTY_ROUTE,
-    RunningServer,
-    peak_megabytes,
-    prometheus_values,
-    run_wrk,
-    running,
-)
-from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError, hushtally
+from hushtally.simulations.benchmarks._servers import EMPTY_ROUTE, peak_megabytes, run_wrk
+from hushtally.simulations.benchmarks.harness import Bench, Figure, UnavailableError
+from hushtally.simulations.processes import RunningServer, hushtally, prometheus_values, running
 
 _METRICS = """
 [segments.os]

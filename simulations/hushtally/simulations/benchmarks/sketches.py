@@ -10,14 +10,9 @@ from hushtally.aggregator import decode, tally
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.benchmarks._trial import Trial, column_of
-from hushtally.simulations.benchmarks.harness import (
-    Bench,
-    Figure,
-    best_seconds,
-    hushtally,
-    measure_command,
-)
+from hushtally.simulations.benchmarks.harness import Bench, Figure, best_seconds, measure_command
 from hushtally.simulations.definition import Definition
+from hushtally.simulations.processes import hushtally
 
 EPSILON = 4.0
 _POPULATION = "data/gov_hostnames.csv"

@@ -10,14 +10,9 @@ import pyarrow.parquet as pq
 from hushtally.aggregator import load_metrics, tally
 from hushtally.aggregator.io.locations import locate
 from hushtally.shared.metric import Metric
-from hushtally.simulations.benchmarks.harness import (
-    Bench,
-    Figure,
-    best_seconds,
-    hushtally,
-    measure_command,
-)
+from hushtally.simulations.benchmarks.harness import Bench, Figure, best_seconds, measure_command
 from hushtally.simulations.bulk import encode_to_store
+from hushtally.simulations.processes import hushtally
 
 _VALUES = [f"v{rank}" for rank in range(100)]
 

@@ -23,9 +23,8 @@ from hushtally.client.outbox import Claim, Upload
 from hushtally.shared.errors import HushtallyError
 from hushtally.shared.oblivious import require_extra
 from hushtally.shared.upload import ID_BYTES, upload_body
-from hushtally.simulations.benchmarks._servers import prometheus_values, running
-from hushtally.simulations.benchmarks.harness import hushtally
 from hushtally.simulations.demo.pipeline import beside_truth, new_folder
+from hushtally.simulations.processes import hushtally, prometheus_values, running
 
 _SHELLS = {"bash": 0.46, "zsh": 0.34, "fish": 0.11, "pwsh": 0.06, "nu": 0.03}
 _METRICS = f"""[metrics.shell]
