@@ -58,6 +58,24 @@ def test_a_coin_comes_up_just_when_its_word_is_below_the_threshold(threshold):
         assert tossed == (word < threshold)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"epsilon": 2},
+        {"epsilon": 0.1, "bits": 3},
+        {"epsilon": 1, "bits": 16_384},  # About 64 ties.
+        {"epsilon": 2, "hashes": 2},
+        {"f": 0.5, "p": 0.25, "q": 0.75},  # None.
+    ],
+)
+def test_permanent_noise_is_the_same_from_a_key_as_from_its_stream(keys):
+    mechanism = define_metric("m", kind="string", **keys).mechanism
+    randomizer = randomizer_for(mechanism, 3, keyed_stream(b"device"))
+    for value in map(str, range(400)):
+        key = value.encode()
+        assert randomizer.memoized(value, key) == randomizer.permanent(value, keyed_stream(key))
+
+
 @pytest.mark.parametrize("memoize", [True, False])
 def test_unary_encoding_keeps_its_rates_at_a_small_epsilon(memoize):
     metric = define_metric(

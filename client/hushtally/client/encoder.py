@@ -62,8 +62,7 @@ class Encoder:
             response = randomizer.permanent(point, fresh)
         elif (response := self._recent.get(point)) is None:
             # The key alone fixes the noise. Recent responses only save deriving it again.
-            stream = keyed_stream(self._permanent_key + _named(point))
-            response = randomizer.permanent(point, stream)
+            response = randomizer.memoized(point, self._permanent_key + _named(point))
             if len(self._recent) >= DEFAULT_MAX_VALUES:
                 self._recent.clear()
             self._recent[point] = response

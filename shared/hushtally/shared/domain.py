@@ -31,6 +31,8 @@ def normalize_text(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text[:MAX_TEXT_LENGTH])
         text = text.encode("utf-8", "replace").decode()
+    elif len(text) <= MAX_TEXT_LENGTH:
+        return text
     return text[:MAX_TEXT_LENGTH].rstrip(_WHITE_SPACE)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from hushtally.client.randomness import Stream
+from hushtally.client.randomness import Stream, keyed_stream
 from hushtally.shared.domain import Value
 from hushtally.shared.mechanisms import Mechanism
 
@@ -27,6 +27,10 @@ class Randomizer(ABC, Generic[M, Response]):
     @abstractmethod
     def permanent(self, point: Value, stream: Stream) -> Response:
         """The response that all reports of this point are made from."""
+
+    def memoized(self, point: Value, key: bytes) -> Response:
+        """The permanent response that `key` fixes."""
+        return self.permanent(point, keyed_stream(key))
 
     @abstractmethod
     def fresh(self, response: Response, stream: Stream) -> int:
