@@ -7,6 +7,7 @@ from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
 
 PERIODS = ("day", "week", "month")
+LONGEST_PERIOD_DAYS = 31
 
 _EPOCH = date(1970, 1, 1)
 SECONDS_A_DAY = 86_400
@@ -22,7 +23,7 @@ def period_end(period: str, day: date) -> date:
     """The first day after the period that holds this day."""
     start = period_start(period, day)
     if period == "month":
-        return (start + timedelta(days=31)).replace(day=1)
+        return (start + timedelta(days=LONGEST_PERIOD_DAYS)).replace(day=1)
     return start + timedelta(days=7 if period == "week" else 1)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hushtally.aggregator.collector import seen_ids
 from hushtally.aggregator.collector import spool as spool_module
 from hushtally.aggregator.collector.catalog import Catalog
 from hushtally.aggregator.collector.draining import write_shuffled
-from hushtally.aggregator.collector.spool import DATABASE, ID_DAYS, Spool
+from hushtally.aggregator.collector.spool import DATABASE, Spool
 from hushtally.aggregator.io.locations import locate
+from hushtally.aggregator.service import seen_ids
 from hushtally.aggregator.service.database import SpoolError
 from hushtally.shared.periods import period_end
 from hushtally.shared.upload import expiry, reports_in
@@ -54,7 +54,7 @@ def test_an_id_is_kept_for_longer_than_its_reports_are_taken(spool):
     add(spool, BODY)
     spool.tidy(expiry(period_end("month", TODAY)) + timedelta(days=6))
     assert add(spool, BODY) == 0
-    spool.tidy(TODAY + timedelta(days=ID_DAYS + 1))
+    spool.tidy(TODAY + timedelta(days=seen_ids.ID_DAYS + 1))
     assert add(spool, BODY) == 1
 
 

@@ -11,13 +11,11 @@ from hushtally.shared.domain import OTHER
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
-from hushtally.shared.periods import period_end, period_start
+from hushtally.shared.periods import LONGEST_PERIOD_DAYS, period_end, period_start
 from hushtally.shared.segments import Segment
 from hushtally.shared.upload import MAX_DAYS_EARLY, MAX_DAYS_LATE, expiry
 
 SegmentValues = tuple[tuple[str, str], ...]
-
-LONGEST_PERIOD_DAYS = 31
 
 
 class Version:

@@ -1,13 +1,13 @@
-"""Moving uploads into the spool many to a commit, and out of it into the store."""
+"""Committing uploads to the spool, and draining it into the store on a schedule."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeVar
+from functools import partial
 
 import pyarrow as pa
 
@@ -15,26 +15,19 @@ from hushtally.aggregator.collector.checking import CheckedUpload
 from hushtally.aggregator.collector.claims import forget_claims
 from hushtally.aggregator.collector.draining import write_shuffled
 from hushtally.aggregator.collector.monitoring import CollectorMonitor
-from hushtally.aggregator.collector.spool import ID_DAYS, Spool
+from hushtally.aggregator.collector.spool import Spool
 from hushtally.aggregator.io.locations import Location
-from hushtally.aggregator.service.commits import GroupCommit
+from hushtally.aggregator.service.commits import GroupCommit, SpoolThread
+from hushtally.aggregator.service.seen_ids import ID_DAYS
 from hushtally.shared.errors import HushtallyError
 
 RETRY_DRAIN_SECONDS = 30
-
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
 
 def utc_today() -> date:
     return datetime.now(UTC).date()
-
-
-def _run_on(
-    thread: ThreadPoolExecutor, work: Callable[..., Result], *arguments: object
-) -> asyncio.Future[Result]:
-    return asyncio.get_running_loop().run_in_executor(thread, work, *arguments)
 
 
 class Intake:
@@ -47,8 +40,7 @@ class Intake:
         self._monitor = monitor
         # Allocators keep freed memory for each thread, so only one may ever hold a whole file.
         self._file_thread = ThreadPoolExecutor(1)
-        self._spool_thread = ThreadPoolExecutor(1)
-        self._spool_lock = asyncio.Lock()
+        self._spool_thread = SpoolThread()
         self.commits = GroupCommit(self._commit)
         self._wake_drainer = asyncio.Event()
         self._stopping = False
@@ -68,11 +60,9 @@ class Intake:
             await self._drain(everything=True)
 
     async def _commit(self, uploads: list[CheckedUpload]) -> None:
-        async with self._spool_lock:
-            # On another thread, each statement would wait for the interpreter's lock.
-            added = self._spool.stage(uploads)
-            await _run_on(self._spool_thread, self._spool.commit)
-        if self._spool.has_full_file:
+        spool = self._spool
+        added = await self._spool_thread.write(partial(spool.stage, uploads), spool.commit)
+        if spool.has_full_file:
             self._wake_drainer.set()
         for metric, count in added.reports.items():
             self._monitor.accepted_by_metric.labels(metric).inc(count)
@@ -107,23 +97,21 @@ class Intake:
                 self._monitor.last_drain.set_to_current_time()
 
     async def _move_files(self, everything: bool) -> None:
-        spool = self._spool
-        async with self._spool_lock:
-            files = spool.finished_files(finish_all=everything)
+        spool, store = self._spool, self._store
+        on_file_thread = partial(asyncio.get_running_loop().run_in_executor, self._file_thread)
+        files = await self._spool_thread.run(partial(spool.finished_files, finish_all=everything))
         failure = None
         for file in files:
             try:
-                count = await _run_on(self._file_thread, write_shuffled, spool, file, self._store)
+                count = await on_file_thread(partial(write_shuffled, spool, file, store))
             except (OSError, HushtallyError, pa.ArrowException) as error:
                 failure = error  # One folder that cannot be written must not hold up the others.
                 continue
-            async with self._spool_lock:
-                await _run_on(self._spool_thread, spool.remove, file)
+            await self._spool_thread.run(spool.remove, file)
             self._monitor.stored.inc(count)
-        async with self._spool_lock:
-            await _run_on(self._spool_thread, spool.tidy, utc_today())
+        await self._spool_thread.run(spool.tidy, utc_today())
         if failure:
             raise failure
         if files:
             oldest = utc_today() - timedelta(days=ID_DAYS)
-            await _run_on(self._file_thread, forget_claims, self._store, oldest)
+            await on_file_thread(partial(forget_claims, store, oldest))

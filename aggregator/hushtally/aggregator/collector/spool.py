@@ -11,32 +11,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from hushtally.aggregator.collector.catalog import LONGEST_PERIOD_DAYS
 from hushtally.aggregator.collector.checking import COHORT_BYTES, CheckedUpload, Destination
 from hushtally.aggregator.collector.claims import digest_of
-from hushtally.aggregator.collector.seen_ids import SeenIds
 from hushtally.aggregator.reports.writing import FileKey, rows_per_group
 from hushtally.aggregator.service.database import SpoolDatabase
-from hushtally.shared.upload import MAX_DAYS_LATE
 
 SPOOL_FORMAT = 1
 DATABASE = "spool.sqlite3"
-ID_DAYS = LONGEST_PERIOD_DAYS + MAX_DAYS_LATE + 7
-"""An id is kept this long from its period's first day: a week longer than any report is taken."""
 
 _SCHEMA = """
-    CREATE TABLE seen (period TEXT, id BLOB, PRIMARY KEY (period, id)) WITHOUT ROWID;
     CREATE TABLE files (number INTEGER PRIMARY KEY, name TEXT NOT NULL, width INTEGER NOT NULL,
         metric TEXT NOT NULL, fingerprint TEXT NOT NULL, parameters TEXT NOT NULL,
         period TEXT NOT NULL);
     CREATE TABLE pieces (file INTEGER NOT NULL, segments TEXT NOT NULL, records BLOB NOT NULL);
     CREATE INDEX pieces_by_file ON pieces (file);
 """
-# Earlier releases ignore these, and the trigger keeps them right all the same.
+# Still format 1: an earlier release ignores these, and the trigger follows its deletes too.
 _ADDITIONS = """
     BEGIN;
     CREATE TABLE IF NOT EXISTS digests (piece INTEGER PRIMARY KEY, digests BLOB NOT NULL);
@@ -66,24 +59,20 @@ class _FillingFile:
     room: int
 
 
-class Spool:
+class Spool(SpoolDatabase):
     """One caller at a time, from any thread. Only `pieces_of` may run alongside."""
 
     def __init__(self, folder: Path) -> None:
         self._filling: dict[FileKey, _FillingFile] = {}
         self.has_full_file = False
-        self._spool = SpoolDatabase(folder / DATABASE, _SCHEMA, SPOOL_FORMAT, "collector")
-        self._database = self._spool.connection
-        with self._spool.explained():
+        super().__init__(folder / DATABASE, _SCHEMA, SPOOL_FORMAT, "collector")
+        with self._explained():
             self._database.executescript(_ADDITIONS)
-            self._seen = SeenIds(self._database)
             (self.name,) = self._database.execute("SELECT name FROM collector").fetchone()
 
     def stage(self, uploads: Sequence[CheckedUpload]) -> Staged:
         """Add the uploads that are not retries. None is durable before `commit`."""
-        with self._spool.undone_on_failure(self._forget_undone):
-            self._database.execute("BEGIN IMMEDIATE")
-            new = self._seen.add_new(uploads)
+        with self._staging(uploads) as new:
             pieces: dict[Destination, list[bytes]] = defaultdict(list)
             sealed: dict[Destination, list[tuple[bytes, bytes]]] = defaultdict(list)
             for upload in new:
@@ -99,19 +88,13 @@ class Spool:
                 reports[destination.key.metric] += self._add_sealed(destination, pairs)
             return Staged(len(new), reports)
 
-    def commit(self) -> None:
-        with self._spool.undone_on_failure(self._forget_undone):
-            if self._seen.needs_merge:
-                self._seen.merge()
-            self._database.execute("COMMIT")
-
     def finished_files(self, *, finish_all: bool) -> list[SpooledFile]:
         """Files that will get no more reports: full ones, and all from before a restart."""
         if finish_all:
             self._filling.clear()
         self.has_full_file = False
         filling = {file.number for file in self._filling.values()}
-        with self._spool.explained():
+        with self._explained():
             rows = self._database.execute("SELECT * FROM files ORDER BY name").fetchall()
         return [
             SpooledFile(number, name, width, FileKey(*key))
@@ -121,29 +104,15 @@ class Spool:
 
     def pieces_of(self, file: SpooledFile) -> Iterator[tuple[str, bytes, bytes | None]]:
         """Each piece's segments as JSON, its joined records, and if sealed a digest for each."""
-        with self._spool.explained(), closing(sqlite3.connect(self._spool.path)) as reader:
+        with self._explained(), closing(sqlite3.connect(self._path)) as reader:
             query = """SELECT segments, records, digests
                 FROM pieces LEFT JOIN digests ON piece = pieces.rowid WHERE file = ?"""
             yield from reader.execute(query, (file.number,))
 
     def remove(self, file: SpooledFile) -> None:
-        with self._spool.undone_on_failure(self._forget_undone):
-            self._database.execute("BEGIN IMMEDIATE")
+        with self._transaction():
             self._database.execute("DELETE FROM pieces WHERE file = ?", (file.number,))
             self._database.execute("DELETE FROM files WHERE number = ?", (file.number,))
-            self._database.execute("COMMIT")
-
-    def tidy(self, today: date) -> None:
-        """Forget old ids, and empty the log, which holds drained reports in order of arrival."""
-        with self._spool.undone_on_failure(self._forget_undone):
-            self._database.execute("BEGIN IMMEDIATE")
-            self._seen.merge()
-            self._seen.forget_before(today - timedelta(days=ID_DAYS))
-            self._database.execute("COMMIT")
-        self._spool.empty_log()
-
-    def close(self) -> None:
-        self._spool.close()
 
     def _add(self, destination: Destination, records: bytes) -> int:
         file = self._filling.get(destination.key) or self._start_file(destination)
@@ -177,7 +146,6 @@ class Spool:
         self._filling[destination.key] = file = _FillingFile(number, rows_per_group(width))
         return file
 
-    def _forget_undone(self) -> None:
-        # Files that the transaction started are gone with it.
-        self._filling.clear()
-        self._seen.roll_back()
+    def _roll_back(self) -> None:
+        super()._roll_back()
+        self._filling.clear()  # Files that the transaction started are gone with it.

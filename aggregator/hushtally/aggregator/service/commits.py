@@ -4,16 +4,36 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from hushtally.aggregator.service.refusal import Reason, RefusalError
 
 RECOVERY_SECONDS = 30
-"""How long a failed write counts against health. A balancer sends no write that could clear it."""
+"""How long a failed write makes /health fail. A load balancer then sends no write to clear it."""
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
+
+
+class SpoolThread:
+    """Runs a spool's work one call at a time, without blocking the event loop."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = asyncio.Lock()
+
+    async def run(self, work: Callable[..., Result], *arguments: object) -> Result:
+        async with self._lock:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    async def write(self, stage: Callable[[], Result], commit: Callable[[], None]) -> Result:
+        async with self._lock:
+            staged = stage()  # On the thread, each of its statements would wait for the GIL.
+            await asyncio.get_running_loop().run_in_executor(self._thread, commit)
+        return staged
 
 
 class GroupCommit(Generic[Item]):

@@ -5,14 +5,14 @@ import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from datetime import date, timedelta
 from functools import partial
 from typing import TypeVar
 
 from hushtally.aggregator.collector.intake import utc_today
-from hushtally.aggregator.service.commits import GroupCommit
+from hushtally.aggregator.service.commits import GroupCommit, SpoolThread
 from hushtally.aggregator.shuffler.forwarding import Forwarder, NotTakenError
 from hushtally.aggregator.shuffler.labels import SealedReport
 from hushtally.aggregator.shuffler.monitoring import ShufflerMonitor
@@ -21,8 +21,8 @@ from hushtally.shared.oblivious.shuffling import MAX_DAYS_HELD
 
 RETRY_SECONDS = 30
 MIN_SHUFFLE_SECONDS = 2
-_REST_FACTOR = 200
-"""Rewriting the pools between releases takes at most one part in this many of the time."""
+_PAUSE_FACTOR = 200
+"""Between releases, a shuffle of the pools is followed by a pause this many times as long."""
 
 Result = TypeVar("Result")
 
@@ -37,8 +37,7 @@ class Holding:
         self._forwarder = forwarder
         self._release_every = release_every
         self._monitor = monitor
-        self._thread = ThreadPoolExecutor(1)
-        self._lock = asyncio.Lock()
+        self._thread = SpoolThread()
         self._releasing = asyncio.Lock()
         self._stopping = asyncio.Event()
         self._has_batches = asyncio.Event()
@@ -54,29 +53,23 @@ class Holding:
     async def running(self) -> AsyncIterator[None]:
         """A stop releases nothing, and leaves the pools shuffled."""
         releaser = asyncio.create_task(self._release_regularly())
-        sender = asyncio.create_task(self._forward_when_due())
+        forwarder = asyncio.create_task(self._forward_when_due())
         try:
             yield
         finally:
             self._stopping.set()
-            sender.cancel()
-            await asyncio.wait([releaser, sender])
+            # First, since a cancelled task can leave a transaction running on the thread.
             await self.commits.finish()
+            forwarder.cancel()
+            await asyncio.wait([releaser, forwarder])
             await self._shuffle_all()
 
     async def _commit(self, reports: list[SealedReport]) -> None:
-        async with self._lock:
-            # On another thread, each statement would wait for the interpreter's lock.
-            added = self._pools.stage(reports)
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._pools.commit)
+        added = await self._thread.write(partial(self._pools.stage, reports), self._pools.commit)
         self._has_unshuffled = True
         self._monitor.accepted.inc(added)
         self._monitor.held.inc(added)
         self._monitor.duplicates.inc(len(reports) - added)
-
-    async def _with_pools(self, work: Callable[..., Result], *arguments: object) -> Result:
-        async with self._lock:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     async def _release_regularly(self) -> None:
         next_shuffle, every = 0.0, self._release_every
@@ -90,8 +83,8 @@ class Holding:
                     wait = min(1, every - time.time() % every)
                 elif self._has_unshuffled and began >= next_shuffle:
                     await self._shuffle_all()
-                    rest = _REST_FACTOR * (time.monotonic() - began)
-                    next_shuffle = began + max(MIN_SHUFFLE_SECONDS, rest)
+                    pause = _PAUSE_FACTOR * (time.monotonic() - began)
+                    next_shuffle = began + max(MIN_SHUFFLE_SECONDS, pause)
                 self.release_problem = None
             except Exception as error:
                 self.release_problem, wait = str(error), min(RETRY_SECONDS, every)
@@ -101,24 +94,24 @@ class Holding:
 
     async def _shuffle_all(self) -> None:
         self._has_unshuffled = False
-        for pool in await self._with_pools(self._pools.names):
-            await self._with_pools(self._pools.shuffle, pool)
-        await self._with_pools(self._pools.tidy, utc_today())
+        for pool in await self._thread.run(self._pools.names):
+            await self._thread.run(self._pools.shuffle, pool)
+        await self._thread.run(self._pools.tidy, utc_today())
 
     async def _release_all(self, now: float) -> None:
         pools, today = self._pools, utc_today()
-        # Silence says that arrivals have stopped only if they could have come.
+        # An interval without reports counts only if reports could have been taken.
         is_healthy = self.commits.can_write and not self.release_problem
         was_listening = is_healthy and self._started <= self._last_release
         release = partial(pools.release, today=today, was_listening=was_listening)
         async with self._releasing:
-            for pool in await self._with_pools(pools.names):
-                self._monitor.dropped.inc(await self._with_pools(release, pool))
-        await self._with_pools(pools.note_release, now)
+            for pool in await self._thread.run(pools.names):
+                self._monitor.dropped.inc(await self._thread.run(release, pool))
+        await self._thread.run(pools.note_release, now)
         self._last_release = now
         self._has_batches.set()
-        await self._with_pools(pools.tidy, today)
-        self._monitor.held.set(await self._with_pools(pools.held))
+        await self._thread.run(pools.tidy, today)
+        self._monitor.held.set(await self._thread.run(pools.held))
         self._monitor.last_release.set(now)
 
     async def _forward_when_due(self) -> None:
@@ -139,17 +132,17 @@ class Holding:
     async def _forward_all(self) -> str | None:
         """One batch that is not taken must not hold up the others."""
         pools, problem = self._pools, None
-        for batch in await self._with_pools(pools.batches):
+        for batch in await self._thread.run(pools.batches):
             try:
                 await self._forward(batch)
             except NotTakenError as error:
                 problem = str(error)
-        async with self._releasing:  # Halfway through, a count would be that of a few segments.
-            notices = await self._with_pools(pools.notices)
+        async with self._releasing:  # In mid-release, a count could show one segment's size.
+            notices = await self._thread.run(pools.notices)
         for notice in notices:
             try:
                 await _in_background(self._forwarder.send_notice, notice)
-                await self._with_pools(pools.remove_notice, notice)
+                await self._thread.run(pools.remove_notice, notice)
             except NotTakenError as error:
                 problem = str(error)
         return problem
@@ -160,7 +153,7 @@ class Holding:
         is_stored = utc_today() < too_late and await _in_background(
             self._forwarder.send_batch, batch, pieces
         )
-        await self._with_pools(partial(self._pools.remove_batch, is_dropped=not is_stored), batch)
+        await self._thread.run(partial(self._pools.remove_batch, is_dropped=not is_stored), batch)
         (self._monitor.forwarded if is_stored else self._monitor.dropped).inc(batch.reports)
         self._monitor.held.dec(batch.reports)
 

@@ -11,14 +11,12 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hushtally.aggregator.collector.seen_ids import SeenIds
-from hushtally.aggregator.collector.spool import ID_DAYS
 from hushtally.aggregator.service.database import SpoolDatabase
 from hushtally.aggregator.shuffler.labels import PoolLabel, SealedReport
 from hushtally.aggregator.shuffler.release import PoolTraffic, batch_sizes
@@ -33,9 +31,8 @@ BUCKET_BYTES = 1 << 24
 _UNSENT = "unsent "
 _LABEL = ", ".join(PoolLabel._fields)
 _LABEL_VALUES = ", ".join("?" * len(PoolLabel._fields))
-_ARRIVALS = ", ".join(PoolTraffic._fields)
+_TRAFFIC = ", ".join(PoolTraffic._fields)
 _SCHEMA = f"""
-    CREATE TABLE seen (period TEXT, id BLOB, PRIMARY KEY (period, id)) WITHOUT ROWID;
     CREATE TABLE pools (name TEXT PRIMARY KEY, {_LABEL}, shuffled DEFAULT 0, counted DEFAULT 0,
         {", ".join(f"{name} DEFAULT 0" for name in PoolTraffic._fields)},
         UNIQUE ({_LABEL})) WITHOUT ROWID;
@@ -62,31 +59,22 @@ class DropNotice(NamedTuple):
     dropped: int
 
 
-class Pools:
+class Pools(SpoolDatabase):
     """One caller at a time, from any thread. Only `pieces_of` may run alongside."""
 
     def __init__(self, folder: Path) -> None:
-        self._spool = SpoolDatabase(folder / DATABASE, _SCHEMA, POOLS_FORMAT, "shuffler")
-        self._execute = self._spool.connection.execute
-        with self._spool.explained():
-            self._seen = SeenIds(self._spool.connection)
+        super().__init__(folder / DATABASE, _SCHEMA, POOLS_FORMAT, "shuffler")
+        self._execute = self._database.execute
 
     def stage(self, reports: Sequence[SealedReport]) -> int:
         """Add and count the reports that are not retries. None is durable before `commit`."""
-        new: dict[PoolLabel, list[bytes]] = {}
-        with self._spool.undone_on_failure(self._seen.roll_back):
-            self._execute("BEGIN IMMEDIATE")
-            for report in self._seen.add_new(reports):
-                new.setdefault(report.label, []).append(report.sealed)
-            for label, messages in new.items():
+        by_label: dict[PoolLabel, list[bytes]] = {}
+        with self._staging(reports) as new:
+            for report in new:
+                by_label.setdefault(report.label, []).append(report.sealed)
+            for label, messages in by_label.items():
                 self._add(self._pool_for(label), b"".join(messages))
-        return sum(map(len, new.values()))
-
-    def commit(self) -> None:
-        with self._spool.undone_on_failure(self._seen.roll_back):
-            if self._seen.needs_merge:
-                self._seen.merge()
-            self._execute("COMMIT")
+            return len(new)
 
     def names(self) -> list[str]:
         return [name for (name,) in self._execute("SELECT name FROM pools")]
@@ -99,34 +87,37 @@ class Pools:
 
     def shuffle(self, pool: str) -> None:
         """Rewrite a pool in a new random order, if reports have come since the last time."""
-        with self._spool.transaction():
+        with self._transaction():
             self._shuffle(pool)
 
     def release(self, pool: str, today: date, *, was_listening: bool) -> int:
-        """Form the pool's batches at the end of an interval. Gives the number dropped."""
-        with self._spool.transaction():
+        """Form the pool's batches at the end of an interval. Gives the number dropped.
+
+        An interval with no reports counts as idle only if the shuffler `was_listening` throughout.
+        """
+        with self._transaction():
             held = self._shuffle(pool)
             row = self._execute(
-                f"SELECT counted, {_ARRIVALS}, {_LABEL} FROM pools WHERE name = ?", (pool,)
+                f"SELECT counted, {_TRAFFIC}, {_LABEL} FROM pools WHERE name = ?", (pool,)
             )
             counted, *values = row.fetchone()
             split = len(PoolTraffic._fields)
-            arrivals, label = PoolTraffic(*values[:split]), PoolLabel(*values[split:])
+            traffic, label = PoolTraffic(*values[:split]), PoolLabel(*values[split:])
             if held > counted or was_listening:
-                arrivals = arrivals.after_interval(held > counted)
-            is_over = str(today) >= label.expires
-            keep_reserve = not (is_over or arrivals.have_stopped)
+                traffic = traffic.after_interval(held > counted)
+            has_expired = str(today) >= label.expires
+            keep_reserve = not (has_expired or traffic.have_stopped)
             for size in batch_sizes(held, label.crowd, keep_reserve=keep_reserve):
                 self._form_batch(pool, label, size)
                 held -= size
-            if is_over:
+            if has_expired:
                 self._execute("DELETE FROM pools WHERE name = ?", (pool,))
                 self._drop(pool, label, held)
                 return held
             self._execute(
-                f"UPDATE pools SET (shuffled, counted, {_ARRIVALS}) = (?, ?, ?, ?, ?) "
+                f"UPDATE pools SET (shuffled, counted, {_TRAFFIC}) = (?, ?, ?, ?, ?) "
                 "WHERE name = ?",
-                (held, held, *arrivals, pool),
+                (held, held, *traffic, pool),
             )
             return 0
 
@@ -134,7 +125,7 @@ class Pools:
         return float(self._execute("SELECT last_release FROM schedule").fetchone()[0])
 
     def note_release(self, moment: float) -> None:
-        with self._spool.transaction():
+        with self._transaction():
             self._execute("UPDATE schedule SET last_release = ?", (moment,))
 
     def batches(self) -> list[ShuffledBatch]:
@@ -142,18 +133,18 @@ class Pools:
         return [ShuffledBatch(name, count, PoolLabel(*label)) for name, count, *label in rows]
 
     def pieces_of(self, batch: ShuffledBatch) -> Iterator[bytes]:
-        # A piece at a time, since an open read would keep the log from being emptied.
-        with closing(sqlite3.connect(self._spool.path, check_same_thread=False)) as reader:
+        # A piece at a time, since an open read would keep the write-ahead log from being emptied.
+        with closing(sqlite3.connect(self._path, check_same_thread=False)) as reader:
             yield from (sealed for _, sealed in _pieces(reader, batch.id))
 
     def remove_batch(self, batch: ShuffledBatch, *, is_dropped: bool) -> None:
-        with self._spool.transaction():
+        with self._transaction():
             self._execute("DELETE FROM batches WHERE id = ?", (batch.id,))
             self._drop(batch.id, batch.label, batch.reports if is_dropped else 0)
 
     def notices(self) -> list[DropNotice]:
-        """Each is fixed from here on, so that a retry is counted once."""
-        with self._spool.transaction():
+        """Counts of dropped reports. Each now gets its id and stops growing, so retries match."""
+        with self._transaction():
             self._execute(
                 f"UPDATE dropped SET id = lower(hex(randomblob({ID_BYTES}))) WHERE id LIKE ?",
                 (f"{_UNSENT}%",),
@@ -161,18 +152,8 @@ class Pools:
         return [DropNotice(*row) for row in self._execute("SELECT * FROM dropped ORDER BY id")]
 
     def remove_notice(self, notice: DropNotice) -> None:
-        with self._spool.transaction():
+        with self._transaction():
             self._execute("DELETE FROM dropped WHERE id = ?", (notice.id,))
-
-    def tidy(self, today: date) -> None:
-        """Forget old ids, and empty the log, which holds reports in order of arrival."""
-        with self._spool.undone_on_failure(self._seen.roll_back), self._spool.transaction():
-            self._seen.merge()
-            self._seen.forget_before(today - timedelta(days=ID_DAYS))
-        self._spool.empty_log()
-
-    def close(self) -> None:
-        self._spool.close()
 
     def _pool_for(self, label: PoolLabel) -> str:
         query = f"SELECT name FROM pools WHERE ({_LABEL}) = ({_LABEL_VALUES})"
@@ -192,7 +173,7 @@ class Pools:
 
     def _take(self, owner: str, length: int) -> Iterator[list[bytes]]:
         """Removes an owner's reports, and gives them a piece at a time."""
-        for row, sealed in _pieces(self._spool.connection, owner):
+        for row, sealed in _pieces(self._database, owner):
             self._execute("DELETE FROM pieces WHERE rowid = ?", (row,))
             yield [sealed[at : at + length] for at in range(0, len(sealed), length)]
 
@@ -213,7 +194,7 @@ class Pools:
         return held
 
     def _scatter(self, pool: str, length: int, count: int) -> list[str]:
-        """Deal a pool into buckets that fit in memory, by a salted hash of each message."""
+        """Split a pool into buckets that fit in memory, by a salted hash of each message."""
         if count == 1:
             return [pool]
         names, salt = [f"{pool}/{index}" for index in range(count)], os.urandom(16)
@@ -237,7 +218,7 @@ class Pools:
         batch, wanted = secrets.token_hex(ID_BYTES), size * label.length
         statement = f"INSERT INTO batches VALUES (?, ?, {_LABEL_VALUES})"
         self._execute(statement, (batch, size, *label))
-        for row, sealed in _pieces(self._spool.connection, pool):
+        for row, sealed in _pieces(self._database, pool):
             self._add(batch, sealed[:wanted])
             if len(sealed) > wanted:
                 update = "UPDATE pieces SET sealed = ? WHERE rowid = ?"
