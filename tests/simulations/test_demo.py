@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from hushtally.simulations.demo.habits import HABITS
+from hushtally.simulations.demo.true_values import TRUE_VALUES
 from support.browser import chromium, opened, panel, traces
 from support.commands import hushtally_sim
 
@@ -46,7 +46,7 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
     }
     with chromium() as tab, opened(tab, file, address="metric=homepage") as page:
         assert abs(traces(page, "Top values")[0]["x"][0] - estimate) < 1e-3
-        for name in HABITS:
+        for name in TRUE_VALUES:
             page.get_by_role("navigation").get_by_role("link", name=name).click()
             page.get_by_role("heading", name=name, level=1).wait_for()
             assert traces(page, pictures[name])

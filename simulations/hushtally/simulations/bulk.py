@@ -53,9 +53,9 @@ def encode_to_store(
 def device_batches(counts: Integers, most: int, rng: np.random.Generator) -> Iterator[Integers]:
     """The index of each device's value, in shuffled batches with the same shares as all."""
     batches = -(-int(counts.sum()) // most)
-    each, spare = np.divmod(counts, batches)
-    # Spare devices go to each batch in turn, so that they differ by one device at the most.
-    first_spare = (np.cumsum(spare) - spare) % batches
+    each, remainders = np.divmod(counts, batches)
+    # Remainders go to each batch in turn, so that sizes differ by one device at the most.
+    first_batch = (np.cumsum(remainders) - remainders) % batches
     for batch in range(batches):
-        sizes = each + ((batch - first_spare) % batches < spare)
+        sizes = each + ((batch - first_batch) % batches < remainders)
         yield rng.permutation(np.repeat(np.arange(len(counts)), sizes))

@@ -17,7 +17,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Starting processes takes about this long, so shorter work is done without them.
-_ALONE_SECONDS = 2
+_SERIAL_SECONDS = 2
 
 
 class Workers:
@@ -25,7 +25,7 @@ class Workers:
 
     def __init__(self, jobs: int | None) -> None:
         self._count = jobs or usable_cores()
-        self._alone_until = time.monotonic() + (0 if jobs else _ALONE_SECONDS)
+        self._serial_until = time.monotonic() + (0 if jobs else _SERIAL_SECONDS)
         self._pool: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -47,7 +47,7 @@ class Workers:
 
     def _results(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         done = 0
-        while done < len(tasks) and self._is_alone(len(tasks) - done):
+        while done < len(tasks) and self._is_serial(len(tasks) - done):
             yield work(tasks[done])
             done += 1
         if done == len(tasks):
@@ -60,8 +60,8 @@ class Workers:
                 "A worker was stopped, perhaps for memory. Try --jobs 1."
             ) from None
 
-    def _is_alone(self, tasks_left: int) -> bool:
-        return min(self._count, tasks_left) == 1 or time.monotonic() < self._alone_until
+    def _is_serial(self, tasks_left: int) -> bool:
+        return min(self._count, tasks_left) == 1 or time.monotonic() < self._serial_until
 
 
 def _start_pool(count: int) -> ProcessPoolExecutor:
@@ -71,5 +71,5 @@ def _start_pool(count: int) -> ProcessPoolExecutor:
 
 
 def _ignore_interrupts() -> None:
-    """Only the parent heeds Ctrl-C, or each worker would print a traceback."""
+    """Only the parent handles Ctrl-C, or each worker would print a traceback."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -44,14 +44,14 @@ class Population:
         """Normalised, so two of them may be equal. Empty cells stand for None."""
         return list(map(domain.normalize, self._recorded(domain)))
 
-    def warn_of_misfits(self, domain: Domain) -> None:
+    def warn_of_invalid_values(self, domain: Domain) -> None:
         """Many values that fall back or are clamped suggest the wrong file, or the wrong keys."""
         recorded = self._recorded(domain)
-        misfits = np.array(
+        invalid = np.array(
             [each not in (None, NONE) and not domain.holds(each) for each in recorded]
         )
-        if (share := self.shares[misfits].sum()) >= _NOTABLE_SHARE:
-            example = ", ".join(self.cells[int(np.argmax(self.weights * misfits))])
+        if (share := self.shares[invalid].sum()) >= _NOTABLE_SHARE:
+            example = ", ".join(self.cells[int(np.argmax(self.weights * invalid))])
             logging.getLogger(__name__).warning(
                 "%.0f%% of the population holds values that the metric does not, such as %s.",
                 100 * share,

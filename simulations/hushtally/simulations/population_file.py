@@ -71,7 +71,7 @@ class _Limit:
         self._path = path
         self._values = self._characters = 0
 
-    def admit(self, row: Row) -> Row:
+    def count_row(self, row: Row) -> Row:
         self._values += 1
         self._characters += sum(map(len, row.cells)) + len(row.cells)
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
@@ -91,7 +91,7 @@ def _count_devices(path: Path, columns: Sequence[str]) -> Weights:
     for row in _without_markdown(path, rows, header):
         value = tuple(row.cells[1:])
         if value not in counts:
-            limit.admit(row)
+            limit.count_row(row)
         counts[value] += 1
     if row and 0 not in map(header.column, columns) and _label(row) in _TOTAL_LABELS:
         _warn(path, row, "is left out as a total.")
@@ -135,7 +135,7 @@ def _read_weights(path: Path, cells: int) -> tuple[list[str], Weights, bool]:
     head, lines = peek(read_lines(path))
     header, columns, weight_column = _weighted_header(path, head, cells)
     selected = select_columns(path, lines, header, [*columns, weight_column])
-    rows = list(map(_Limit(path).admit, selected))
+    rows = list(map(_Limit(path).count_row, selected))
     weight_cells = [Row(row.line, row.cells[-1:]) for row in rows]
     if empty := next((row for row in rows if not row.cells[-1].strip()), None):
         raise at_line(path, empty.line, f"has no {weight_column}.")

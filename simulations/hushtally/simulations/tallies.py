@@ -1,4 +1,8 @@
-"""Tallies drawn from their exact distribution, so that any number of devices costs the same."""
+"""Tallies of simulated devices, and their estimates.
+
+A drawn tally comes straight from the distribution of the sums, so any number of devices costs the
+same.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from hushtally.aggregator import Tally
+from hushtally.aggregator import Estimates, Tally, decode
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.mechanisms import add_reports, empty_tally
+from hushtally.aggregator.mechanisms import add_reports, empty_tally, estimator_for
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.mechanisms import Simulator
 from hushtally.simulations.sampling import draw_sample
@@ -54,8 +58,8 @@ def draw_changing_tally(
         tally.cohort_reports += cohort_reports
         tally.sums += sums
     names = period_names(simulator.metric.period, periods)
-    each, spare = divmod(tally.reports, periods)
-    tally.period_reports += Counter({name: each + (n < spare) for n, name in enumerate(names)})
+    each, extra = divmod(tally.reports, periods)
+    tally.period_reports += Counter({name: each + (n < extra) for n, name in enumerate(names)})
     return tally
 
 
@@ -72,3 +76,9 @@ def encoded_tally(simulator: Simulator[Any], counts: Integers, rng: Generator) -
     cohorts = simulator.draw_cohorts(len(held), rng)
     add_reports(tally, str(_FIRST_DAY), cohorts, simulator.encode(held, cohorts, rng))
     return tally
+
+
+def decode_simulated(simulator: Simulator[Any], tally: Tally) -> Estimates:
+    """With the simulator's values as the candidates, if the mechanism needs any."""
+    needs_candidates = estimator_for(simulator.mechanism).needs_candidates
+    return decode(tally, simulator.candidates() if needs_candidates else None)

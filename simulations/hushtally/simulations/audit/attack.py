@@ -11,7 +11,7 @@ from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
 from hushtally.simulations.audit.bounds import epsilon_at_least
-from hushtally.simulations.audit.events import Event, choose_events, oddest
+from hushtally.simulations.audit.events import Event, choose_events, most_distinct
 from hushtally.simulations.audit.external import Command
 from hushtally.simulations.audit.sampling import Pair, Sample, SampleSpec, draw_samples
 from hushtally.simulations.mechanisms import simulator_class
@@ -22,12 +22,12 @@ DEVICES = 150_000
 REPORTS = 16
 
 _CLAIMS = 2
-# Each is a number of devices, as a part of those that give the bound for one report.
+# Each is a number of devices, as a fraction of those that give the bound for one report.
 _TRIAL_PART = 1 / 10
 _LIFETIME_PART = 1 / 6
-_SCOUTED_PART = 1 / 1500
+_SCREENING_PART = 1 / 1500
 _LEAST_DEVICES = 30
-_MOST_SCOUTED = 256
+_MOST_SCREENED = 256
 
 
 class AuditResult(NamedTuple):
@@ -59,7 +59,7 @@ class Audit:
     reports: int = REPORTS
     """From each device, for the lifetime claim."""
     false_alarm: float = FALSE_ALARM
-    """The most often that a sound client is found to break any claim."""
+    """A bound on the probability that a correct client is found to break any claim."""
     encoder: Command = ()
     """A program that takes the place of Python's `Encoder`."""
 
@@ -80,15 +80,15 @@ class Audit:
         mechanism = self.metric.mechanism
         examples = simulator_class(mechanism).examples
         first, second = examples(mechanism, 2)[:2]
-        values = list(dict.fromkeys([first, second, *examples(mechanism, _MOST_SCOUTED), NONE]))
-        devices = _part(self.devices, _SCOUTED_PART)
+        values = list(dict.fromkeys([first, second, *examples(mechanism, _MOST_SCREENED), NONE]))
+        devices = _part(self.devices, _SCREENING_PART)
         requests = [
             SampleSpec(self.metric, value, (first, second), devices, 1, self.encoder)
             for value in values
         ]
-        suspect = values[oddest(draw_samples(requests, self.workers, "Looking for odd bits"))]
+        outlier = values[most_distinct(draw_samples(requests, self.workers, "Screening values"))]
         return [
-            (first, other) for other in dict.fromkeys([second, NONE, suspect]) if other != first
+            (first, other) for other in dict.fromkeys([second, NONE, outlier]) if other != first
         ]
 
     def _attack(

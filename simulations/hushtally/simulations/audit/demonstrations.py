@@ -47,7 +47,7 @@ def averaging() -> str:
         f"Averaging. {_PEOPLE} people each report one of {len(_ANSWERS)} colours every day, at "
         f"epsilon {_EPSILON:g}.\nAn observer guesses the colour that each names most often, and is "
         f"right this often:\n\n{terminal_text(pa.table(table))}\n\n"
-        "Fresh noise averages away. Permanent noise does not, so the observer stalls."
+        "Fresh noise averages away. Permanent noise does not, so more reports stop helping."
     )
 
 

@@ -1,6 +1,7 @@
 """Events by which an attacker might tell two values apart, and the choice among them."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.simulations.audit.bounds import epsilon_at_least
 from hushtally.simulations.audit.sampling import Sample
 
-# The trial data only rank events, so their bounds may be much bolder than the final one.
+# The trial data only rank events, so their bounds need less confidence than the final one.
 RANKING_RISK = 0.01
 
 _MOST_THRESHOLDS = 48
@@ -43,7 +44,7 @@ class Ranked(NamedTuple):
 
 
 def choose_events(samples: list[Sample], delta: float) -> list[Ranked]:
-    """The most telling events, by a sample from each of the pair. The best comes first."""
+    """The events with the highest bounds, best first, from a sample of each of the pair."""
     plain, with_bit = [], []
     for favours in (0, 1):
         thresholds = _thresholds(_toward(favours, samples[favours]))
@@ -55,21 +56,17 @@ def choose_events(samples: list[Sample], delta: float) -> list[Ranked]:
         best, *others = _best_of_each_column(bounds, favours, thresholds)
         plain.append(best)
         with_bit += others
-    with_bit.sort(key=_bound, reverse=True)
-    return sorted(plain + with_bit[:_BIT_EVENTS_KEPT], key=_bound, reverse=True)
+    with_bit.sort(key=attrgetter("bound"), reverse=True)
+    return sorted(plain + with_bit[:_BIT_EVENTS_KEPT], key=attrgetter("bound"), reverse=True)
 
 
-def oddest(samples: list[Sample]) -> int:
+def most_distinct(samples: list[Sample]) -> int:
     """The sample with a bit that is most unlike that bit in all the other samples."""
     devices = len(samples[0].scores)
     own = np.array([_bit_states(sample).sum(axis=0) for sample in samples])
     rest = devices * (len(samples) - 1)
     bounds = epsilon_at_least(own, devices, own.sum(axis=0) - own, rest, 0, RANKING_RISK)
     return int(bounds.max(axis=1).argmax())
-
-
-def _bound(ranked: Ranked) -> float:
-    return ranked.bound
 
 
 def _toward(favours: int, sample: Sample) -> Floats:
@@ -80,7 +77,7 @@ def _thresholds(scores: Floats) -> Floats:
     distinct = np.unique(scores)
     if len(distinct) <= _MOST_THRESHOLDS:
         return distinct
-    # The strongest events lie in the upper tail, so the thresholds crowd there.
+    # The strongest events lie in the upper tail, so the thresholds are densest there.
     tails = np.geomspace(1, 1 / len(scores), _MOST_THRESHOLDS)
     return np.unique(np.quantile(scores, 1 - tails, method="lower"))
 

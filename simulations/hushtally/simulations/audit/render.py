@@ -33,7 +33,7 @@ def audit_text(audit: Audit, results: list[AuditResult]) -> str:
             *(line for result in results for line in _explanation(audit, result)),
             *([] if metric.memoize else ["There is no permanent noise, so no lifetime claim."]),
             *([] if metric.sample_rate == 1 else [_SAMPLING_NOTE]),
-            f"A sound client is called broken with probability {audit.false_alarm:g} at the most.",
+            f"A correct client is called broken with probability at most {audit.false_alarm:g}.",
             "An audit can disprove a claim, but never prove one.",
         ]
     )

@@ -27,7 +27,7 @@ from hushtally.simulations.tallies import draw_tally
 _GOOGLE_EPSILON = 1.074
 _GOOGLE_DEFAULT_CASES = ("browser_os", "device_models", "gov_hostnames", "words_en")
 _OTHER_FILTERS = ({"hashes": 2}, {"bits": 32}, {"bits": 512}, {"cohorts": 32}, {"cohorts": 1024})
-# Pairs of epsilon and devices: where noise rules, and where collisions do.
+# Pairs of epsilon and devices: where noise dominates, and where collisions do.
 _SETTINGS = ((2, 10**6), (4, 10**8))
 
 

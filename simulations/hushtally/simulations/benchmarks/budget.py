@@ -11,10 +11,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from hushtally.aggregator import decode, tally
+from hushtally.aggregator import tally
 from hushtally.aggregator.checks.costs import cost_text
 from hushtally.aggregator.io.locations import locate
-from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.central_guarantee import yearly_guarantee
 from hushtally.shared.costs import cost_of_report
 from hushtally.shared.metric import Metric
@@ -29,6 +28,7 @@ from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
 from hushtally.simulations.population_spec import PopulationSpec
 from hushtally.simulations.sampling import draw_sample
+from hushtally.simulations.tallies import decode_simulated
 
 _DEVICES = 150_000
 _BUDGET = 16
@@ -164,8 +164,7 @@ def _trial(metric: Metric, bench: Bench, rng: Generator) -> Iterator[tuple[float
     simulator, counts = simulator_for(metric, values), rng.multinomial(_DEVICES, shares)
     store = bench.scratch / "reports"
     encode_to_store(metric, values, draw_sample(metric, counts, rng), locate(store), _PERIOD, rng)
-    needs_candidates = estimator_for(metric.mechanism).needs_candidates
-    estimates = decode(tally(store, metric), simulator.candidates() if needs_candidates else None)
+    estimates = decode_simulated(simulator, tally(store, metric))
     shutil.rmtree(store)
     truth = simulator.truth(counts)
     for row in estimates.to_arrow().to_pylist():

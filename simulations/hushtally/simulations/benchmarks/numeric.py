@@ -37,7 +37,7 @@ _PUBLISHED_SLOWNESS = 10
 class Column(NamedTuple):
     name: str
     numbers: Floats
-    """Distinct and rising. NaN, which is last, stands for empty cells."""
+    """Distinct and sorted. NaN, which is last, stands for empty cells."""
     counts: Integers
 
 

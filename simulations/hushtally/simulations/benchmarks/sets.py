@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hushtally.aggregator import decode
 from hushtally.aggregator.mechanisms.subset import subset_rates
 from hushtally.shared.domain import Texts
 from hushtally.shared.item_sets import ItemSets
@@ -19,7 +18,7 @@ from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.parallel import Workers
 from hushtally.simulations.population import Population
 from hushtally.simulations.set_populations import population_for
-from hushtally.simulations.tallies import encoded_tally
+from hushtally.simulations.tallies import decode_simulated, encoded_tally
 
 EPSILON = 2.0
 MAX_ITEMS = 6
@@ -40,13 +39,12 @@ def run(bench: Bench) -> Iterator[Figure]:
 def _accuracy(bench: Bench, metric: Metric, population: Population) -> Iterator[Figure]:
     devices, trials = (10_000, 1) if bench.quick else (150_000, 20)
     simulator = simulator_for(metric, population.values(metric.mechanism.domain))
-    candidates = simulator.candidates() if metric.mechanism.cohorts > 1 else None
     rng = np.random.default_rng(0)
     largest, found, warned, covered, scores = 0.0, 0, 0, [], []
     for _ in range(trials):
         counts = population.draw(devices, rng)
         tally = encoded_tally(simulator, counts, rng)
-        estimates, truth = decode(tally, candidates), simulator.truth(counts)
+        estimates, truth = decode_simulated(simulator, tally), simulator.truth(counts)
         rows = estimates.to_arrow().to_pylist()
         top = sorted(truth, key=truth.__getitem__)[-_TOP:]
         found += {row["value"] for row in rows if row["detected"]} >= set(top)

@@ -14,11 +14,7 @@ from hushtally.simulations.audit import attack
 from hushtally.simulations.audit.demonstrations import DEMONSTRATIONS
 from hushtally.simulations.audit.render import audit_document, audit_text
 from hushtally.simulations.commands import options
-from hushtally.simulations.commands.numbers import (
-    CountType,
-    NumberType,
-    ProbabilityType,
-)
+from hushtally.simulations.commands.numbers import CountType, NumberType, ProbabilityType
 from hushtally.simulations.definition import parse_value
 from hushtally.simulations.parallel import Workers
 
@@ -27,7 +23,9 @@ _ALL = "all"
 
 
 @click.command()
-@click.option("--epsilon", type=NumberType(), help="The claim for one report.  [default: 1]")
+@click.option(
+    "--epsilon", type=NumberType(), help="The epsilon claimed for one report.  [default: 1]"
+)
 @options.metric_options
 @click.option(
     "--devices",
@@ -49,7 +47,7 @@ _ALL = "all"
     type=ProbabilityType(),
     default=attack.FALSE_ALARM,
     show_default=True,
-    help="How often a sound metric may be called broken.",
+    help="The probability that a correct client may be called broken.",
 )
 @click.option(
     "--encoder",

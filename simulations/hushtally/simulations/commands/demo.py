@@ -4,9 +4,7 @@ from pathlib import Path
 
 import click
 
-from hushtally.simulations.commands.numbers import (
-    CountType,
-)
+from hushtally.simulations.commands.numbers import CountType
 from hushtally.simulations.demo.pipeline import run_demo
 from hushtally.simulations.demo.shuffled import run_shuffled_demo
 

@@ -18,9 +18,7 @@ from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import parse_day, period_at, period_holding
 from hushtally.simulations.bulk import encode_to_store, file_key
-from hushtally.simulations.commands.numbers import (
-    CountType,
-)
+from hushtally.simulations.commands.numbers import CountType
 from hushtally.simulations.population import Population
 from hushtally.simulations.sampling import draw_sample
 from hushtally.simulations.set_populations import holders, population_for
@@ -86,7 +84,7 @@ def command(
 
     domain = metric.mechanism.domain
     population = population_for(domain, population_file, columns)
-    population.warn_of_misfits(domain)
+    population.warn_of_invalid_values(domain)
     rng = np.random.default_rng(seed)
     counts = population.draw(devices, rng)
     if counts.sum() > _MOST_DEVICES:

@@ -18,10 +18,7 @@ from hushtally.shared.kinds import KINDS
 from hushtally.shared.messages import shown
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import load_metrics
-from hushtally.simulations.commands.numbers import (
-    Candidates,
-    CountType,
-)
+from hushtally.simulations.commands.numbers import Candidates, CountType
 from hushtally.simulations.definition import Definition, parse_value, read_definition, toml_value
 from hushtally.simulations.mechanisms import Keys
 from hushtally.simulations.population import Population
@@ -152,7 +149,7 @@ def population_from(
     if definition.made_up:
         common = _most_common(population, candidates or _MOST_VALUES_FROM_FILE)
         definition = definition.changed({"values": common})
-    population.warn_of_misfits(definition.metric().mechanism.domain)
+    population.warn_of_invalid_values(definition.metric().mechanism.domain)
     return definition, PopulationSpec(population=population, candidates=candidates, names=names)
 
 

@@ -16,9 +16,7 @@ from hushtally.shared.guarantee import MAX_EPSILON, MIN_EPSILON
 from hushtally.shared.messages import shown, suggest
 from hushtally.shared.metric import Metric
 from hushtally.simulations.commands import options
-from hushtally.simulations.commands.numbers import (
-    NumberType,
-)
+from hushtally.simulations.commands.numbers import NumberType
 from hushtally.simulations.definition import TRIAL_EPSILON
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.file_report import FileReport
@@ -54,7 +52,9 @@ file_options = together(
         help="What all metrics may cost a device in a year.",
     ),
     click.option(
-        "--shuffled", is_flag=True, help="Choose crowds, and take --budget as the central epsilon."
+        "--shuffled",
+        is_flag=True,
+        help="Plan for a shuffler, with --budget as the central epsilon.",
     ),
     click.option("--out", metavar="FILE", help="Write the planned metrics.toml here."),
     click.option(
@@ -62,7 +62,7 @@ file_options = together(
         "weights",
         metavar="NAME=WEIGHT",
         multiple=True,
-        help="A metric's part of the budget, where others have 1. NAME may hold *. Repeatable.",
+        help="A metric's part of the budget, where others have 1. NAME may contain *. Repeatable.",
     ),
     click.option(
         "--fix", "fixed", metavar="NAME", multiple=True, help="Keep a metric as it is. Repeatable."
@@ -82,13 +82,13 @@ file_options = together(
         "expected",
         metavar="NAME=FILE",
         multiple=True,
-        help="A population for one of the file's metrics. Repeatable.",
+        help="The population expected for one metric, in a file as for --population. Repeatable.",
     ),
     click.option(
         "--smallest-group",
         metavar="SHARE",
         type=NumberType(1e-9, 1),
-        help="The rarest combination of segment values that must fill a crowd.",
+        help="The share of devices in the rarest segment group, which must fill a crowd.",
     ),
 )
 
@@ -150,10 +150,6 @@ def _check_usage(given: dict[str, Any]) -> None:
             "--epsilon and --periods need --metric NAME. For a whole file, give --budget, and cap "
             "one report with --max-epsilon."
         )
-    if given["detect"] and given["detect"] >= 1:
-        raise click.UsageError(
-            f"--detect takes a share below 1. Did you mean {given['detect']:g}%?"
-        )
 
 
 def _from_file(
@@ -177,8 +173,8 @@ def _from_options(given: dict[str, Any]) -> tuple[MetricsDocument, dict[str, Pop
     options.warn_of_examples(definition)
     if not definition.has_epsilon:
         definition = definition.changed({"epsilon": TRIAL_EPSILON})
-    is_usual = definition.keys["kind"] == "boolean" and population == PopulationSpec()
-    populations = {} if is_usual else {definition.name: population}
+    is_default = definition.keys["kind"] == "boolean" and population == PopulationSpec()
+    populations = {} if is_default else {definition.name: population}
     return MetricsDocument.parse(definition.toml(), "metrics.toml"), populations
 
 

@@ -12,7 +12,7 @@ from hushtally.shared.domain import Value
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_end, period_start
 from hushtally.simulations.bulk import encode_to_store
-from hushtally.simulations.demo.habits import HABITS, Circumstances
+from hushtally.simulations.demo.true_values import TRUE_VALUES, Conditions
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.sampling import draw_sample
 
@@ -30,7 +30,7 @@ def newest_period(metric: Metric, today: date) -> date:
     return period_start(metric.period, period_start(metric.period, today) - timedelta(days=1))
 
 
-class Fleet(NamedTuple):
+class DemoDevices(NamedTuple):
     """The devices, and where their reports go."""
 
     devices: int
@@ -58,7 +58,7 @@ class Fleet(NamedTuple):
         held: Counter[Value] = Counter()
         on_mobile = round(devices * _MOBILE_SHARE)
         for platform, size in (("mobile", on_mobile), ("desktop", devices - on_mobile)):
-            recorded, weights = HABITS[metric.name](Circumstances(platform == "mobile", ago))
+            recorded, weights = TRUE_VALUES[metric.name](Conditions(platform == "mobile", ago))
             values = [metric.mechanism.domain.normalize(each) for each in recorded]
             counts = self.rng.multinomial(size, weights / weights.sum())
             segments = {segment.name: platform for segment in metric.segments}
@@ -66,7 +66,12 @@ class Fleet(NamedTuple):
             for day, arrived in self._arrivals(metric, period, sample).items():
                 if day <= self.today and arrived.any():
                     encode_to_store(
-                        *(metric, values, arrived, self.store, str(period), self.rng),
+                        metric,
+                        values,
+                        arrived,
+                        self.store,
+                        str(period),
+                        self.rng,
                         segments=segments,
                         received=str(day),
                     )

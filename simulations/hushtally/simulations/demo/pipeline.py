@@ -19,8 +19,8 @@ from hushtally.aggregator.io.output import terminal_text
 from hushtally.aggregator.output.presentation import summary_lines
 from hushtally.shared.metric import Metric
 from hushtally.shared.yearly_cost import yearly_cost
-from hushtally.simulations.demo.devices import Fleet, newest_period
-from hushtally.simulations.demo.habits import EXTENSIONS, HOSTS
+from hushtally.simulations.demo.devices import DemoDevices, newest_period
+from hushtally.simulations.demo.true_values import EXTENSIONS, HOSTS
 from hushtally.simulations.planning.document import MetricsDocument
 from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
 
@@ -41,9 +41,9 @@ def run_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
 
     # The reports are not kept.
     with tempfile.TemporaryDirectory(prefix="hushtally-demo-") as store:
-        fleet = Fleet(devices, today, locate(store), rng)
+        senders = DemoDevices(devices, today, locate(store), rng)
         for name, metric in metrics.items():
-            truth = fleet.send_reports(metric, earlier[name])
+            truth = senders.send_reports(metric, earlier[name])
             if name not in _FEATURED:
                 continue
             newest = Path(store, f"metric={name}", f"period={newest_period(metric, today)}")

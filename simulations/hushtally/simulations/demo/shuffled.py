@@ -56,7 +56,7 @@ def run_shuffled_demo(out: Path, devices: int, seed: int) -> Iterator[str]:
             yield f"The shuffler, at {shuffler.url}, sees the devices and can read no report."
             yield f"{devices:,} made-up devices (seed {seed}) each send one sealed report...\n"
             _run_devices(metrics_file, shuffler.url, values.tolist())
-            yield "The shuffler holds one crowd back for stragglers, until reports stop coming..."
+            yield "The shuffler holds one crowd back for late reports, until reports stop coming..."
             forwarded = _wait_for_release(shuffler.url, crowd)
     yield f"It forwarded {forwarded:,} reports, shuffled, in batches of at least {crowd:,}.\n"
 

@@ -1,4 +1,4 @@
-"""Each mechanism's simulator: its randomizer for many devices at once, and what tools ask of it."""
+"""Each mechanism's simulator: its randomizer for many devices at once, and its error formulas."""
 
 import math
 from abc import ABC, abstractmethod
@@ -120,7 +120,7 @@ class Simulator(ABC, Generic[M]):
 
     @classmethod
     def example_keys(cls, kind: str, count: int) -> Keys | None:
-        """Sensible values for the keys that a kind requires, such as a number's `low` and `high`.
+        """Example values for the keys that a kind requires, such as a number's `low` and `high`.
 
         They stand in for those that a user leaves out, and suit about `count` distinct values.
         None if this mechanism does not serve the kind, or the kind requires none.

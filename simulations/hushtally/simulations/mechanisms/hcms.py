@@ -41,7 +41,7 @@ class HadamardSimulator(Simulator[HadamardSketch]):
     def draw_sums(
         self, counts: Integers, periods: int, rng: Generator
     ) -> tuple[Integers, Integers]:
-        """Each device redraws its value from its row's, which adds a trace of variance."""
+        """Each device redraws its value from its row's, which adds slightly to the variance."""
         mechanism = self.mechanism
         rows, row_bits = mechanism.cohorts, mechanism.row_bits
         held = np.flatnonzero(counts)

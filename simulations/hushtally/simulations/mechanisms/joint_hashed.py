@@ -51,7 +51,7 @@ class JointHashedSimulator(BitVectorSimulator[JointHashed]):
         cohorts = round(mechanism.cohorts * _SENDING_PAIRS)
         filters = Filters(mechanism.bits, mechanism.hashes, cohorts)
         if_absent, slope = bit_rates(mechanism.noise, periods).share_variance(sample * periods)
-        sampling = (shares.total - shares.squares) / shares.count * (1 / sample - 1 / devices)
+        sampling = self.device_variance(shares) * (1 / sample - 1 / devices)
         return math.sqrt(regression_variance(filters, shares, sample, if_absent, slope) + sampling)
 
     def candidates(self) -> list[str]:

@@ -17,7 +17,7 @@ from hushtally.simulations.mechanisms.common.true_shares import TrueShares
 
 _BITS_TO_TRY = (8, 16, 32, 64, 128, 256, 512, 1024)
 _HASHES_TO_TRY = (1, 2)
-# Fewer cohorts would let a common value that is not listed blur the others.
+# Fewer cohorts would let a common unlisted value add error to the others.
 _COHORTS_TO_TRY = (256, 1024)
 # With more candidates times cohorts than this, decoding takes minutes and gigabytes.
 _QUICK_POSITIONS = 1 << 27

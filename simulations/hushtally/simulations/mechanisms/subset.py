@@ -37,13 +37,14 @@ class SubsetSimulator(Simulator[Subset]):
         mechanism, devices = self.mechanism, len(held)
         subsets = self._uniform(devices, rng)
         held_bits = self._held_bits(held, cohorts, rng)
-        meeting = np.flatnonzero(rng.random(devices) < mechanism.permanent_keep / CERTAIN)
-        while len(meeting):
-            own = held_bits[meeting]
-            drawn = self._uniform(len(meeting), rng, rng.permuted(own, axis=1)[:, 0])
-            subsets[meeting] = drawn
-            met = sum((drawn == bits[:, None]).sum(axis=1) for bits in own.T)
-            meeting = meeting[rng.random(len(meeting)) * met >= 1]
+        # Rejection sampling of a uniform subset among those that have one of the held bits.
+        pending = np.flatnonzero(rng.random(devices) < mechanism.permanent_keep / CERTAIN)
+        while len(pending):
+            own = held_bits[pending]
+            drawn = self._uniform(len(pending), rng, rng.permuted(own, axis=1)[:, 0])
+            subsets[pending] = drawn
+            overlap = sum((drawn == bits[:, None]).sum(axis=1) for bits in own.T)
+            pending = pending[rng.random(len(pending)) * overlap >= 1]
         gives_size = rng.random(devices) < _SIZE_RATE
         classes = self._size_classes[held[gives_size]]
         subsets[gives_size] = self._size_bits(classes, mechanism.size_response.permanent_keep, rng)
@@ -178,7 +179,7 @@ class SubsetSimulator(Simulator[Subset]):
             kept = places < most
             rows[first + devices[kept], places[kept]] = bits[kept]
         rows.sort(axis=1)
-        rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = padding  # Items whose hashes meet.
+        rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = padding  # Items whose hashes collide.
         is_padding = rows == padding
         rows += is_padding * (np.cumsum(is_padding, axis=1) - 1)
         return rows
@@ -189,13 +190,13 @@ class SubsetSimulator(Simulator[Subset]):
         subsets = rng.integers(universe, size=(devices, size), dtype=np.int32)
         if first is not None:
             subsets[:, 0] = first
-        unsettled = np.arange(devices)
-        while len(unsettled):
-            rows = np.sort(subsets[unsettled], axis=1)
+        pending = np.arange(devices)
+        while len(pending):
+            rows = np.sort(subsets[pending], axis=1)
             repeated = rows[:, 1:] == rows[:, :-1]
             rows[:, 1:][repeated] = rng.integers(universe, size=int(repeated.sum()))
-            subsets[unsettled] = rows
-            unsettled = unsettled[repeated.any(axis=1)]
+            subsets[pending] = rows
+            pending = pending[repeated.any(axis=1)]
         return subsets
 
     def _size_bits(self, classes: Integers, keep: int, rng: Generator) -> Integers:

@@ -76,20 +76,22 @@ class Tradeoff:
         return epsilons, self.curve.at(epsilons)
 
     def log_variance(self, noise: Floats, rate: Floats | float) -> Floats:
-        handicap = PERMANENT_MUST_GAIN if self.lifetime_ratio else 1
-        logs: Floats = np.log(handicap * (noise + self.device_variance * (1 - rate)) / rate)
+        penalty = PERMANENT_MUST_GAIN if self.lifetime_ratio else 1
+        logs: Floats = np.log(penalty * (noise + self.device_variance * (1 - rate)) / rate)
         return logs
 
-    def at_price(self, price: float) -> "Allotment":
-        """The best keys, if each unit of average cost is worth this much of the objective."""
+    def at_price(self, price: float) -> "Allocation":
+        """The best keys, with `price` as the Lagrange multiplier of the average cost."""
         epsilons, noise = self._grid
         costs = self.charges * self.multiplier * epsilons
         rates = np.minimum(1, self.weight / (price * costs))
         best = np.argmin(self.weight * self.log_variance(noise, rates) + price * costs * rates)
-        return Allotment(self, float(epsilons[best]), float(rates[best]))
+        return Allocation(self, float(epsilons[best]), float(rates[best]))
 
 
-class Allotment(NamedTuple):
+class Allocation(NamedTuple):
+    """The epsilon and sample rate that one metric gets."""
+
     tradeoff: Tradeoff
     epsilon: float
     rate: float
@@ -109,9 +111,9 @@ class Allotment(NamedTuple):
             tradeoff.log_variance(tradeoff.curve.at(self.epsilon), self.rate)
         )
 
-    def rounded(self) -> "Allotment":
+    def rounded(self) -> "Allocation":
         epsilon, rate = round_down(self.epsilon), round_down(min(1, self.rate))
-        return Allotment(self.tradeoff, max(MIN_EPSILON, epsilon), max(MIN_SAMPLE_RATE, rate))
+        return Allocation(self.tradeoff, max(MIN_EPSILON, epsilon), max(MIN_SAMPLE_RATE, rate))
 
     def frame_entry(self) -> FrameEntry:
         tradeoff = self.tradeoff
@@ -126,7 +128,7 @@ def allocate(
     permanent: Sequence[Tradeoff],
     fixed: Sequence[FrameEntry],
     budget: float,
-) -> list[Allotment] | None:
+) -> list[Allocation] | None:
     """None if nothing fits. `permanent` has the metrics that may also keep permanent noise."""
     plans = [
         plan
@@ -141,7 +143,7 @@ def _proposals(
     permanent: Sequence[Tradeoff],
     fixed: Sequence[FrameEntry],
     budget: float,
-) -> Iterator[list[Allotment]]:
+) -> Iterator[list[Allocation]]:
     room = float(exact(budget) - _worst_case(fixed))
     if room > 0:
         for tradeoffs in _choices_of_noise(fresh, permanent, room):
@@ -149,7 +151,7 @@ def _proposals(
     # A fixed metric that is seldom drawn leaves most of an answer for others of the same cost.
     for cost in sorted({entry.cost.epsilon for entry in fixed if entry.threshold < CERTAIN}):
         rates = {each: _SMALL_RATE * each.weight / each.charges for each in fresh}
-        yield [Allotment(s, min(float(cost), s.highest_epsilon), rates[s]) for s in fresh]
+        yield [Allocation(t, min(float(cost), t.highest_epsilon), rates[t]) for t in fresh]
 
 
 def _choices_of_noise(
@@ -159,12 +161,12 @@ def _choices_of_noise(
     yield list(fresh)
     price = _price(fresh, budget)
 
-    def worth(tradeoff: Tradeoff) -> float:
-        allotment = tradeoff.at_price(price)
-        return (allotment.loss + price * allotment.average_cost) / tradeoff.weight
+    def lagrangian(tradeoff: Tradeoff) -> float:
+        allocation = tradeoff.at_price(price)
+        return (allocation.loss + price * allocation.average_cost) / tradeoff.weight
 
     chosen = {tradeoff.name: tradeoff for tradeoff in fresh}
-    gains = {each: worth(chosen[each.name]) - worth(each) for each in permanent}
+    gains = {each: lagrangian(chosen[each.name]) - lagrangian(each) for each in permanent}
     gaining = sorted((each for each in gains if gains[each] > 0), key=lambda each: -gains[each])
     for _, alike in groupby(gaining, key=lambda each: math.floor(gains[each])):
         chosen |= {each.name: each for each in alike}
@@ -172,7 +174,7 @@ def _choices_of_noise(
 
 
 def _price(tradeoffs: Sequence[Tradeoff], budget: float) -> float:
-    """The least at which the average cost is within the budget."""
+    """The least Lagrange multiplier at which the average cost is within the budget."""
     low, high = _PRICES
     for _ in range(_BISECTIONS):
         middle = math.sqrt(low * high)
@@ -181,7 +183,7 @@ def _price(tradeoffs: Sequence[Tradeoff], budget: float) -> float:
     return high
 
 
-def _pooled(tradeoffs: Sequence[Tradeoff], budget: float) -> list[Allotment]:
+def _pooled(tradeoffs: Sequence[Tradeoff], budget: float) -> list[Allocation]:
     price = _price(tradeoffs, budget)
     ideal = [tradeoff.at_price(price) for tradeoff in tradeoffs]
     plan = [each.rounded() for each in ideal if each.rate == 1]
@@ -192,18 +194,18 @@ def _pooled(tradeoffs: Sequence[Tradeoff], budget: float) -> list[Allotment]:
         penalty = _POOL_PENALTY * sum(tradeoff.weight for tradeoff in tradeoffs)
         # Devices draw permanent noise apart from the rest.
         for is_once in (False, True):
-            line = [each for each in sampled if (each.tradeoff.period == ONCE) == is_once]
-            plan += _best_pools(line, scale, penalty)
+            group = [each for each in sampled if (each.tradeoff.period == ONCE) == is_once]
+            plan += _best_pools(group, scale, penalty)
     return plan
 
 
-def _best_pools(ideal: Sequence[Allotment], scale: float, penalty: float) -> list[Allotment]:
+def _best_pools(ideal: Sequence[Allocation], scale: float, penalty: float) -> list[Allocation]:
     """The best way to cut a list, which is in order of cost, into pools: a dynamic program."""
     levels = [math.floor(math.log(each.unit_cost, _POOL_RATIO)) for each in ideal]
     cuts = [
         index + 1 for index, (one, other) in enumerate(pairwise([*levels, None])) if one != other
     ]
-    best: dict[int, tuple[float, list[Allotment]]] = {0: (0.0, [])}
+    best: dict[int, tuple[float, list[Allocation]]] = {0: (0.0, [])}
     for end in cuts:
         pools = {start: _best_pool(ideal[start:end], scale) for start in best}
         losses = {start: best[start][0] + _loss(pool) + penalty for start, pool in pools.items()}
@@ -212,16 +214,16 @@ def _best_pools(ideal: Sequence[Allotment], scale: float, penalty: float) -> lis
     return best[len(ideal)][1]
 
 
-def _best_pool(ideal: Sequence[Allotment], scale: float) -> list[Allotment]:
+def _best_pool(ideal: Sequence[Allocation], scale: float) -> list[Allocation]:
     budget = scale * sum(each.average_cost for each in ideal)
     wanted = scale * sum(each.tradeoff.charges * each.rate for each in ideal)
     tradeoffs = [each.tradeoff for each in ideal]
     highest = min(tradeoff.multiplier * tradeoff.highest_epsilon for tradeoff in tradeoffs)
 
-    def pool(answers: int) -> list[Allotment]:
+    def pool(answers: int) -> list[Allocation]:
         cost = min(budget / answers, highest)
         rates = _shared_out(tradeoffs, answers)
-        return [Allotment(each, cost / each.multiplier, rates[each]) for each in tradeoffs]
+        return [Allocation(each, cost / each.multiplier, rates[each]) for each in tradeoffs]
 
     counts = {math.floor(wanted), math.ceil(wanted), math.ceil(1.2 * wanted)}
     return min((pool(max(1, count)) for count in sorted(counts)), key=_loss)
@@ -238,11 +240,11 @@ def _shared_out(tradeoffs: Sequence[Tradeoff], answers: float) -> dict[Tradeoff,
 
 
 def _fitted(
-    proposal: Sequence[Allotment], fixed: Sequence[FrameEntry], budget: float
-) -> list[Allotment] | None:
+    proposal: Sequence[Allocation], fixed: Sequence[FrameEntry], budget: float
+) -> list[Allocation] | None:
     """Rounded, and with the sample rates scaled to the most that the exact worst case allows."""
 
-    def scaled(factor: float) -> list[Allotment] | None:
+    def scaled(factor: float) -> list[Allocation] | None:
         plan = [
             (each._replace(rate=each.rate * factor) if each.rate < 1 else each).rounded()
             for each in proposal
@@ -263,5 +265,5 @@ def _worst_case(entries: Sequence[FrameEntry]) -> Fraction:
     return SamplingFrame(entries, "year").worst_case().total.epsilon
 
 
-def _loss(plan: Sequence[Allotment]) -> float:
+def _loss(plan: Sequence[Allocation]) -> float:
     return sum(each.loss for each in plan)

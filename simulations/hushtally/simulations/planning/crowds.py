@@ -64,28 +64,28 @@ def choose_shuffles(
         for each, grid in grids.items()
     }
 
-    def within(deviation: float) -> Shuffles:
+    def within_deviation(deviation: float) -> Shuffles:
         low, high = _PRICES
         for _ in range(_BISECTIONS):
             price = math.sqrt(low * high)
-            spend = sum(costs[s][np.argmin(losses[s] + price * costs[s])] for s in tradeoffs)
+            spend = sum(costs[t][np.argmin(losses[t] + price * costs[t])] for t in tradeoffs)
             low, high = (low, price) if spend <= deviation**2 else (price, high)
-        picks = {s: grids[s][np.argmin(losses[s] + high * costs[s])] for s in tradeoffs}
-        return {s.name: Shuffle(float(picks[s]), crowds[s.name]) for s in tradeoffs}
+        picks = {t: grids[t][np.argmin(losses[t] + high * costs[t])] for t in tradeoffs}
+        return {t.name: Shuffle(float(picks[t]), crowds[t.name]) for t in tradeoffs}
 
-    def thinned(ratio: float) -> Shuffles:
+    def with_smaller_crowds(ratio: float) -> Shuffles:
         def smaller(crowd: int) -> int:
             return max(min(crowd, _SMALL_CROWD), int(round_down(crowd / ratio**2, 2)))
 
-        return {s.name: Shuffle(s.highest_epsilon, smaller(crowds[s.name])) for s in tradeoffs}
+        return {t.name: Shuffle(t.highest_epsilon, smaller(crowds[t.name])) for t in tradeoffs}
 
-    if central_of(thinned(1)) <= budget:
+    if central_of(with_smaller_crowds(1)) <= budget:
         # Every epsilon is at its cap. Smaller crowds then cost no accuracy, and fill sooner.
-        return _largest(thinned, 1, budget, central_of)
+        return _largest(with_smaller_crowds, 1, budget, central_of)
     least = {each.name: Shuffle(MIN_EPSILON, crowds[each.name]) for each in tradeoffs}
     if central_of(least) > budget:
         return None
-    return _largest(within, budget / 5, budget, central_of) or least
+    return _largest(within_deviation, budget / 5, budget, central_of) or least
 
 
 def _largest(

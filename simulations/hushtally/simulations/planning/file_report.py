@@ -23,8 +23,8 @@ from hushtally.simulations.planning.reach import (
     DEFAULT_DETECT,
     DEFAULT_MEAN_ERROR,
     FileTarget,
-    MetricOutlook,
-    outlook,
+    MetricForecast,
+    forecast,
 )
 from hushtally.simulations.planning.render import digits, percent
 from hushtally.simulations.planning.whole_file import FileGoal, FilePlanner
@@ -45,7 +45,7 @@ class FileReport:
     goal: FileGoal
     target: FileTarget
     given: dict[str, Metric]
-    rows: list[MetricOutlook]
+    rows: list[MetricForecast]
     edits: list[MetricEdit]
     lints: list[Lint]
     update_lints: list[Lint]
@@ -58,7 +58,7 @@ class FileReport:
         given, goal = planner.given, planner.goal
         metrics = {name: each for name, each in planned.metrics().items() if name in given}
         rows = [
-            outlook(planner, metric, planned.definition(name), target)
+            forecast(planner, metric, planned.definition(name), target)
             for name, metric in metrics.items()
         ]
         earlier, revision = given, planner.revision
@@ -103,7 +103,7 @@ class FileReport:
             "update_lints": [each._asdict() for each in self.update_lints],
         }
 
-    def _row_document(self, row: MetricOutlook) -> dict[str, Any]:
+    def _row_document(self, row: MetricForecast) -> dict[str, Any]:
         metric, central = row.metric, period_guarantee(row.metric)
         return {
             "metric": metric.name,
@@ -120,7 +120,7 @@ class FileReport:
             "yearly_cost": average_cost(metric),
             "reached": row.reached,
             "remedies": row.remedies,
-            "max_items": [each._asdict() for each in row.item_limits],
+            "max_items": [each.document() for each in row.item_limits],
         }
 
     def _table(self) -> str:
@@ -164,7 +164,7 @@ class FileReport:
             return f"a standard error of {percent(error)}, or {mean}"
         return f"detecting {percent(detect or DEFAULT_DETECT)}, or a standard error of {mean}"
 
-    def _out_of_reach(self, row: MetricOutlook) -> str:
+    def _out_of_reach(self, row: MetricForecast) -> str:
         name = row.metric.name
         cause = "" if row.fills_crowd else " its smallest group cannot fill a crowd, and"
         ways = [_REMEDIES[key].format(name=name, value=v) for key, v in row.remedies.items()]
@@ -228,7 +228,7 @@ def _listed(names: Collection[str]) -> str:
     return ", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names)} metrics"
 
 
-def _sets_cut(row: MetricOutlook) -> str:
+def _sets_cut(row: MetricForecast) -> str:
     mechanism, best = row.metric.mechanism, best_limit(row.item_limits)
     assert isinstance(mechanism, Subset)
     own = next(each for each in row.item_limits if each.max_items == mechanism.max_items)
@@ -245,6 +245,6 @@ def _sets_cut(row: MetricOutlook) -> str:
     )
 
 
-def _error(row: MetricOutlook) -> str:
+def _error(row: MetricForecast) -> str:
     error = row.accuracy.std_error
     return digits(error) if row.accuracy.detectable_share is None else percent(error)

@@ -33,6 +33,9 @@ class ItemLimit(NamedTuple):
     def total_error(self) -> float:
         return math.hypot(self.std_error, self.bias)
 
+    def document(self) -> dict[str, float]:
+        return {**self._asdict(), "total_error": self.total_error}
+
 
 def item_limits(
     definition: Definition, population: PopulationSpec, devices: int, periods: int

@@ -1,9 +1,10 @@
 """Planning a file again, so that devices can move to it within a year.
 
-A device's random points do not depend on the file. While each block of the sampling frame keeps its
-cost and its length, a point seldom leaves its period or changes its cost, whichever metric it falls
-in. A device that updates then mostly pays what either file alone would charge. So added metrics
-take their sample rates from others of the same epsilon and period.
+A device draws one random point in each stratum of the sampling frame (see shared/sampling.py), and
+the points do not depend on the file. While each block of the sampling frame keeps its cost and its
+length, a point seldom leaves its period or changes its cost, whichever metric it falls in. A device
+that updates then mostly pays what either file alone would charge. So added metrics take their
+sample rates from others of the same epsilon and period.
 """
 
 import math
@@ -18,7 +19,7 @@ from hushtally.shared.costs import frame_of
 from hushtally.shared.metric import Metric
 from hushtally.shared.sampling import MIN_SAMPLE_RATE
 from hushtally.shared.yearly_cost import MOST_IN_A_YEAR
-from hushtally.simulations.planning.allocation import Allotment, Tradeoff
+from hushtally.simulations.planning.allocation import Allocation, Tradeoff
 from hushtally.simulations.planning.rounding import round_down
 
 _ROUNDING = 0.99
@@ -63,7 +64,7 @@ class _Pool:
         others = sum(self.weights.values()) + sum(each.weight for each in self.added)
         share = tradeoff.weight / (others + tradeoff.weight)
         rate = min(1, self.target * share / tradeoff.charges)
-        return Allotment(tradeoff, self.epsilon, rate).loss - others * math.log(1 - share)
+        return Allocation(tradeoff, self.epsilon, rate).loss - others * math.log(1 - share)
 
     def rates(self, fixed: Collection[str]) -> dict[str, float]:
         blocks: dict[_Block, dict[str, float]] = defaultdict(dict)
@@ -101,21 +102,21 @@ def revise(
     pools = [_Pool(alike, weights) for alike in by_epsilon.values()]
     unsampled = [m for m in metrics if m.sample_rate == 1 and m.name not in fixed]
     # A new sample rate would make devices pay for permanent noise again.
-    settled = [m for m in metrics if m not in unsampled and (m.memoize or m.sample_rate == 1)]
-    added = _not_planned(pools, unsampled, exact(budget) - _cost(settled))
+    unchanged = [m for m in metrics if m not in unsampled and (m.memoize or m.sample_rate == 1)]
+    added = _not_planned(pools, unsampled, exact(budget) - _cost(unchanged))
     pools = [pool for pool in pools if pool.target]
-    hosts = [pool for pool in pools if any(m.name not in fixed for m in pool.metrics)]
-    if added and (not hosts or any(metric.name in fixed for metric in added)):
+    adjustable = [pool for pool in pools if any(m.name not in fixed for m in pool.metrics)]
+    if added and (not adjustable or any(metric.name in fixed for metric in added)):
         return None
     epsilons, displacing = {}, []
     for metric in added:
         tradeoff = tradeoff_of(metric)
-        alike = [p for p in hosts if _block(metric) in map(_block, p.metrics)]
-        _, index = min((p.loss_with(tradeoff), hosts.index(p)) for p in alike or hosts)
-        hosts[index].added[tradeoff] = _block(metric)
+        alike = [p for p in adjustable if _block(metric) in map(_block, p.metrics)]
+        _, index = min((p.loss_with(tradeoff), adjustable.index(p)) for p in alike or adjustable)
+        adjustable[index].added[tradeoff] = _block(metric)
         if not alike:
             displacing.append(metric.name)
-        epsilons[metric.name] = hosts[index].epsilon
+        epsilons[metric.name] = adjustable[index].epsilon
     rates = {name: rate for pool in pools for name, rate in pool.rates(fixed).items()}
     if not epsilons.keys() <= rates.keys():
         return None
@@ -136,16 +137,17 @@ def _not_planned(
     whole = {pool: min(count, math.ceil(pool.length)) for pool, count in whole.items()}
     if sum(count * exact(pool.epsilon) for pool, count in whole.items()) > room:
         whole = dict.fromkeys(pools, 0)
-    doubtful = [pool for pool in pools for _ in range(math.ceil(pool.length) - whole[pool])]
+    # One entry for each stratum that the earlier plan may or may not have had.
+    partial = [pool for pool in pools for _ in range(math.ceil(pool.length) - whole[pool])]
     left = room - sum(count * exact(pool.epsilon) for pool, count in whole.items())
-    spare, chosen = _best_fill([*(exact(pool.epsilon) for pool in doubtful), *costs], left)
+    spare, chosen = _best_fill([*(exact(pool.epsilon) for pool in partial), *costs], left)
     # Rates that were set by hand, or around fixed metrics, need not end where strata do.
     left = room - _cost([metric for pool in pools for metric in pool.metrics])
     spare_as_given, kept = _best_fill(costs, left)
     if not 0 <= spare_as_given < spare:
-        kept = tuple(index - len(doubtful) for index in chosen)
+        kept = tuple(index - len(partial) for index in chosen)
         for pool in pools:
-            answers = whole[pool] + sum(doubtful[i] is pool for i in chosen if i < len(doubtful))
+            answers = whole[pool] + sum(partial[i] is pool for i in chosen if i < len(partial))
             if not _ROUNDING * answers <= pool.length <= answers:
                 pool.target = answers
     dropped = [metric for pool in pools if not pool.target for metric in pool.metrics]

@@ -36,7 +36,7 @@ class FileTarget(NamedTuple):
         return accuracy.std_error / model.full_range / (self.error or DEFAULT_MEAN_ERROR)
 
 
-class MetricOutlook(NamedTuple):
+class MetricForecast(NamedTuple):
     metric: Metric
     mechanism: str
     accuracy: Accuracy
@@ -48,9 +48,9 @@ class MetricOutlook(NamedTuple):
     has_population: bool
 
 
-def outlook(
+def forecast(
     planner: FilePlanner, metric: Metric, definition: Definition, target: FileTarget
-) -> MetricOutlook:
+) -> MetricForecast:
     model, goal = planner.models[metric.name], planner.goal
     accuracy = model.accuracy(definition, goal.devices)
     reporting = metric.sample_rate * smallest_group(metric, goal.smallest_group)
@@ -68,7 +68,7 @@ def outlook(
         # The other remedies assume that the budget is shared out by weight, from scratch.
         if not planner.revision:
             remedies.update(_other_remedies(metric, goal, devices / goal.devices))
-    return MetricOutlook(
+    return MetricForecast(
         metric,
         definition.mechanism,
         accuracy,

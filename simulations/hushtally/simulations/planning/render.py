@@ -25,7 +25,7 @@ from hushtally.simulations.sampling import expected_reports
 from hushtally.simulations.set_populations import MEAN_MADE_UP_SIZE
 
 _WEAK_EPSILON = 5
-_SLIGHT_SUSPICION = 0.01
+_LOW_PRIOR = 0.01
 
 
 def plan_text(plan: Plan, metrics: Sequence[Metric]) -> str:
@@ -80,9 +80,7 @@ def plan_document(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Any]:
         "toml": plan.choice.definition.toml() + "\n" if plan.reached else None,
         "runners_up": [_option_document(plan.scale, each) for each in plan.runners_up],
         "remedies": [_option_document(*remedy) for remedy in plan.remedies],
-        "max_items": [
-            each._asdict() | {"total_error": each.total_error} for each in plan.item_limits
-        ],
+        "max_items": [each.document() for each in plan.item_limits],
         "curator_error": plan.choice.curator_error,
         "shuffled": after_shuffling and after_shuffling._asdict(),
         **costs_document(metrics),
@@ -137,8 +135,8 @@ def _out_of_reach(plan: Plan) -> Iterator[str]:
     wanted = _accuracy(choice, figure, plan.target.value if plan.target else math.nan)
     best = _accuracy(choice, figure, getattr(choice, figure))
     yield f"Out of reach: {_scale(plan.scale, choice)} cannot {wanted}."
-    is_blind = figure == "detectable_share" and getattr(choice, figure) > 1
-    yield "They detect nothing at all." if is_blind else f"At best they {best}."
+    detects_nothing = figure == "detectable_share" and getattr(choice, figure) > 1
+    yield "They detect nothing at all." if detects_nothing else f"At best they {best}."
     for scale, option in plan.remedies:
         yield f"It would be reached by {_scale(scale, option)}."
     if not plan.remedies:
@@ -196,12 +194,12 @@ def _beliefs(metric: Metric) -> Iterator[str]:
         return (
             f"has a likelihood ratio of at most {ratio:,.1f} between any two values. That moves "
             f"a belief of 50% to {_belief(0.5, epsilon)}, and one of "
-            f"{_SLIGHT_SUSPICION:.0%} to {_belief(_SLIGHT_SUSPICION, epsilon)}."
+            f"{_LOW_PRIOR:.0%} to {_belief(_LOW_PRIOR, epsilon)}."
         )
 
     yield f"One report (epsilon {metric.epsilon:g}) {moves(metric.epsilon)}"
     if metric.delta:
-        yield f"That holds apart from a slack of delta = {metric.delta:g} in each probability."
+        yield f"Each probability may exceed that bound by delta = {metric.delta:g}."
     if metric.memoize:
         lifetime = metric.lifetime_epsilon
         yield f"A lifetime of reports of one value (epsilon {lifetime:g}) {moves(lifetime)}"

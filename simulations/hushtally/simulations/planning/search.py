@@ -1,5 +1,6 @@
 """The settings of a metric, ranked by the error that their formulas predict."""
 
+import math
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -46,7 +47,8 @@ class Option:
         return self.metric.mechanism.width
 
     @property
-    def coarseness(self) -> float:
+    def loss(self) -> float:
+        """What the search minimizes."""
         return self.std_error if self.detectable_share is None else self.detectable_share
 
 
@@ -58,7 +60,7 @@ class Search:
     ) -> None:
         self.definition = definition
         self.population = population
-        self._max_bytes = max_bytes
+        self._max_bytes = max_bytes or math.inf
         # The mechanisms of one metric all have the same values.
         self.candidates, self.shares = population.distribution(definition.metric()).candidates()
 
@@ -97,7 +99,7 @@ class Search:
                     options.append(self.option(setting, scale))
             except MetricsError:
                 continue
-        fitting = [each for each in options if each.report_bytes <= (self._max_bytes or 1 << 62)]
+        fitting = [each for each in options if each.report_bytes <= self._max_bytes]
         if not fitting:
             least = min(each.report_bytes for each in options)
             raise InputError(f"The smallest report of {self.definition.name} has {least:,} bytes.")
@@ -120,19 +122,19 @@ class Search:
 
 
 def best_of(options: Sequence[Option]) -> Option:
-    """The defaults, or else the smallest reports among the most accurate, then the plainest."""
-    least = min(option.coarseness for option in options)
+    """The defaults, or else among the most accurate: the smallest reports, then the fewest keys."""
+    least = min(option.loss for option in options)
     for option in options:
-        if not option.setting and option.coarseness <= least * DEFAULTS_NEAR_ENOUGH:
+        if not option.setting and option.loss <= least * DEFAULTS_NEAR_ENOUGH:
             return option
-    accurate = [option for option in options if option.coarseness <= least * NEAR_ENOUGH]
+    accurate = [option for option in options if option.loss <= least * NEAR_ENOUGH]
     return min(
         accurate,
         key=lambda option: (
             option.report_bytes,
             len(option.setting),
             option.metric.mechanism.cohorts,
-            option.coarseness,
+            option.loss,
         ),
     )
 
@@ -144,10 +146,10 @@ def runners_up(options: Sequence[Option], choice: Option) -> list[Option]:
     smaller = [size for size in smaller if size < choice.report_bytes][:_SMALLER_SHOWN]
     picks = [
         *(each for each in options if not each.setting),
-        min(options, key=lambda each: each.coarseness),
+        min(options, key=lambda each: each.loss),
         *(best_of([each for each in options if each.definition.mechanism == n]) for n in names),
         *(best_of([each for each in options if each.report_bytes == size]) for size in smaller),
     ]
     distinct = {pick.metric.fingerprint: pick for pick in reversed(picks)}
     distinct.pop(choice.metric.fingerprint, None)
-    return sorted(distinct.values(), key=lambda each: each.coarseness)
+    return sorted(distinct.values(), key=lambda each: each.loss)

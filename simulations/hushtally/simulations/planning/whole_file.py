@@ -35,7 +35,8 @@ WORTH_NEW_VERSIONS = 1.05
 """A file that already fits is changed only if that lowers its variances this many times."""
 
 _CHOSEN_KEYS = ("sample_rate", "crowd")
-_PLAIN_KEYS = ("description", "priority", "period", "unit")
+# These do not change the error in one period.
+_NEUTRAL_KEYS = ("description", "priority", "period", "unit")
 _NO_LIMIT = {"epsilon": MAX_BUDGET, "delta": 1, "window": "year"}
 
 
@@ -53,6 +54,11 @@ class FileGoal:
     afresh: bool = False
     """Whether to ignore the epsilons and sample rates of a file that was planned before."""
 
+    def allows(self, metric: Metric) -> bool:
+        """Whether one report is within both caps."""
+        is_small = metric.mechanism.width <= (self.max_bytes or math.inf)
+        return is_small and metric.epsilon <= self.max_epsilon
+
 
 class FilePlanner:
     def __init__(
@@ -68,8 +74,8 @@ class FilePlanner:
         self.models: dict[str, ErrorModel] = {}
         alike: dict[tuple[str, int], ErrorModel] = {}
         for name, metric in self.given.items():
-            usual = EVEN_BOOLEAN if metric.kind == "boolean" else None
-            definition, population = self._open(name), populations.get(name, usual)
+            default = EVEN_BOOLEAN if metric.kind == "boolean" else None
+            definition, population = self._noise_definition(name), populations.get(name, default)
             key = repr(definition.keys), id(population)
             if key not in alike:
                 alike[key] = ErrorModel(definition, population or PopulationSpec(), goal.max_bytes)
@@ -106,7 +112,7 @@ class FilePlanner:
             return "the [budget] changes"
         if any(metric.epsilon > self.goal.max_epsilon for metric in sampled):
             return f"an epsilon is above --max-epsilon {self.goal.max_epsilon:g}"
-        if any(metric.mechanism.width > (self.goal.max_bytes or math.inf) for metric in sampled):
+        if not all(map(self.goal.allows, sampled)):
             return "a report is above --max-bytes"
         return None
 
@@ -127,17 +133,14 @@ class FilePlanner:
         document = self.document.with_metrics({name: each.keys for name, each in changed.items()})
         document = self._with_settings(document, revision.added)
         planned = document.with_table("budget", _NO_LIMIT).metrics()
-        if yearly_demand(planned.values()).epsilon > exact(budget) or any(
-            planned[m.name].epsilon > goal.max_epsilon
-            or planned[m.name].mechanism.width > (goal.max_bytes or math.inf)
-            for m in self._free
+        cost = yearly_demand(planned.values())
+        if cost.epsilon > exact(budget) or not all(
+            goal.allows(planned[m.name]) for m in self._free
         ):
             return None
         self.revision = revision
         # Devices may have spent all of the earlier delta, so it is never lowered.
-        if yearly_demand(planned.values()).delta <= exact(
-            document.tables["budget"].get("delta", 0)
-        ):
+        if cost.delta <= exact(document.tables["budget"].get("delta", 0)):
             return document
         return _with_budget(document, budget)
 
@@ -205,7 +208,7 @@ class FilePlanner:
         rate = budget / (len(self._free) * highest * MOST_IN_A_YEAR[metric.period])
         reports = round(self.goal.devices * min(1, rate))
         # A number has more levels, and so more permanent responses, at a higher epsilon.
-        finest = self._open(metric.name).with_noise(highest, lifetime_ratio).metric()
+        finest = self._noise_definition(metric.name).with_noise(highest, lifetime_ratio).metric()
         return Tradeoff(
             metric.name,
             self._weight(metric),
@@ -220,9 +223,9 @@ class FilePlanner:
     def _weight(self, metric: Metric) -> float:
         return self.goal.weights.get(metric.name, 1.0)
 
-    def _open(self, name: str) -> Definition:
+    def _noise_definition(self, name: str) -> Definition:
         """The metric without the keys that do not change the error of one report."""
-        return self.document.definition(name).without(*_CHOSEN_KEYS, *_PLAIN_KEYS)
+        return self.document.definition(name).without(*_CHOSEN_KEYS, *_NEUTRAL_KEYS)
 
     def _with_settings(
         self, document: MetricsDocument, only: Collection[str] | None = None
@@ -233,7 +236,7 @@ class FilePlanner:
             if metric.kind == "set" and model.has_population and "max_items" not in definition.keys:
                 best = best_limit(model.item_limits(definition, self.goal.devices))
                 definition = definition.changed({"max_items": best.max_items})
-            setting = model.best_setting(definition.without(*_PLAIN_KEYS), self.goal.devices)
+            setting = model.best_setting(definition.without(*_NEUTRAL_KEYS), self.goal.devices)
             keys[metric.name] = definition.changed(setting).keys
         return document.with_metrics(keys)
 
@@ -241,8 +244,7 @@ class FilePlanner:
         """Whether the file as given keeps the same budget and cap, and is nearly as accurate."""
         if (
             self.document.tables.get("budget") != planned.tables["budget"]
-            or any(metric.epsilon > self.goal.max_epsilon for metric in self._free)
-            or any(m.mechanism.width > (self.goal.max_bytes or math.inf) for m in self._free)
+            or not all(map(self.goal.allows, self._free))
             or any(each.severity == TRAP for each in lint(self.given.values()))
         ):
             return False

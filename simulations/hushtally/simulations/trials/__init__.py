@@ -1,1 +1,1 @@
-"""`run`: repeated trials through the real decoder."""
+"""Repeated trials through the real decoder: those of `run`, and those of benchmarks and tests."""

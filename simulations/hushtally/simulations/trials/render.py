@@ -8,7 +8,7 @@ import pyarrow as pa
 from hushtally.simulations.definition import toml_value
 from hushtally.simulations.trials.sweep import ERRORS, RATES, Sweep
 
-LEGEND = """\
+_LEGEND = """\
 Each figure is an average over the trials, ± its standard deviation between them.
 error: the root mean square error of the best estimates. unbiased: that of the unbiased ones.
 predicted: what `plan` gives for the unbiased error. coverage: confidence intervals that held."""
@@ -41,7 +41,7 @@ def varying(sweep: Sweep) -> list[str]:
 
 
 def legend(sweep: Sweep) -> str:
-    return LEGEND + (_CAPPED_LEGEND if _has(sweep, "capped") else "")
+    return _LEGEND + (_CAPPED_LEGEND if _has(sweep, "capped") else "")
 
 
 def readable_table(sweep: Sweep) -> pa.Table:

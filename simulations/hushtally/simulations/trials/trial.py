@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.random import Generator
 
-from hushtally.aggregator import Tally, decode
+from hushtally.aggregator import Tally
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.tables import MAIN
 from hushtally.shared.errors import InputError
 from hushtally.shared.metric import Metric
-from hushtally.simulations.mechanisms import Simulator, simulator_for
+from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.population_spec import ValueDistribution
 from hushtally.simulations.sampling import predicted_error
-from hushtally.simulations.tallies import draw_changing_tally, draw_sampled_tally
+from hushtally.simulations.tallies import decode_simulated, draw_changing_tally, draw_sampled_tally
 from hushtally.simulations.trials.histories import draw_histories
 
 ROWS_KEPT = 60
@@ -40,10 +40,6 @@ class Case:
     @property
     def has_changes(self) -> bool:
         return self.change > 0 and self.periods > 1
-
-    @property
-    def listed_simulator(self) -> Simulator[Any]:
-        return simulator_for(self.metric, self.distribution.candidates()[0])
 
     def predicted_error(self) -> float | None:
         """What `plan` would say. Its formulas take each device to keep its value."""
@@ -69,20 +65,20 @@ def run_trial(task: tuple[Case, np.random.SeedSequence]) -> TrialOutcome:
             f"In one trial, none of the {case.devices:,} devices was drawn at a sample_rate of "
             f"{case.metric.sample_rate:g}. Raise it, or --devices."
         )
-    simulator = case.listed_simulator
-    needs_candidates = estimator_for(case.metric.mechanism).needs_candidates
-    estimates = decode(tally, simulator.candidates() if needs_candidates else None)
+    candidates, _ = case.distribution.candidates()
+    estimates = decode_simulated(simulator_for(case.metric, candidates), tally)
     quantity, table = estimates.tables[MAIN]
     labels = table["value"].to_pylist()
     true = np.array([truth.pop(label, 0.0) for label in labels], np.float64)
     # Values that have no row were missed, unless the decoder was never asked about them.
+    needs_candidates = estimator_for(case.metric.mechanism).needs_candidates
     missed = np.array([] if needs_candidates else [each for each in truth.values() if each])
     scores = score(table, quantity, true, missed) | {"capped": capped}
     rows = table.select(["value", quantity.column, "low", "high"])
     rows = rows.rename_columns({quantity.column: "estimate"}).add_column(1, "truth", [true])
-    # A slice would carry the whole table with it from a worker.
-    # A set's drawn sums lack the exact total of real reports, which is no news to the user.
+    # A set's drawn sums lack the exact total of real reports, so they may fail a check.
     warnings = tuple(text for code, text in estimates.fit.warnings if not code.is_failed_check)
+    # A slice would carry the whole table with it from a worker.
     return TrialOutcome(scores, rows.take(np.arange(min(len(rows), ROWS_KEPT))), warnings)
 
 

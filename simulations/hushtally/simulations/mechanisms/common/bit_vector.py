@@ -15,7 +15,7 @@ from hushtally.simulations.mechanisms import Responses, Simulator
 
 B = TypeVar("B", bound=BitVector)
 
-_WORDS_PER_SLAB = 1 << 14
+_WORDS_PER_CHUNK = 1 << 14
 _POSITIONS_PER_STEP = 1 << 20
 
 
@@ -45,7 +45,7 @@ class BitVectorSimulator(Simulator[B]):
     ) -> ByteRows:
         rows = random_bits(len(held), self.mechanism.bits, round(if_clear * CERTAIN), rng)
         flat, starts = rows.reshape(-1), np.arange(len(held)) * rows.shape[1]
-        # Where hashes meet, the later draw replaces the earlier, and the bit is drawn just once.
+        # Where hashes collide, the later draw replaces the earlier, and the bit is drawn just once.
         for bits in self.positions(held, cohorts):
             places, masks = starts + (bits >> 3), (1 << (bits & 7)).astype(np.uint8)
             flat[places] = flat[places] & ~masks | masks * (rng.random(len(held)) < if_set)
@@ -93,13 +93,13 @@ def random_bits(count: int, length: int, threshold: int, rng: Generator) -> Byte
     """Packed rows in which each bit is set with probability threshold / 2**32."""
     width = (length + 7) // 8
     words = np.zeros(-(-count * width // 8), np.uint64)
-    # From its lowest set digit up, each binary digit of the threshold ORs or ANDs in a fair coin.
+    # From its lowest set digit up, each binary digit of the threshold ORs or ANDs in random bits.
     digits = f"{threshold:032b}".rstrip("0")[::-1]
-    for first in range(0, len(words), _WORDS_PER_SLAB):
-        slab = words[first : first + _WORDS_PER_SLAB]
+    for first in range(0, len(words), _WORDS_PER_CHUNK):
+        chunk = words[first : first + _WORDS_PER_CHUNK]
         for digit in digits:
             combine = np.bitwise_or if digit == "1" else np.bitwise_and
-            combine(slab, rng.bit_generator.random_raw(len(slab)), out=slab)
+            combine(chunk, rng.bit_generator.random_raw(len(chunk)), out=chunk)
     rows = words.view(np.uint8)[: count * width].reshape(count, width)
     rows[:, -1] &= 0xFF >> (-length % 8)
     return rows

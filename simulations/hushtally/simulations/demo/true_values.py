@@ -31,7 +31,7 @@ EXTENSIONS = list(_EXTENSIONS)
 HOSTS = [f"{place}.{topic}.example" for place in _PLACES.split() for topic in _TOPICS.split()]
 
 
-class Circumstances(NamedTuple):
+class Conditions(NamedTuple):
     mobile: bool
     periods_ago: int
 
@@ -40,7 +40,7 @@ class Circumstances(NamedTuple):
         return self.periods_ago == 0
 
 
-Habit = tuple[Sequence[object], Floats]
+WeightedValues = tuple[Sequence[object], Floats]
 """What apps record, and a weight for each."""
 
 
@@ -48,7 +48,7 @@ def _long_tail(count: int) -> Floats:
     return np.arange(1.0, count + 1) ** -1.1
 
 
-def _homepage(now: Circumstances) -> Habit:
+def _homepage(now: Conditions) -> WeightedValues:
     in_use = HOSTS[: len(HOSTS) // 3]
     weights = _long_tail(len(in_use))
     weights[in_use.index("www.mail.example")] *= 0.5 if now.mobile else 1.2
@@ -56,7 +56,7 @@ def _homepage(now: Circumstances) -> Habit:
     return in_use, weights
 
 
-def _extensions(now: Circumstances) -> Habit:
+def _extensions(now: Conditions) -> WeightedValues:
     usual = _EXTENSIONS | {"dark-mode": _EXTENSIONS["dark-mode"] * 0.88**now.periods_ago}
     rates = np.array(list(usual.values())) * (0.7 if now.mobile else 1.4)
     installed = list(product([False, True], repeat=len(rates)))
@@ -64,39 +64,39 @@ def _extensions(now: Circumstances) -> Habit:
     return [list(compress(_EXTENSIONS, each)) for each in installed], weights
 
 
-def _searches(now: Circumstances) -> Habit:
+def _searches(now: Conditions) -> WeightedValues:
     """The week's total of `record("searches", 1)`."""
     totals = np.arange(101)
     return totals.tolist(), np.exp(-totals / (14 if now.mobile else 25))
 
 
-def _crashed(now: Circumstances) -> Habit:
+def _crashed(now: Conditions) -> WeightedValues:
     rate = 0.16 if now.mobile and now.released else 0.04
     return [True, False], np.array([rate, 1 - rate])
 
 
-def _startup_ms(now: Circumstances) -> Habit:
+def _startup_ms(now: Conditions) -> WeightedValues:
     median = (620 if now.mobile else 380) * (1.2 if now.released else 1)
     times = np.geomspace(50, 6400, 2000)
     return times.tolist(), np.exp(-0.5 * (np.log(times / median) / 0.6) ** 2)
 
 
-def _open_tabs(now: Circumstances) -> Habit:
+def _open_tabs(now: Conditions) -> WeightedValues:
     tabs = np.arange(1, 51)
     return tabs.tolist(), np.exp(-tabs / (5 if now.mobile else 11))
 
 
-def _theme_by_layout(_: Circumstances) -> Habit:
+def _theme_by_layout(_: Conditions) -> WeightedValues:
     pairs = list(product(["light", "dark", "system"], ["top", "side", "hidden"]))
     return pairs, np.array([31, 3, 1, 14, 13, 5, 26, 6, 1.0])
 
 
-def _first_command(_: Circumstances) -> Habit:
+def _first_command(_: Conditions) -> WeightedValues:
     words = _COMMANDS.split()
     return words, _long_tail(len(words))
 
 
-HABITS: dict[str, Callable[[Circumstances], Habit]] = {
+TRUE_VALUES: dict[str, Callable[[Conditions], WeightedValues]] = {
     "homepage": _homepage,
     "extensions": _extensions,
     "searches": _searches,
