@@ -143,13 +143,13 @@ def test_weights_share_the_budget(folder):
     assert costs == pytest.approx([4, 1, 0.5], rel=0.02)
 
 
-def test_fixed_and_retired_metrics_keep_their_keys(folder):
+def test_pinned_and_retired_metrics_keep_their_keys(folder):
     kept = event("x", 0.25, MONTHLY) + event("y", 3, f"{MONTHLY}sample_rate = 0.01")
     toml = kept + event("old", 9, "retired = true") + THREE
-    rows = folder.plan(toml, "--budget 12 --fix x --fix y")
+    rows = folder.plan(toml, "--budget 12 --pin x --pin y")
     assert folder.out.read_text().startswith(toml.removesuffix(THREE))
     assert sum(row["yearly_cost"] for row in rows.values()) > 11.5, "y's spare room is used"
-    assert "leaves no room" in folder.run(toml, "--budget 3 --fix x", status=1).stderr
+    assert "leaves no room" in folder.run(toml, "--budget 3 --pin x", status=1).stderr
 
 
 def test_permanent_noise_stays_only_where_it_gains(folder):
@@ -279,8 +279,8 @@ def test_one_metric_needs_no_file():
         ("--budget 4 --metric a", 2, "plans the whole file"),
         ("--budget 4 --weight flag=2", 1, "Did you mean 'flag_c'?"),
         ("--budget 4 --weight a=0", 2, "not a number above 0"),
-        ("--budget 4 --fix *", 1, "The fixed metrics can cost epsilon 36"),
-        ("--budget 4 --fix a --shuffled", 1, "leave no room"),
+        ("--budget 4 --pin *", 1, "The pinned metrics can cost epsilon 36"),
+        ("--budget 4 --pin a --shuffled", 1, "leave no room"),
         ("--budget 4 --out {given}", 1, "would replace"),
     ],
 )

@@ -74,17 +74,17 @@ def test_devices_that_update_in_july_are_not_refused(edited):
 
 
 def test_a_free_plan_would_be_refused():
-    old, new = read(SHIPPED).metrics(), plan(SHIPPED + ADDED, afresh=True)
+    old, new = read(SHIPPED).metrics(), plan(SHIPPED + ADDED, from_scratch=True)
     assert refused_after_update(old, new) > 0.05
 
 
-def test_unsampled_permanent_and_fixed_metrics_keep_their_versions():
+def test_unsampled_permanent_and_pinned_metrics_keep_their_versions():
     panel = '[metrics.panel]\nkind = "boolean"\nepsilon = 1\nsample_rate = 0.5\n'
     shipped = COSTLY + CHEAP + event("all", 1.5, MONTHLY) + panel
     old = read(shipped).metrics()
     budget = float(yearly_demand(old.values()).epsilon)
     table = BUDGET.replace("16", str(budget))
-    new = plan(table + ADDED + shipped, budget, fixed=frozenset({"a0", "b0"}))
+    new = plan(table + ADDED + shipped, budget, pinned=frozenset({"a0", "b0"}))
     assert 0 < len(changed(old, new)) <= 4
     assert not changed(old, new) & {"all", "panel", "a0", "b0"}
 
@@ -111,9 +111,9 @@ def test_plan_says_what_it_did_and_check_agrees(tmp_path):
         return " ".join(text.split())
 
     assert "Taken as added since the earlier plan: added." in run(status=0)
-    text = run("--afresh", status=1)
-    assert "planned afresh, since --afresh is given" in text
-    assert "without --afresh" in text
+    text = run("--from-scratch", status=1)
+    assert "planned from scratch, since --from-scratch is given" in text
+    assert "without --from-scratch" in text
 
 
 def test_while_epsilons_are_kept_only_remedies_that_work_are_named(tmp_path):

@@ -89,7 +89,7 @@ def _redrawn(refused: float, budget: Budget, until: str) -> Lint:
         if budget.window == "year":
             message += (
                 "To keep them, add metrics to the earlier file, in periods that it samples, and "
-                "run `hushtally-sim plan` on it with the same --budget and without --afresh. "
+                "run `hushtally-sim plan` on it with the same --budget and without --from-scratch. "
             )
     message += "No device spends more than the [budget]."
     return Lint(TRAP if refused >= _TRAP_REFUSALS else WARNING, "update_redrawn", [], message)

@@ -29,9 +29,9 @@ _NEED_BUDGET = {
     "shuffled": "--shuffled",
     "out": "--out",
     "weights": "--weight",
-    "fixed": "--fix",
+    "pinned": "--pin",
     "max_epsilon": "--max-epsilon",
-    "afresh": "--afresh",
+    "from_scratch": "--from-scratch",
 }
 _FOR_ONE_METRIC = {
     "metric_name": "--metric",
@@ -65,10 +65,10 @@ file_options = together(
         help="A metric's part of the budget, where others have 1. NAME may contain *. Repeatable.",
     ),
     click.option(
-        "--fix", "fixed", metavar="NAME", multiple=True, help="Keep a metric as it is. Repeatable."
+        "--pin", "pinned", metavar="NAME", multiple=True, help="Keep a metric as it is. Repeatable."
     ),
     click.option(
-        "--afresh",
+        "--from-scratch",
         is_flag=True,
         help="Choose every epsilon and sample rate of a planned file again, as for a new year.",
     ),
@@ -119,10 +119,12 @@ def plan_file(given: dict[str, Any], file: dict[str, Metric], as_json: bool) -> 
         shuffled=given["shuffled"],
         max_epsilon=given["max_epsilon"] or DEFAULT_MAX_EPSILON,
         weights=weights,
-        fixed=frozenset(name for text in given["fixed"] for name in _matching(text, "--fix", live)),
+        pinned=frozenset(
+            name for text in given["pinned"] for name in _matching(text, "--pin", live)
+        ),
         smallest_group=given["smallest_group"],
         max_bytes=given["max_bytes"],
-        afresh=given["afresh"],
+        from_scratch=given["from_scratch"],
     )
     planner = FilePlanner(document, goal, populations)
     planned = planner.plan()

@@ -126,14 +126,14 @@ class Allocation(NamedTuple):
 def allocate(
     fresh: Sequence[Tradeoff],
     permanent: Sequence[Tradeoff],
-    fixed: Sequence[FrameEntry],
+    pinned: Sequence[FrameEntry],
     budget: float,
 ) -> list[Allocation] | None:
     """None if nothing fits. `permanent` has the metrics that may also keep permanent noise."""
     plans = [
         plan
-        for proposal in _proposals(fresh, permanent, fixed, budget)
-        if (plan := _fitted(proposal, fixed, budget)) is not None
+        for proposal in _proposals(fresh, permanent, pinned, budget)
+        if (plan := _fitted(proposal, pinned, budget)) is not None
     ]
     return min(plans, key=_loss, default=None)
 
@@ -141,15 +141,15 @@ def allocate(
 def _proposals(
     fresh: Sequence[Tradeoff],
     permanent: Sequence[Tradeoff],
-    fixed: Sequence[FrameEntry],
+    pinned: Sequence[FrameEntry],
     budget: float,
 ) -> Iterator[list[Allocation]]:
-    room = float(exact(budget) - _worst_case(fixed))
+    room = float(exact(budget) - _worst_case(pinned))
     if room > 0:
         for tradeoffs in _choices_of_noise(fresh, permanent, room):
             yield _pooled(tradeoffs, room)
-    # A fixed metric that is seldom drawn leaves most of an answer for others of the same cost.
-    for cost in sorted({entry.cost.epsilon for entry in fixed if entry.threshold < CERTAIN}):
+    # A pinned metric that is seldom drawn leaves most of an answer for others of the same cost.
+    for cost in sorted({entry.cost.epsilon for entry in pinned if entry.threshold < CERTAIN}):
         rates = {each: _SMALL_RATE * each.weight / each.charges for each in fresh}
         yield [Allocation(t, min(float(cost), t.highest_epsilon), rates[t]) for t in fresh]
 
@@ -240,7 +240,7 @@ def _shared_out(tradeoffs: Sequence[Tradeoff], answers: float) -> dict[Tradeoff,
 
 
 def _fitted(
-    proposal: Sequence[Allocation], fixed: Sequence[FrameEntry], budget: float
+    proposal: Sequence[Allocation], pinned: Sequence[FrameEntry], budget: float
 ) -> list[Allocation] | None:
     """Rounded, and with the sample rates scaled to the most that the exact worst case allows."""
 
@@ -249,10 +249,10 @@ def _fitted(
             (each._replace(rate=each.rate * factor) if each.rate < 1 else each).rounded()
             for each in proposal
         ]
-        entries = [*fixed, *(each.frame_entry() for each in plan)]
+        entries = [*pinned, *(each.frame_entry() for each in plan)]
         return plan if _worst_case(entries) <= exact(budget) else None
 
-    if all(entry.threshold == CERTAIN for entry in fixed) and (plan := scaled(1)):
+    if all(entry.threshold == CERTAIN for entry in pinned) and (plan := scaled(1)):
         return plan
     low, high = _RATE_FACTORS
     for _ in range(_BISECTIONS):

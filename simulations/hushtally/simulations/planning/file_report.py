@@ -51,7 +51,7 @@ class FileReport:
     update_lints: list[Lint]
     """These matter only if the given file has shipped."""
     revision: Revision | None
-    why_afresh: str | None
+    why_from_scratch: str | None
 
     @classmethod
     def of(cls, planner: FilePlanner, planned: MetricsDocument, target: FileTarget) -> "FileReport":
@@ -69,7 +69,9 @@ class FileReport:
         edits = edits_between(earlier, metrics)
         updates = lint_update([*earlier.values()], [*metrics.values()]) if edits else []
         lints = lint(metrics.values())
-        return cls(goal, target, given, rows, edits, lints, updates, revision, planner.why_afresh)
+        return cls(
+            goal, target, given, rows, edits, lints, updates, revision, planner.why_from_scratch
+        )
 
     @property
     def metrics(self) -> list[Metric]:
@@ -193,13 +195,13 @@ class FileReport:
         if not self.edits:
             yield "No metric changes."
             return
-        if self.why_afresh:
-            yield f"The file is planned afresh, since {self.why_afresh}. Ship it as a year begins."
+        if why := self.why_from_scratch:
+            yield f"The file is planned from scratch, since {why}. Ship it as a year begins."
         refused = " The [budget] may then refuse their answers until the year ends."
         yield (
             f"{len(self.edits)} of {len(self.rows)} metrics get a new version. If the given file "
             f"has shipped, devices pay for these as for new metrics."
-            f"{refused if self.update_lints else ''} --fix keeps a metric as it is, and "
+            f"{refused if self.update_lints else ''} --pin keeps a metric as it is, and "
             "`hushtally check` with both files lists the costs."
         )
 
@@ -214,7 +216,8 @@ def _revision_text(revision: Revision) -> Iterator[str]:
     yield (
         "The earlier plan's epsilons, and the number of answers at each, are kept so that devices "
         "can update in mid-year. `hushtally check` with this and the shipped file estimates any "
-        "refusals. For a new year, or a file that has not shipped, --afresh may give less error."
+        "refusals. For a new year, or a file that has not shipped, --from-scratch may give less "
+        "error."
     )
     if revision.displacing:
         yield (

@@ -66,7 +66,7 @@ class _Pool:
         rate = min(1, self.target * share / tradeoff.charges)
         return Allocation(tradeoff, self.epsilon, rate).loss - others * math.log(1 - share)
 
-    def rates(self, fixed: Collection[str]) -> dict[str, float]:
+    def rates(self, pinned: Collection[str]) -> dict[str, float]:
         blocks: dict[_Block, dict[str, float]] = defaultdict(dict)
         for metric in self.metrics:
             blocks[_block(metric)][metric.name] = _length(metric)
@@ -83,7 +83,7 @@ class _Pool:
         return {
             name: _rate(length / MOST_IN_A_YEAR[key.period])
             for key, block in blocks.items()
-            for name, length in _resized(block, targets[key], weights, fixed).items()
+            for name, length in _resized(block, targets[key], weights, pinned).items()
         }
 
 
@@ -91,7 +91,7 @@ def revise(
     metrics: Sequence[Metric],
     budget: float,
     weights: Mapping[str, float],
-    fixed: Collection[str],
+    pinned: Collection[str],
     tradeoff_of: Callable[[Metric], Tradeoff],
 ) -> Revision | None:
     """None if no sampled metric with fresh noise can make room. The result may not fit."""
@@ -100,13 +100,13 @@ def revise(
         if metric.sample_rate < 1 and not metric.memoize:
             by_epsilon[metric.epsilon].append(metric)
     pools = [_Pool(alike, weights) for alike in by_epsilon.values()]
-    unsampled = [m for m in metrics if m.sample_rate == 1 and m.name not in fixed]
+    unsampled = [m for m in metrics if m.sample_rate == 1 and m.name not in pinned]
     # A new sample rate would make devices pay for permanent noise again.
     unchanged = [m for m in metrics if m not in unsampled and (m.memoize or m.sample_rate == 1)]
     added = _not_planned(pools, unsampled, exact(budget) - _cost(unchanged))
     pools = [pool for pool in pools if pool.target]
-    adjustable = [pool for pool in pools if any(m.name not in fixed for m in pool.metrics)]
-    if added and (not adjustable or any(metric.name in fixed for metric in added)):
+    adjustable = [pool for pool in pools if any(m.name not in pinned for m in pool.metrics)]
+    if added and (not adjustable or any(metric.name in pinned for metric in added)):
         return None
     epsilons, displacing = {}, []
     for metric in added:
@@ -117,7 +117,7 @@ def revise(
         if not alike:
             displacing.append(metric.name)
         epsilons[metric.name] = adjustable[index].epsilon
-    rates = {name: rate for pool in pools for name, rate in pool.rates(fixed).items()}
+    rates = {name: rate for pool in pools for name, rate in pool.rates(pinned).items()}
     if not epsilons.keys() <= rates.keys():
         return None
     keys = {name: (epsilon, rates.pop(name)) for name, epsilon in epsilons.items()}
@@ -141,7 +141,7 @@ def _not_planned(
     partial = [pool for pool in pools for _ in range(math.ceil(pool.length) - whole[pool])]
     left = room - sum(count * exact(pool.epsilon) for pool, count in whole.items())
     spare, chosen = _best_fill([*(exact(pool.epsilon) for pool in partial), *costs], left)
-    # Rates that were set by hand, or around fixed metrics, need not end where strata do.
+    # Rates that were set by hand, or around pinned metrics, need not end where strata do.
     left = room - _cost([metric for pool in pools for metric in pool.metrics])
     spare_as_given, kept = _best_fill(costs, left)
     if not 0 <= spare_as_given < spare:
@@ -169,10 +169,10 @@ def _resized(
     lengths: Mapping[str, float],
     target: float,
     weights: Mapping[str, float],
-    fixed: Collection[str],
+    pinned: Collection[str],
 ) -> dict[str, float]:
     """New lengths for as few of a block's metrics as will bring it to the target."""
-    free = {name: length for name, length in lengths.items() if name not in fixed}
+    free = {name: length for name, length in lengths.items() if name not in pinned}
     excess = sum(lengths.values()) - target
     if not free or sum(free.values()) <= excess:
         return {}

@@ -102,7 +102,7 @@ def _other_remedies(
     """Ways to get this many times the reports from the same devices."""
     if metric.sample_rate * factor > 1:
         return
-    if goal.budget is None or goal.shuffled or metric.name in goal.fixed:
+    if goal.budget is None or goal.shuffled or metric.name in goal.pinned:
         yield "sample_rate", round_up(metric.sample_rate * factor)
         return
     factor *= _MARGIN

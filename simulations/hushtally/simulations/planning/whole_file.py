@@ -48,10 +48,10 @@ class FileGoal:
     shuffled: bool = False
     max_epsilon: float = DEFAULT_MAX_EPSILON
     weights: Mapping[str, float] = field(default_factory=dict)
-    fixed: frozenset[str] = frozenset()
+    pinned: frozenset[str] = frozenset()
     smallest_group: float | None = None
     max_bytes: int | None = None
-    afresh: bool = False
+    from_scratch: bool = False
     """Whether to ignore the epsilons and sample rates of a file that was planned before."""
 
     def allows(self, metric: Metric) -> bool:
@@ -66,10 +66,10 @@ class FilePlanner:
     ) -> None:
         self.document, self.goal = document, goal
         self.given = {name: each for name, each in document.metrics().items() if not each.retired}
-        self._free = [each for each in self.given.values() if each.name not in goal.fixed]
+        self._free = [each for each in self.given.values() if each.name not in goal.pinned]
         self.revision: Revision | None = None
         """Set by `plan`, if it keeps the epsilons of an earlier plan."""
-        self.why_afresh: str | None = None
+        self.why_from_scratch: str | None = None
         """Set by `plan`, if it does not keep them."""
         self.models: dict[str, ErrorModel] = {}
         alike: dict[tuple[str, int], ErrorModel] = {}
@@ -91,13 +91,13 @@ class FilePlanner:
         if crowded := [metric.name for metric in self._free if metric.crowd]:
             raise InputError(
                 f"{crowded[0]} has a crowd, which a sample might not fill. Add --shuffled, keep it "
-                "with --fix, or remove its crowd."
+                "with --pin, or remove its crowd."
             )
         if any(metric.budget and metric.sample_rate < 1 for metric in self.given.values()):
-            self.why_afresh = self._obstacle(budget)
-            if not self.why_afresh and (revised := self._revised(budget)):
+            self.why_from_scratch = self._obstacle(budget)
+            if not self.why_from_scratch and (revised := self._revised(budget)):
                 return revised
-            self.why_afresh = self.why_afresh or "the sampled metrics cannot make room"
+            self.why_from_scratch = self.why_from_scratch or "the sampled metrics cannot make room"
         keys = self._local(self._free, budget)
         planned = _with_budget(self._with_settings(self.document.with_metrics(keys)), budget)
         return self.document if self._is_as_good(planned) else planned
@@ -106,8 +106,8 @@ class FilePlanner:
         """Why the earlier plan cannot be kept."""
         earlier = next(iter(self.given.values())).budget
         sampled = [metric for metric in self._free if metric.sample_rate < 1]
-        if self.goal.afresh:
-            return "--afresh is given"
+        if self.goal.from_scratch:
+            return "--from-scratch is given"
         if not earlier or (earlier.epsilon, earlier.window) != (budget, "year"):
             return "the [budget] changes"
         if any(metric.epsilon > self.goal.max_epsilon for metric in sampled):
@@ -119,7 +119,7 @@ class FilePlanner:
     def _revised(self, budget: float) -> MetricsDocument | None:
         goal, metrics = self.goal, list(self.given.values())
         revision = revise(
-            metrics, budget, goal.weights, goal.fixed, lambda m: self._tradeoff(m, budget, None)
+            metrics, budget, goal.weights, goal.pinned, lambda m: self._tradeoff(m, budget, None)
         )
         if revision is None:
             return None
@@ -145,20 +145,22 @@ class FilePlanner:
         return _with_budget(document, budget)
 
     def _local(self, metrics: Sequence[Metric], budget: float) -> dict[str, Keys]:
-        fixed = [] if self.goal.shuffled else [self.given[name] for name in sorted(self.goal.fixed)]
+        pinned = (
+            [] if self.goal.shuffled else [self.given[name] for name in sorted(self.goal.pinned)]
+        )
         fresh = [self._tradeoff(metric, budget, None) for metric in metrics]
         permanent = [
             self._tradeoff(metric, budget, round_down(metric.lifetime_epsilon / metric.epsilon))
             for metric in metrics
             if _may_stay_permanent(metric)
         ]
-        cost = float(frame_of(fixed, "year").worst_case().total.epsilon)
+        cost = float(frame_of(pinned, "year").worst_case().total.epsilon)
         if not metrics and cost <= budget:
             return {}
-        plan = allocate(fresh, permanent, list(map(frame_entry, fixed)), budget) if fresh else None
+        plan = allocate(fresh, permanent, list(map(frame_entry, pinned)), budget) if fresh else None
         if plan is None:
-            cause = f"The fixed metrics can cost epsilon {cost:,g} a year, which leaves no room in"
-            cause = cause if fixed else "These metrics do not fit in"
+            cause = f"The pinned metrics can cost epsilon {cost:,g} a year, which leaves no room in"
+            cause = cause if pinned else "These metrics do not fit in"
             raise InputError(f"{cause} a budget of {budget:,g}.")
         keys = {}
         for tradeoff, epsilon, rate in plan:
@@ -174,7 +176,7 @@ class FilePlanner:
         shuffled = [metric for metric in self._free if not metric.delta]
         if unshuffled := [metric for metric in self._free if metric.delta]:
             share = sum(map(self._weight, unshuffled)) / sum(map(self._weight, self._free))
-            room = budget - _yearly_epsilon([self.given[name] for name in self.goal.fixed])
+            room = budget - _yearly_epsilon([self.given[name] for name in self.goal.pinned])
             if room > 0:
                 document = document.with_metrics(self._local(unshuffled, round_down(room * share)))
 
@@ -197,7 +199,9 @@ class FilePlanner:
             lambda shuffles: _yearly_epsilon(list(with_shuffles(shuffles).metrics().values())),
         )
         if shuffles is None:
-            cause = "The fixed metrics leave no room" if goal.fixed else "These metrics do not fit"
+            cause = (
+                "The pinned metrics leave no room" if goal.pinned else "These metrics do not fit"
+            )
             raise InputError(f"{cause} in a central budget of {budget:,g}.")
         return with_shuffles(shuffles)
 
