@@ -46,6 +46,8 @@ _INTERNAL = {
     "Result.corrected",
     "Result.versions",
     "Result.labelled",
+    "Result.with_fit",
+    "Result.with_warnings",
     "Estimates.fit",
     "Estimates.tables",
     "Metric.budget",

@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
@@ -104,6 +106,21 @@ def test_a_value_that_leaves_other_is_no_change():
     assert set(rows_by_value(comparison)) == {"x", "(none)"}
     assert set(comparison.warning_codes) == {"not_compared"}
     assert "such as 'y'" in comparison.warnings[-1]
+
+
+@pytest.mark.parametrize(("days_ago", "codes"), [(1, ("incomplete",)), (300, ())])
+def test_recent_periods_of_unknown_age_get_a_warning(days_ago, codes):
+    estimates, last = sample(category("x"), "x", [1]), date.today() - timedelta(days_ago)
+    a, b = (replace(estimates, periods=(str(last - timedelta(back)),)) for back in (7, 0))
+    assert compare(a, b).warning_codes == codes
+    assert compare(b, b).warning_codes == ()
+
+
+def test_two_sums_of_the_same_reports_are_not_taken_as_independent():
+    estimates = sample(define_metric("m", kind="boolean", epsilon=1), [True, False], [1, 1])
+    comparison = compare(estimates.combine("true"), estimates.combine("false"))
+    exact = estimates.combine({"true": -1, "false": 1})
+    assert comparison.to_arrow()["std_error"][0].as_py() > exact.std_error
 
 
 def test_mistakes_are_named():

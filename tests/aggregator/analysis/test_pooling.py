@@ -1,11 +1,12 @@
 """Versions of a metric, pooled by their devices."""
 
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
 
-from hushtally.aggregator import Result, decode
+from hushtally.aggregator import Result, compare, decode
 from hushtally.aggregator.analysis.alignment import comparable
 from hushtally.aggregator.analysis.comparison import significant_changes
 from hushtally.aggregator.analysis.pooling import pooled_result
@@ -71,6 +72,40 @@ def test_a_value_that_one_version_lacks_is_marked_and_bounded(rng, old_devices):
         assert rows[value]["low"] - 0.003 < truth < rows[value]["high"] + 0.003
     assert after.warning_codes == ("versions_differ",)
     assert not changes(before, after)
+    for values, truth in {("new",): 0.25, ("c", "a"): 0.3, ("(other)",): 0.05}.items():
+        total = after.combine(values)
+        assert total.low - 0.003 < truth < total.high + 0.003
+    ratio = after.combine("new", over=["new", "b"])
+    assert ratio.low - 0.003 < 0.25 / 0.65 < ratio.high + 0.003
+    # Together, the partial rows mean the same in both versions.
+    rest = after.combine(["new", "c", "(other)"])
+    assert (rest.low, rest.high) == pytest.approx((0.5, 0.5), abs=0.01)
+
+
+def test_devices_that_update_are_no_change_in_a_combination(rng):
+    shares, listed = {"a": 0.75, "new": 0.25}, ABC | {"values": ["a", "new"]}
+    before, after = (
+        pooled(version(rng, ABC, shares, old), version(rng, listed, shares)).combine("new")
+        for old in (300_000, 3000)
+    )
+    (row,) = compare(before, after).to_arrow().to_pylist()
+    assert row["low"] < 0 < 0.1 < row["change"] < row["high"] < 0.2
+    assert not row["significant"]
+
+
+def test_compare_merges_buckets_to_those_that_both_sides_have(rng):
+    a, b = (
+        version(rng, {"kind": "histogram", "epsilon": 4, "edges": edges}, shares).estimates
+        for edges, shares in (
+            ([0, 10, 20, 40], {5: 0.5, 12: 0.3, 25: 0.2}),
+            ([0, 10, 15, 20, 50, 200], {5: 0.5, 12: 0.1, 70: 0.4}),
+        )
+    )
+    comparison = compare(a, b)
+    rows = [row for row in rows_by_value(comparison).values() if row["quantity"] == "bucket"]
+    found = {row["value"]: row["change"] for row in rows if row["significant"]}
+    assert found == pytest.approx({"[10, 20)": -0.2, ">= 20": 0.2}, abs=0.01)
+    assert comparison.warning_codes[-1] == "sides_differ"
 
 
 def test_a_new_value_can_change_while_an_old_version_lingers(rng):
@@ -116,6 +151,9 @@ def test_wider_bounds_are_marked_and_what_they_unclamp_is_no_change(rng):
     assert not changes(before.estimates, both)
     assert not changes(before.estimates, alone.estimates)
     assert not changes(alone.estimates, before.estimates)
+    for a, b in permutations([before.estimates, alone.estimates, both], 2):
+        for comparison in (compare(a, b), compare(a.combine("m"), b.combine("m"))):
+            assert not any(comparison.to_arrow()["significant"].to_pylist())
 
 
 def test_another_kind_is_marked_and_left_out(rng):

@@ -98,9 +98,9 @@ def test_analyze_and_compare_take_periods_at_equal_age(late):
         [each.select() for each in apart],
         versions[15::-14],
     ):
-        comparison = compare(a, b)
-        assert "equal age" in comparison.warnings[-1]
-        assert np.abs(comparison.to_arrow()["change"]).max() < 0.03
+        for comparison in (compare(a, b), compare(a.combine("true"), b.combine("true"))):
+            assert "equal age" in comparison.warnings[-1]
+            assert np.abs(comparison.to_arrow()["change"]).max() < 0.03
     assert any(
         compare(analysis.select(day(2)), analysis.select(day(16)))
         .to_arrow()["significant"]

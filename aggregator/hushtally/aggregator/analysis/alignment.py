@@ -1,11 +1,11 @@
 """Restating a fit on the values, buckets or range of another version of its metric.
 
-What a version cannot tell apart is not guessed silently: `Fit.unresolved` bounds it.
+Where a version cannot tell the new rows apart, `Fit.bias` bounds the error that this may cause.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,22 +13,13 @@ import pyarrow.compute as pc
 
 from hushtally.aggregator.arrays import Flags, Floats
 from hushtally.aggregator.inference.covariance import Covariance
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
-from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
+from hushtally.aggregator.inference.shares import CRITICAL_Z
+from hushtally.aggregator.model.fit import F, Fit, MeanFit, Quantity, ShareFit
 from hushtally.shared.domain import OTHER
 from hushtally.shared.numeric_domains import Buckets
 
-F = TypeVar("F", bound=Fit)
-
-# A row that the definitions leave open stays marked, even if nobody seems to be in it.
-_LEAST_UNRESOLVED = 1e-9
-
-
-class Aligned(NamedTuple):
-    fit: Fit
-    below: Floats
-    above: Floats
-    """How far below and above its estimate each true value may be, for want of a definition."""
+# A row that the versions define differently stays `partial`, even if nobody seems to be in it.
+_LEAST_BIAS = 1e-9
 
 
 def can_align(fits: Sequence[Fit]) -> bool:
@@ -38,7 +29,7 @@ def can_align(fits: Sequence[Fit]) -> bool:
 
 
 def common_form(fits: Sequence[F]) -> F:
-    """Something to align to: the buckets or range of the first, or the values of them all."""
+    """A fit for `align` to follow: the buckets or range of the first, or the values of them all."""
     first = fits[0]
     if not isinstance(first, ShareFit):
         return replace(first, labels=_shared_labels(fits))
@@ -61,23 +52,31 @@ def comparable(a: Fit, b: Fit) -> tuple[Fit, Fit]:
     form = common_form([b, a])
     inner = sorted({*a.edges[1:-1]} & {*b.edges[1:-1]})
     if inner and a.edges != b.edges:
-        edges = (b.edges[0], *inner, b.edges[-1])
+        edges = (max(a.edges[0], b.edges[0]), *inner, min(a.edges[-1], b.edges[-1]))
         form = replace(form, edges=edges, labels=pa.array(Buckets(edges=edges).labels))
-    return align(a, form).fit, align(b, form).fit
+    return align(a, form), align(b, form)
 
 
-def align(fit: Fit, form: Fit) -> Aligned:
-    """Of `form`, only the labels and edges are used."""
-    if isinstance(fit, ShareFit) and isinstance(form, ShareFit) and fit.margins:
-        pairs = zip(fit.margins, form.margins, strict=True)
-        margins = [align(*pair).fit for pair in pairs]
-        fit = replace(fit, margins=tuple(each for each in margins if isinstance(each, ShareFit)))
-    if fit.labels.equals(form.labels) and fit.edges == form.edges:
-        return Aligned(fit, fit.bias_bound, fit.bias_bound)
-    if isinstance(fit, MeanFit):
-        return _rescaled(fit, form)
-    assert isinstance(fit, ShareFit)
-    assert isinstance(form, ShareFit)
+def align(fit: F, form: F) -> F:
+    """The fit restated on the labels and edges of `form`."""
+    restated: Fit
+    if isinstance(fit, ShareFit) and isinstance(form, ShareFit):
+        restated = _with_labels_of(fit, form)
+    else:
+        assert isinstance(fit, MeanFit)
+        restated = fit if _has_form(fit, form) else _rescaled(fit, form)
+    return cast(F, restated)
+
+
+def _has_form(fit: Fit, form: Fit) -> bool:
+    return fit.labels.equals(form.labels) and fit.edges == form.edges
+
+
+def _with_labels_of(fit: ShareFit, form: ShareFit) -> ShareFit:
+    if fit.margins:
+        fit = replace(fit, margins=tuple(map(align, fit.margins, form.margins)))
+    if _has_form(fit, form):
+        return fit
     return _rebinned(fit, form) if fit.edges else _relabelled(fit, form)
 
 
@@ -88,7 +87,7 @@ def _shared_labels(fits: Sequence[Fit]) -> pa.Array:
     return labels
 
 
-def _relabelled(fit: ShareFit, form: ShareFit) -> Aligned:
+def _relabelled(fit: ShareFit, form: ShareFit) -> ShareFit:
     """A value that the version does not list is somewhere in its OTHER, or is unexplained."""
     places = pc.index_in(fit.labels, form.labels).fill_null(-1).to_numpy()
     size = len(form.labels)
@@ -101,15 +100,14 @@ def _relabelled(fit: ShareFit, form: ShareFit) -> Aligned:
         return sums[:-1]
 
     missing, others = moved(np.ones(len(places))) == 0, _other_rows(form)
-    in_others = _most_shares(fit) * _other_rows(fit)
+    in_others = _upper_limits(fit) * _other_rows(fit)
     hidden = in_others.sum()
     if not fit.complete and fit.quantity is Quantity.SHARE:
-        hidden += max(fit.unexplained, 0) + ERRORS_TO_TAIL * fit.unexplained_error
+        hidden += max(fit.unexplained, 0) + CRITICAL_Z * fit.unexplained_error
     elif not fit.complete:
         hidden = 1.0  # Its OTHER need not stand for each of a set's unlisted items.
-    carried = moved(fit.bias_bound)
-    above = carried + missing * np.clip(hidden, _LEAST_UNRESOLVED, 1)
-    below = carried + others * missing.any() * np.maximum(moved(in_others), _LEAST_UNRESOLVED)
+    above = missing * np.clip(hidden, _LEAST_BIAS, 1)
+    below = others * missing.any() * np.maximum(moved(in_others), _LEAST_BIAS)
     aligned = replace(
         fit,
         labels=form.labels,
@@ -125,7 +123,7 @@ def _relabelled(fit: ShareFit, form: ShareFit) -> Aligned:
         noise=fit.noise.summed(moved),
         complete=fit.complete and bool(places.min() >= 0),
     )
-    return _bounded(aligned, below, above)
+    return aligned.with_bias(moved(fit.bias.T).T + np.array([below, above]))
 
 
 def _other_rows(fit: ShareFit) -> Flags:
@@ -134,12 +132,12 @@ def _other_rows(fit: ShareFit) -> Flags:
     return rows
 
 
-def _most_shares(fit: ShareFit) -> Floats:
-    most = fit.share + ERRORS_TO_TAIL * np.sqrt(fit.noise.variances)
-    return np.clip(most, _LEAST_UNRESOLVED, 1)
+def _upper_limits(fit: ShareFit) -> Floats:
+    most = fit.share + CRITICAL_Z * np.sqrt(fit.noise.variances)
+    return np.clip(most, _LEAST_BIAS, 1)
 
 
-def _rebinned(fit: ShareFit, form: ShareFit) -> Aligned:
+def _rebinned(fit: ShareFit, form: ShareFit) -> ShareFit:
     """A bucket that a new edge cuts is divided evenly, though all of it may be on either side."""
     edges, cuts = np.array(fit.edges), np.array(form.edges[1:-1])[:, None]
     under = np.clip((cuts - edges[:-1]) / np.diff(edges), 0, 1)
@@ -149,11 +147,8 @@ def _rebinned(fit: ShareFit, form: ShareFit) -> Aligned:
     is_split = touched & (touched.sum(axis=0) > 1)
     matrix = np.zeros((len(form.labels), len(fit.labels)))
     matrix[:-1, :-1], matrix[-1, -1] = np.diff(under, axis=0, prepend=0, append=1), 1
-    most, carried = _most_shares(fit)[:-1], (matrix > 0) @ fit.bias_bound
-    below, above = (
-        carried + np.append(is_split * part @ most, 0)
-        for part in (matrix[:-1, :-1], 1 - matrix[:-1, :-1])
-    )
+    most, given = _upper_limits(fit)[:-1], matrix[:-1, :-1]
+    bias = np.array([np.append(is_split * part @ most, 0) for part in (given, 1 - given)])
     aligned = replace(
         fit,
         **{name: matrix @ getattr(fit, name) for name in ("unbiased", "share", "low", "high")},
@@ -163,17 +158,17 @@ def _rebinned(fit: ShareFit, form: ShareFit) -> Aligned:
         ambiguous=matrix @ fit.ambiguous > 0,
         noise=Covariance.dense(fit.noise.of(matrix)),
     )
-    return _bounded(aligned, below, above)
+    return aligned.with_bias(fit.bias @ (matrix > 0).T + bias)
 
 
-def _rescaled(fit: MeanFit, form: Fit) -> Aligned:
-    """A scaled number is stretched, and shifted on the devices that have one."""
+def _rescaled(fit: MeanFit, form: Fit) -> MeanFit:
+    """A new range multiplies each scaled number, and shifts it on the devices that have one."""
     target, size = replace(fit, edges=form.edges), len(form.labels)
     places = pc.index_in(fit.labels, form.labels).fill_null(-1).to_numpy()
     rescale = fit.radius / target.radius
     shift = np.append(np.full(size - 1, fit.middle - target.middle), 0) / target.radius
     matrix = (np.arange(size)[:, None] == places) * rescale
-    carried = matrix @ fit.bias_bound
+    carried = fit.bias @ matrix.T
     matrix[:, -1] = -shift
     matrix[-1, -1] = 1
     aligned = replace(
@@ -188,10 +183,5 @@ def _rescaled(fit: MeanFit, form: Fit) -> Aligned:
     (least, low), (high, most) = (sorted(ends) for ends in zip(fit.edges, form.edges, strict=True))
     position = np.clip((means - fit.edges[0]) / (2 * fit.radius), 0, 1)
     clamped = ((most - high) * position + (low - least) * (1 - position)) / target.radius
-    bound = carried + np.append(np.maximum(clamped, _LEAST_UNRESOLVED * (rescale != 1)), 0)
-    return _bounded(aligned, bound, bound)
-
-
-def _bounded(fit: Fit, below: Floats, above: Floats) -> Aligned:
-    bound = np.maximum(below, above)
-    return Aligned(replace(fit, unresolved=bound if bound.any() else None), below, above)
+    bias = np.append(np.maximum(clamped, _LEAST_BIAS * (rescale != 1)), 0)
+    return aligned.with_bias(carried + bias)

@@ -6,13 +6,17 @@ smaller. The overlap cannot be seen, so the variances are simply added: exact if
 both sides, and conservative otherwise.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hushtally.aggregator.analysis.alignment import align, can_align, comparable
 from hushtally.aggregator.analysis.decode import check_alpha
 from hushtally.aggregator.analysis.equal_age import AT_UNEQUAL_AGE, MatchedSides, at_equal_age
 from hushtally.aggregator.arrays import Flags, Floats, Integers
@@ -25,9 +29,9 @@ from hushtally.aggregator.inference.differences import (
 )
 from hushtally.aggregator.inference.quantiles import QUANTILES
 from hushtally.aggregator.mechanisms import DEFAULT_ALPHA
-from hushtally.aggregator.model.combination import Combination
+from hushtally.aggregator.model.combination import Combination, for_comparison
 from hushtally.aggregator.model.comparison import Comparison
-from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.estimates import Estimates, origin_of
 from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
 from hushtally.aggregator.model.result import Change
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
@@ -41,6 +45,11 @@ _PRESENT_Z_SCORE = 2.0
 # The weight of all other values together, as a fraction of the weight of those.
 _ABSENT_WEIGHT = 0.1
 _COLUMNS = ("value", "change", "std_error", "low", "high", "significant", "quantity", "a", "b")
+_SIDES_DIFFER = ResultWarning(
+    WarningCode.SIDES_DIFFER,
+    "The sides differ in their values, buckets or range. The intervals allow for that, and a "
+    "change is significant only beyond what it could explain.",
+)
 
 
 class _Rows(NamedTuple):
@@ -60,31 +69,63 @@ def compare(
     """
     check_alpha(alpha)
     if isinstance(a, Combination) and isinstance(b, Combination):
-        variance = a._population_error**2 + b._population_error**2
-        difference = normal_differences(*np.array([[a.value], [b.value], [variance]]))
-        row = _Rows("combination", pa.array([""]), difference)
-        return Comparison(_table([row], alpha, suspect=a.suspect or b.suspect))
+        (first, _), (second, _) = origin_of(a), origin_of(b)
+        return _compared(at_equal_age(first, second), partial(_combination_rows, a, b), alpha)
     if not (isinstance(a, Estimates) and isinstance(b, Estimates)):
         raise InputError("compare takes two Estimates, or two results of their `combine`.")
+    return compare_sides(at_equal_age(a, b), alpha)
+
+
+def compare_sides(matched: MatchedSides, alpha: float) -> Comparison:
+    a, b = matched.sides[0]
     if a.fit.quantity != b.fit.quantity:
         raise InputError(f"A {a.fit.quantity} cannot be compared with a {b.fit.quantity}.")
-    return compare_sides(at_equal_age(a, b), alpha, suspect=a.suspect or b.suspect)
-
-
-def compare_sides(pairs: MatchedSides, alpha: float, *, suspect: bool = False) -> Comparison:
-    (a, b), *others = pairs.sides
-    rows = [_main_rows(a.fit, b.fit), *_further_rows(a.fit, b.fit)]
-    if set(rows[0].labels[:2].to_pylist()) <= {NONE} and a.metric != b.metric:
+    shared = b.fit.labels.filter(pc.is_in(b.fit.labels, a.fit.labels))
+    is_rebinned = a.fit.quantity is Quantity.BUCKET
+    if a.metric != b.metric and not is_rebinned and set(shared[:2].to_pylist()) <= {NONE}:
         raise InputError(f"{a.metric} and {b.metric} have no value in common.")
-    table = _table(rows, alpha, suspect=suspect or a.suspect or b.suspect)
-    held = table["significant"].to_numpy() & (pairs.warning != AT_UNEQUAL_AGE)
-    for pair in others:
-        other = compare_sides(MatchedSides([pair]), alpha).to_arrow()
+    return _compared(matched, _all_rows, alpha, *_warn_of_gaps(a.fit, b.fit))
+
+
+def _compared(
+    matched: MatchedSides,
+    rows_of: Callable[[Fit, Fit], Sequence[_Rows]],
+    alpha: float,
+    *more_warnings: ResultWarning,
+) -> Comparison:
+    table, *others = (_tested(rows_of(a.fit, b.fit), alpha) for a, b in matched.sides)
+    is_suspect = matched.is_suspect or any(each.suspect for pair in matched.sides for each in pair)
+    held = table["significant"].to_numpy() & (not is_suspect and matched.warning != AT_UNEQUAL_AGE)
+    for other in others:
         found = set(_directions(other.filter(other["significant"])))
         held &= [each in found for each in _directions(table)]
     table = table.set_column(_COLUMNS.index("significant"), "significant", pa.array(held))
-    warnings = (*a.fit.warnings, *b.fit.warnings, *_warn_of_gaps(a.fit, b.fit), pairs.warning)
+    a, b = matched.sides[0]
+    warnings = (*a.fit.warnings, *b.fit.warnings, *more_warnings, matched.warning)
     return Comparison(table, tuple(dict.fromkeys(filter(None, warnings))))
+
+
+def _all_rows(a: Fit, b: Fit) -> list[_Rows]:
+    a, b = _on_same_edges(a, b)
+    return [_main_rows(a, b), *_further_rows(a, b)]
+
+
+def _on_same_edges(a: Fit, b: Fit) -> tuple[Fit, Fit]:
+    return comparable(a, b) if a.edges != b.edges and can_align([a, b]) else (a, b)
+
+
+def _combination_rows(a: Combination, b: Combination, fit_a: Fit, fit_b: Fit) -> list[_Rows]:
+    """The two fits are those behind the combinations, perhaps cut back to equal age."""
+    (first, formula_a), (second, formula_b) = origin_of(a), origin_of(b)
+    form_a = first.fit
+    if first.metric == second.metric and form_a.quantity is second.fit.quantity is Quantity.MEAN:
+        form_a = replace(form_a, edges=second.fit.edges)
+    value_a, error_a, bias_a = for_comparison(formula_a, align(fit_a, form_a))
+    value_b, error_b, bias_b = for_comparison(formula_b, align(fit_b, second.fit))
+    # Sums of the same reports may be correlated in any way.
+    error = error_a + error_b if first is second else math.hypot(error_a, error_b)
+    difference = normal_differences(*np.array([[value_a], [value_b], [error**2]]))
+    return [_Rows("combination", pa.array([""]), with_bias(difference, bias_a, bias_b))]
 
 
 def _directions(table: pa.Table) -> Iterator[tuple[str, bool]]:
@@ -92,9 +133,9 @@ def _directions(table: pa.Table) -> Iterator[tuple[str, bool]]:
 
 
 def significant_changes(before: Fit, after: Fit, alpha: float) -> list[Change]:
-    """Clearest first. These are raised unasked, so they take Benjamini and Yekutieli's rule.
+    """The changes that `run` reports, clearest first, by the Benjamini-Yekutieli procedure.
 
-    It is stricter than that of `compare`, and holds however the estimates are correlated.
+    That is stricter than the one of `compare`, and holds however the estimates are correlated.
     """
     if before.suspect or after.suspect:
         return []
@@ -130,7 +171,7 @@ def _further_rows(a: Fit, b: Fit) -> Iterator[_Rows]:
 
 
 def _quantile_rows(a: Fit, b: Fit, names: Iterable[str]) -> Iterator[_Rows]:
-    if isinstance(a, ShareFit) and isinstance(b, ShareFit) and a.edges and a.edges == b.edges:
+    if isinstance(a, ShareFit) and isinstance(b, ShareFit) and a.edges:
         before, after = (fit.quantiles(fit.population_error) for fit in (a, b))
         for name in names:
             difference = quantile_difference(before, after, QUANTILES[name])
@@ -147,7 +188,7 @@ def _share_rows(a: ShareFit, b: ShareFit) -> _Rows:
         noise = np.where(fit.ambiguous, np.inf, fit.noise.variances)
         sides.append((fit.unbiased[rows], noise[rows], fit.variance_slope, fit.effective_size))
     differences, present = _share_differences(sides)
-    differences = with_bias(differences, a.bias_bound[rows_a] + b.bias_bound[rows_b])
+    differences = with_bias(differences, a.bias[:, rows_a], b.bias[:, rows_b])
     return _Rows(b.quantity, b.labels.take(rows_b), differences, present)
 
 
@@ -174,8 +215,8 @@ def _mean_rows(a: MeanFit, b: MeanFit) -> _Rows:
         means = fit.means(fit.population_error)
         levels.append(fit.middle + fit.radius * means.values[rows])
         variance += (fit.radius * means.std_errors[rows]) ** 2 if means.is_measurable else np.inf
-    bias = a.radius * a.bias_bound[rows_a] + b.radius * b.bias_bound[rows_b]
-    differences = with_bias(normal_differences(levels[0], levels[1], variance), bias)
+    biases = a.radius * a.bias[:, rows_a], b.radius * b.bias[:, rows_b]
+    differences = with_bias(normal_differences(levels[0], levels[1], variance), *biases)
     return _Rows(b.quantity, b.labels.take(rows_b), differences)
 
 
@@ -186,7 +227,7 @@ def _matches(a: Fit, b: Fit) -> tuple[Integers, Integers]:
     places = pc.index_in(b.labels, a.labels).fill_null(-1).to_numpy()
     matched = places >= 0
     if len(a.labels) != len(b.labels) or not matched.all():
-        # It stands for whatever is not listed, so another list gives it another meaning.
+        # OTHER stands for whatever is not listed, so another list gives it another meaning.
         for texts in (b.labels, *(getattr(b, part, None) for part in PARTS)):
             if texts is not None:
                 matched &= pc.not_equal(texts, OTHER).to_numpy(zero_copy_only=False)
@@ -194,6 +235,9 @@ def _matches(a: Fit, b: Fit) -> tuple[Integers, Integers]:
 
 
 def _warn_of_gaps(a: Fit, b: Fit) -> Iterator[ResultWarning]:
+    if a.edges != b.edges or a.has_bias or b.has_bias:
+        yield _SIDES_DIFFER
+    a, b = _on_same_edges(a, b)
     for side, fit, rows in zip("ab", (a, b), _matches(a, b), strict=True):
         if len(left_out := np.delete(np.arange(len(fit.labels)), rows)):
             largest = fit.labels[left_out[np.argmax(fit.unbiased[left_out])]].as_py()
@@ -202,11 +246,6 @@ def _warn_of_gaps(a: Fit, b: Fit) -> Iterator[ResultWarning]:
                 f"{len(left_out):,} value(s) of {side}, such as {shown(largest)}, have no "
                 "counterpart on the other side, and are not compared.",
             )
-    if a.edges != b.edges:
-        effect = "quantiles are not compared"
-        if a.quantity is Quantity.MEAN:
-            effect = "values that were clamped on one side alone count as a change"
-        yield ResultWarning(WarningCode.DIFFERENT_RANGES, f"The two ranges differ, so {effect}.")
 
 
 def _weights(rows: Sequence[_Rows]) -> Floats:
@@ -229,9 +268,7 @@ def _joined(rows: Sequence[_Rows]) -> pa.Table:
     )
 
 
-def _table(rows: Sequence[_Rows], alpha: float, *, suspect: bool) -> pa.Table:
+def _tested(rows: Sequence[_Rows], alpha: float) -> pa.Table:
     table = _joined(rows)
-    significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh") & (
-        not suspect
-    )
+    significant = discoveries(table["p_value"].to_numpy(), _weights(rows), alpha, "bh")
     return table.append_column("significant", pa.array(significant)).select(_COLUMNS)

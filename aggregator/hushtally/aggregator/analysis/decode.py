@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Number
-from typing import TypeVar
 
 from hushtally.aggregator.analysis.diagnostics import failed_checks, suspect_warnings
 from hushtally.aggregator.analysis.limits import limit_warnings
@@ -18,7 +17,7 @@ from hushtally.aggregator.mechanisms import (
     estimator_for,
 )
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.fit import Fit, ShareFit
+from hushtally.aggregator.model.fit import F, ShareFit
 from hushtally.aggregator.model.tally import Tally
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.central_guarantee import shuffled_guarantees
@@ -29,7 +28,6 @@ from hushtally.shared.metric import Metric
 
 MAX_ALPHA = 0.5
 
-F = TypeVar("F", bound=Fit)
 Candidates = Iterable[str] | Path | None
 
 
@@ -85,7 +83,7 @@ def decode(
 
 
 def _as_sample(fit: F, metric: Metric) -> F:
-    """Under `sample_rate`, the question is about all the active devices."""
+    """Under `sample_rate`, estimates are for all the active devices."""
     if isinstance(fit, ShareFit):
         fit = replace(fit, margins=tuple(_as_sample(each, metric) for each in fit.margins))
     return replace(fit, sample_rate=metric.sample_rate, is_panel=metric.memoize)

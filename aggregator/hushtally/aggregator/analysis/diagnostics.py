@@ -87,8 +87,7 @@ def with_located(result: Result, warnings: Sequence[ResultWarning]) -> Result:
     """These take the place of warnings of the same checks that do not say where."""
     fit, codes = result.estimates.fit, {warning.code for warning in warnings}
     kept = (warning for warning in fit.warnings if warning.code not in codes)
-    fit = replace(fit, warnings=(*warnings, *kept))
-    return replace(result, estimates=replace(result.estimates, fit=fit)) if warnings else result
+    return result.with_fit(replace(fit, warnings=(*warnings, *kept))) if warnings else result
 
 
 def _period_warnings(

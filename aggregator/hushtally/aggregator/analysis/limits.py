@@ -72,8 +72,7 @@ class LimitBaseline:
                     rise = f"has risen from {lowest.share:.0%} on {lowest.period}"
                     warnings.append(_cap_warning(result.metric, f"{rise} to {none.share:.0%}"))
         warnings += _budget_warnings(result.metric, result.estimates.periods)
-        fit = replace(fit, warnings=tuple(warnings))
-        return replace(result, estimates=replace(result.estimates, fit=fit))
+        return result.with_fit(replace(fit, warnings=tuple(warnings)))
 
 
 def can_reach_cap(metric: Metric) -> bool:

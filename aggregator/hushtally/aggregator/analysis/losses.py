@@ -47,16 +47,13 @@ class StoreLosses:
                     and self._covers(result, period)
                 )
                 scope = " over all segments" if result.segments else ""
-                fit = result.estimates.fit.with_warnings(
-                    *loss_warnings(losses, metric.crowd, scope)
-                )
+                result = result.with_warnings(*loss_warnings(losses, metric.crowd, scope))
                 dropped = None if result.segments else (result.dropped or 0) + losses.dropped
-                estimates = _restated(replace(result.estimates, fit=fit), metric, losses)
+                estimates = _restated(result.estimates, metric, losses)
                 result = replace(result, estimates=estimates, dropped=dropped)
         is_shuffled = any(metric.crowd for metric in result.metrics)
         if is_shuffled and result.provisional and result.complete is None:
-            fit = result.estimates.fit.with_warnings(_HELD)
-            result = replace(result, estimates=replace(result.estimates, fit=fit))
+            result = result.with_warnings(_HELD)
         return result
 
     def _covers(self, result: Result, period: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import cast
 
 import numpy as np
 
@@ -16,16 +17,16 @@ from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.detection import detect
 from hushtally.aggregator.inference.moments import LEAST_VARIANCE
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 from hushtally.aggregator.inference.shrinkage import warn_if_coarse
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.fit import Fit, MeanFit, ShareFit
+from hushtally.aggregator.model.fit import F, Fit, MeanFit, ShareFit
 from hushtally.aggregator.model.result import Result, VersionWeight
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.messages import shown
 
-# These say that a version has few reports, which is no news about a larger whole.
-_OF_SIZE = {
+# These say that a version has few reports, which need not be true of the pooled result.
+_SIZE_WARNINGS = {
     *(WarningCode.FEW_REPORTS, WarningCode.FEW_VALUES, WarningCode.FEW_COHORTS),
     *(WarningCode.NOTHING_FOUND, WarningCode.QUANTILE_OUT_OF_RANGE, WarningCode.NOT_SPLIT),
     WarningCode.AMBIGUOUS_CANDIDATES,
@@ -35,7 +36,7 @@ _NEGLIGIBLE_WEIGHT = 0.01
 
 
 def pooled_result(results: Sequence[Result], alpha: float) -> Result:
-    """From one result for each version. Those of another kind than the largest are left out."""
+    """Pools one result of each version. Those of another kind than the largest are left out."""
     largest, *_ = results = sorted(results, key=lambda each: -_devices(each.estimates.fit))
     total = sum(_devices(each.estimates.fit) for each in results)
     kept: list[Estimates] = []
@@ -62,7 +63,7 @@ def _pooled_estimates(parts: Sequence[Estimates], alpha: float) -> Estimates:
         return parts[0]
     periods = sorted({period for each in parts for period in each.periods})
     fit = _pooled([each.fit for each in parts], len(periods), alpha)
-    others = (w for each in parts[1:] for w in each.fit.warnings if w.code not in _OF_SIZE)
+    others = (w for each in parts[1:] for w in each.fit.warnings if w.code not in _SIZE_WARNINGS)
     own = (w for w in parts[0].fit.warnings if w.code is not WarningCode.FEW_REPORTS)
     warnings = dict.fromkeys([*own, *others, *fit.warnings, *_warn_of_partial_rows(fit)])
     return Estimates(
@@ -75,10 +76,9 @@ def _pooled_estimates(parts: Sequence[Estimates], alpha: float) -> Estimates:
     )
 
 
-def _pooled(originals: Sequence[Fit], periods: int, alpha: float) -> Fit:
+def _pooled(originals: Sequence[F], periods: int, alpha: float) -> F:
     form = common_form(originals)
-    aligned = [align(fit, form) for fit in originals]
-    fits = [each.fit for each in aligned]
+    fits = [align(fit, form) for fit in originals]
     weights = np.array([_devices(fit) for fit in fits])
     reports, devices = sum(fit.reports for fit in fits), weights.sum()
     weights /= devices
@@ -89,7 +89,6 @@ def _pooled(originals: Sequence[Fit], periods: int, alpha: float) -> Fit:
     count_variance = sum(fit.active_devices.std_error**2 for fit in fits)
     rate = float(reports / devices)
     effect = count_variance * rate**2 / (reports * (1 - rate)) if rate < 1 else 1
-    below, above = (weights @ [getattr(each, n) for each in aligned] for n in ("below", "above"))
     shifts = weights * reports * [fit.dishonest_shift / fit.reports for fit in fits]
     pooled = replace(
         fits[0],
@@ -98,24 +97,17 @@ def _pooled(originals: Sequence[Fit], periods: int, alpha: float) -> Fit:
         reports=reports,
         effective_size=size,
         sample_rate=rate,
-        design=(float(unsampled.sum() * size), float(effect)),
-        unresolved=np.maximum(below, above) if below.any() or above.any() else None,
+        pooled_sampling_weight=float(unsampled.sum() * size),
+        pooled_design_effect=float(effect),
         dishonest_shift=float(min(shifts.max(), _range_of(fits[0]))),
         warnings=(),
-    )
+    ).with_bias(np.tensordot(weights, [fit.bias for fit in fits], 1))
     if isinstance(pooled, MeanFit):
         return replace(pooled, spread=_spread(pooled, fits, errors**2))
     assert isinstance(pooled, ShareFit)
-    shares = [fit for fit in fits if isinstance(fit, ShareFit)]
-    pooled = _with_shares(pooled, shares, weights, unsampled, alpha)
-    sides = zip(*(getattr(fit, "margins", ()) for fit in originals), strict=True)
-    margins = [_pooled(each, periods, alpha) for each in sides]
-    return replace(
-        pooled,
-        low=np.maximum(pooled.low - below, 0),
-        high=np.minimum(pooled.high + above, 1),
-        margins=tuple(each for each in margins if isinstance(each, ShareFit)),
-    )
+    shares = _with_shares(pooled, cast(list[ShareFit], fits), weights, unsampled, alpha)
+    parts = zip(*(fit.margins for fit in cast(list[ShareFit], originals)), strict=True)
+    return cast(F, replace(shares, margins=tuple(_pooled(each, periods, alpha) for each in parts)))
 
 
 def _with_shares(
@@ -124,7 +116,7 @@ def _with_shares(
     def mean(name: str) -> Floats:
         return np.asarray(weights @ np.array([getattr(fit, name) for fit in fits], float))
 
-    share, complete = mean("share"), all(fit.complete for fit in fits)
+    share = mean("share")
     # Sampling error follows the shares of the sampled versions, which the pooled ones may hide.
     excess = unsampled @ [fit.share - share for fit in fits] * (1 - 2 * share)
     noise = pooled.noise + Covariance.independent(np.maximum(excess, 0))
@@ -132,8 +124,8 @@ def _with_shares(
     detected, floor = detect(pooled.unbiased, errors, alpha, 0)
     # The versions' intervals combine as independent errors do, each side by itself.
     below, above = (
-        np.maximum(np.sqrt(weights**2 @ np.maximum(reaches, 0) ** 2), ERRORS_TO_TAIL * errors)
-        for reaches in (
+        np.maximum(np.sqrt(weights**2 @ np.maximum(distances, 0) ** 2), CRITICAL_Z * errors)
+        for distances in (
             [fit.unbiased - fit.low for fit in fits],
             [fit.high - fit.unbiased for fit in fits],
         )
@@ -142,11 +134,11 @@ def _with_shares(
         pooled,
         share=share,
         noise=noise,
-        complete=complete,
+        complete=all(fit.complete for fit in fits),
         max_items=max(fit.max_items for fit in fits),
         variance_slope=float(weights**2 @ [fit.variance_slope for fit in fits]),
-        low=np.clip(pooled.unbiased - below, 0, share),
-        high=np.clip(pooled.unbiased + above, share, 1),
+        low=np.maximum(np.minimum(pooled.unbiased - below, share) - pooled.bias[0], 0),
+        high=np.minimum(np.maximum(pooled.unbiased + above, share) + pooled.bias[1], 1),
         detected=detected,
         ambiguous=mean("ambiguous") > _NEGLIGIBLE_WEIGHT,
         detection_floor=floor,
@@ -157,7 +149,7 @@ def _with_shares(
 
 
 def _spread(pooled: MeanFit, fits: Sequence[Fit], weights: Floats) -> float | None:
-    """About the pooled mean, with each version weighted by its part of the sampling error."""
+    """The variance about the pooled mean. Each version weighs as in the sampling error."""
     centre, squares = pooled.means(pooled.noise).values, []
     for fit in fits:
         if not isinstance(fit, MeanFit) or fit.spread is None:
@@ -175,8 +167,7 @@ def _without_other_kinds(fit: Fit, left_out: float) -> Fit:
         f"The versions differ in kind. The {left_out:.1%} of the devices that run another kind "
         "are left out."
     )
-    unresolved = fit.bias_bound + left_out * (2 if isinstance(fit, MeanFit) else 1)
-    fit = replace(fit, unresolved=unresolved)
+    fit = fit.with_bias(fit.bias + left_out * (2 if isinstance(fit, MeanFit) else 1))
     if isinstance(fit, ShareFit):
         kept = 1 - left_out
         fit = replace(fit, low=fit.low * kept, high=fit.high * kept + left_out)
@@ -184,15 +175,16 @@ def _without_other_kinds(fit: Fit, left_out: float) -> Fit:
 
 
 def _warn_of_partial_rows(fit: Fit) -> list[ResultWarning]:
-    if fit.unresolved is None:
+    if not fit.has_bias:
         return []
     if isinstance(fit, MeanFit):
         message = "The versions differ in their ranges, and each clamps its numbers to its own."
     else:
-        widest = fit.labels[int(fit.unresolved.argmax())].as_py()
+        bias = fit.bias.max(axis=0)
+        widest = fit.labels[int(bias.argmax())].as_py()
         message = (
             f"The versions differ in their {'buckets' if fit.edges else 'values'}, so "
-            f"{np.count_nonzero(fit.unresolved):,} row(s), such as {shown(widest)}, are only "
+            f"{np.count_nonzero(bias):,} row(s), such as {shown(widest)}, are only "
             "partly pooled. Their intervals allow for that."
         )
     return [ResultWarning(WarningCode.VERSIONS_DIFFER, message)]

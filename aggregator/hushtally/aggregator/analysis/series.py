@@ -25,8 +25,8 @@ _PATTERN_LENIENCY = 4
 class _Projection(NamedTuple):
     result: Result
     devices: float
-    """Those that it will have in the end."""
-    is_sound: bool
+    """How many it will have once all reports have arrived."""
+    is_reference: bool
     """Whether later periods can be corrected by it."""
 
 
@@ -51,12 +51,15 @@ class Series:
         """The total, and each group."""
         results = {name: each.result for name, each in self._projections(start).items()}
         if with_changes:
-            for name, changes in self._news(start).items():
+            for name, changes in self._changes_beyond_pattern(start).items():
                 results[name] = replace(results[name], changes=changes, compared=True)
         return list(results.values())
 
-    def _news(self, start: date) -> dict[Segments, list[Change]]:
-        """A value that also moved on this day a week ago is judged against that weekday too."""
+    def _changes_beyond_pattern(self, start: date) -> dict[Segments, list[Change]]:
+        """The changes since the predecessor, with a weekly pattern taken out.
+
+        A value that also moved on this day a week ago is judged against that weekday too.
+        """
         found = self._since_predecessor(start, self._alpha)
         previous, cut = self.timeline.predecessor(start), self.timeline.week_before(start)
         if found and previous and self.timeline.span == "day":
@@ -69,7 +72,7 @@ class Series:
         for name in found.keys() & usual.keys() & weekly.keys():
             pattern, moved = _directions(usual[name]), _directions(weekly[name])
             kept = [each for each in found[name] if not _directions([each]) & (pattern - moved)]
-            # A step against the pattern is hidden by it. It is news unless yesterday had it.
+            # A step against the pattern is hidden by it. It counts unless yesterday had it.
             hidden = {(value, not is_up) for value, is_up in pattern}
             hidden -= _directions([*kept, *known[name]]) if name in known else hidden
             found[name] = kept + [each for each in weekly[name] if _directions([each]) <= hidden]
@@ -85,7 +88,7 @@ class Series:
         return self._changes(self.timeline.match(start, previous), alpha) if previous else {}
 
     def _changes(self, match: Match, alpha: float) -> dict[Segments, list[Change]]:
-        """For each group that can be compared."""
+        """The changes that hold against every earlier cut, for each group that can be compared."""
         if not match.earlier:
             return {}
         cuts = (Cut(match.later.start), Cut(match.earlier[0].start), match.later, *match.earlier)
@@ -104,17 +107,17 @@ class Series:
         whole, timeline = self.pooled(Cut(start)), self.timeline
         if timeline.is_young(start):
             projections = dict(self._by_reference(start, whole))
-            complete = timeline.extrapolated(start)
+            complete = timeline.extrapolated_fraction(start)
         else:
-            complete = timeline.without_history(start)
+            complete = timeline.settled_fraction(start)
         is_first = not projections
         if () in projections:
             complete = projections[()].result.complete
         for name, result in whole.items():
             if name not in projections:
                 devices = result.estimates.devices / (complete or 1)
-                is_sound = is_first or (complete or 1) >= COMPLETE
-                projections[name] = _Projection(_marked(result, complete), devices, is_sound)
+                is_reference = is_first or (complete or 1) >= COMPLETE
+                projections[name] = _Projection(_marked(result, complete), devices, is_reference)
         return {name: projections[name] for name in whole}
 
     def _by_reference(
@@ -132,17 +135,16 @@ class Series:
                 devices = max(early.estimates.devices / reached, result.estimates.devices)
                 complete = result.estimates.devices / devices
                 every = [result, early, then, now, final.result]
-                is_usable = final.is_sound and fraction == 1 and are_alike(every)
+                is_usable = final.is_reference and fraction == 1 and are_alike(every)
                 fit = None
                 if complete < COMPLETE and is_usable and not final.result.estimates.suspect:
                     a, b, c, d, e = (each.estimates.fit for each in every)
                     unseen = 0 if final.result.corrected else 1 - (final.result.complete or 1)
                     fit = corrected(a, b, (c, d, e), reached, unseen)
                 if fit:
-                    estimates = replace(result.estimates, fit=fit)
-                    result = replace(result, estimates=estimates, corrected=True)
-                is_sound = complete >= COMPLETE or result.corrected
-                yield name, _Projection(_marked(result, complete), devices, is_sound)
+                    result = replace(result.with_fit(fit), corrected=True)
+                is_reference = complete >= COMPLETE or result.corrected
+                yield name, _Projection(_marked(result, complete), devices, is_reference)
 
 
 def _directions(changes: Iterable[Change]) -> set[tuple[str, bool]]:
@@ -160,7 +162,7 @@ def with_completeness(results: Sequence[Result], pooled: Sequence[Result]) -> li
 
 
 def _marked(result: Result, complete: float | None) -> Result:
-    """With how complete it is, and a warning if that matters."""
+    """The result with `complete` set, and a warning if too much is missing."""
     if complete is None or complete >= COMPLETE:
         return replace(result, complete=complete)
     effect = (
@@ -169,10 +171,11 @@ def _marked(result: Result, complete: float | None) -> Result:
         else "Heavy users report soonest, so it cannot be read against older periods."
     )
     message = f"Only about {min(complete, 0.98):.0%} of the reports have arrived. {effect}"
-    fit = result.estimates.fit.with_warnings(ResultWarning(WarningCode.INCOMPLETE, message))
-    return replace(result, estimates=replace(result.estimates, fit=fit), complete=complete)
+    warning = ResultWarning(WarningCode.INCOMPLETE, message)
+    return replace(result, complete=complete).with_warnings(warning)
 
 
 def are_alike(results: Sequence[Result]) -> bool:
+    """Whether they are of one kind of metric, and can be restated on the same rows."""
     kinds = {each.metric.kind for each in results if each.metric}
     return len(kinds) == 1 and can_align([each.estimates.fit for each in results])

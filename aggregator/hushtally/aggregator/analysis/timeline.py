@@ -1,7 +1,10 @@
 """When a metric's reports arrived, and so which parts of two periods can be compared.
 
 Heavy users report soonest, so a young period is a biased sample of its devices. An earlier period,
-cut back to what it held at the same age, has the same bias. docs/how-to/publish.md has more.
+cut back to what it held at the same age, has the same bias. See docs/explanation/trends.md.
+
+A window is a period or a roll-up of periods. It is young while more of its reports can arrive.
+A cut is a window as it stood at the end of some day.
 """
 
 from collections import Counter
@@ -22,19 +25,21 @@ AgeCounts = Mapping[str, Mapping[int | None, int]]
 """Reports by period, and then by the age at which they arrived."""
 
 LOOK_BACK = timedelta(weeks=3)
-"""The changes of a window that is not young depend on none that ended longer before it."""
+"""Once a window is final, its changes depend only on windows that ended this long before it."""
 
 _DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
-# Today counts as a whole day once it has this fraction of the arrivals of a like day.
+# Today counts as a whole day once it has this fraction of the arrivals of a similar day.
 _WHOLE_DAY = 0.95
 # Periods of equal age count as equally far along if they differ by no more than this fraction.
 _TOLERANCE = 0.1
+# How far from equal age a cut may move to find equal progress.
 _MOST_DAYS_OFF = 3
+# Arrivals are assumed to fall off at least as fast as this power of age.
 _LEAST_POWER = 0.5
 
 
 class Cut(NamedTuple):
-    """A window of time as it stood at the end of a day, or with None, as it stands."""
+    """A window as it stood at the end of the day `through`, or with None, as it stands now."""
 
     start: date
     through: date | None = None
@@ -45,13 +50,15 @@ class Cut(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A window, and the cuts of an earlier one to compare it with."""
+
     later: Cut
     earlier: tuple[Cut, ...]
     """The first is of equal age. A change must hold against them all. Empty if there is none."""
 
 
 class Timeline:
-    """Of the windows of one span: a metric's periods, or their roll-ups."""
+    """The arrivals of the windows of one span. A window is named by the day on which it starts."""
 
     def __init__(self, counts: AgeCounts, metric: Metric, span: str, today: date) -> None:
         self.counts, self.metric, self.span, self.today = counts, metric, span, today
@@ -123,7 +130,7 @@ class Timeline:
         return Match(self._cut(start, self._last_day(start)), (found,) if found else ())
 
     def cuts(self, start: date) -> set[Cut]:
-        """All that the window is compared with or corrected by."""
+        """All the cuts that the window is compared with or corrected by."""
         matches = [self.reference(start)] if self.is_young(start) else []
         if previous := self.predecessor(start):
             matches.append(self.match(start, previous))
@@ -131,7 +138,7 @@ class Timeline:
         return cuts | {*filter(None, [self.week_before(start)])}
 
     def outlook(self, start: date) -> object:
-        """All that a young window's results take from the timeline."""
+        """All that a young window's results take from the timeline, for use in a cache key."""
         previous = self.predecessor(start)
         match = previous and self.match(start, previous)
         own, reference = self.reference(start)
@@ -141,14 +148,14 @@ class Timeline:
             reference,
             self.week_before(start),
             self.fraction_of_day(start),
-            self.extrapolated(start),
+            self.extrapolated_fraction(start),
         )
 
     def fraction_of_day(self, start: date) -> float:
         """Under 1 for a window whose reports all came today, while today's are still arriving."""
         return self._today_so_far if self._last_day(start) > self._whole_day else 1
 
-    def extrapolated(self, start: date) -> float | None:
+    def extrapolated_fraction(self, start: date) -> float | None:
         """How complete a window is by its own arrivals, if they fall off as a power of age."""
         first, last, end = self._first_day(start), self._last_day(start), self.end(start)
         if first == last:
@@ -167,8 +174,8 @@ class Timeline:
         arrived = self._days(start).total()
         return float(arrived / (arrived + to_come))
 
-    def without_history(self, start: date) -> float | None:
-        """How complete a window is that is not young."""
+    def settled_fraction(self, start: date) -> float | None:
+        """1 for a window that is not young, or None while reports of unknown age may follow."""
         is_known = any(self._days(start)) or self.today > self._final_day(start)
         return 1.0 if is_known else None
 
@@ -209,15 +216,15 @@ class Timeline:
 
     @cached_property
     def _today_so_far(self) -> float:
-        """Who reports early in a UTC day depends on where they live."""
+        """Today's arrivals as a fraction of a whole day's. The time of day selects devices too."""
         if self._newest != self.today:
             return 1
         if self.metric.period == "day":
-            like_days = [self.today - _DAY, self.today - _WEEK]
+            similar_days = [self.today - _DAY, self.today - _WEEK]
         else:
             start = max(each for each in self.periods if self._days(each)[self.today])
-            like_days = [self._equal_day(self.today, start, self._previous(start))]
-        usual = max(self._traffic[day] for day in like_days)
+            similar_days = [self._equal_day(self.today, start, self._previous(start))]
+        usual = max(self._traffic[day] for day in similar_days)
         so_far = self._traffic[self.today]
         return 1 if so_far >= _WHOLE_DAY * usual else so_far / usual
 
@@ -231,12 +238,15 @@ class Timeline:
         return max(self._whole_day, self._first_day(start))
 
     def _first_day(self, start: date) -> date:
-        """Reports of unknown age are from before any day was noted."""
+        """The day of the first arrival. Reports of unknown age count as before all others."""
         days = self._days(start)
         return min(self._traffic) - _DAY if days[None] else min(day for day in days if day)
 
     def _equal_day(self, day: date, later: date, earlier: date) -> date:
-        """Months differ in length, and most reports follow a period's end."""
+        """When `earlier` was as old as `later` is on `day`. Age counts from a window's end.
+
+        Months differ in length, and most reports follow a period's end.
+        """
         if day >= self.end(later):
             return day - (self.end(later) - self.end(earlier))
         return min(day - (later - earlier), self.end(earlier) - _DAY)
@@ -245,7 +255,7 @@ class Timeline:
         return sum(n for day, n in self._days(start).items() if day is None or day <= through)
 
     def _cut(self, start: date, through: date) -> Cut:
-        """Cuts that hold the same reports are equal."""
+        """The cut in a canonical form, so that cuts that hold the same reports are equal."""
         days = [day for day in self._days(start) if day]
         if all(day <= through for day in days):
             return Cut(start)

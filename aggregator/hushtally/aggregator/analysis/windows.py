@@ -39,7 +39,7 @@ class DecodedWindows:
         self._arrivals: dict[date, list[Arrivals]] = {}
         self._counts: dict[str, dict[str, dict[int | None, int]]] = {}
         self.groups = 0
-        """Of one version each, and including those under `min_group`."""
+        """How many there are, counting each version apart, and those under `min_group` too."""
 
     def read(self, places: Sequence[Path], days: DayRange, tallying: Mapping[str, Any]) -> None:
         is_one, segments = self._roll_up == ALL_PERIODS, self._splits[-1]
@@ -66,7 +66,7 @@ class DecodedWindows:
             self._decode(day, self._tallies(Cut(day)), places)
 
     def results(self) -> tuple[list[Result], list[Result]]:
-        """For each version, and pooled."""
+        """The results of each version, and the pooled ones."""
         if self._roll_up == ALL_PERIODS:
             return self._versions.get(date.min, []), self._pooled.get(date.min, [])
         versions: list[Result] = []
@@ -118,6 +118,7 @@ class DecodedWindows:
         return _of_length(length, results)
 
     def _linked(self, result: Result, timeline: Timeline, start: date) -> Result:
+        """The result with estimates that `compare` can cut back to an earlier day."""
         estimates = WindowEstimates(
             **{each.name: getattr(result.estimates, each.name) for each in fields(Estimates)},
             timeline=timeline,

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from hushtally.aggregator.arrays import Flags, Floats
 from hushtally.aggregator.inference.quantiles import Quantiles
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 
 _STEPS_PER_BUCKET = 4
 _Z_SCORES = np.linspace(0, 8, 401)
@@ -28,15 +28,17 @@ def normal_differences(a: Floats, b: Floats, variance: Floats) -> Differences:
     change, error = b - a, np.sqrt(variance)
     known = (error > 0) & np.isfinite(error)
     z_scores = np.divide(np.abs(change), error, out=np.zeros_like(change), where=known)
-    reach = ERRORS_TO_TAIL * error
+    reach = CRITICAL_Z * error
     return Differences(a, b, change, error, change - reach, change + reach, 2 * ndtr(-z_scores))
 
 
-def with_bias(differences: Differences, bound: Floats) -> Differences:
-    """Allows for an unknown bias of at most `bound` in each change."""
-    beyond = np.maximum(np.abs(differences.change) - bound, 0)
+def with_bias(differences: Differences, bias_a: Floats, bias_b: Floats) -> Differences:
+    """Each side's truth may be up to bias[0] below its estimate, or up to bias[1] above it."""
+    below, above = bias_b + bias_a[::-1]
+    change = differences.change
+    beyond = np.maximum(np.maximum(change - below, -change - above), 0)
     p_value = normal_differences(np.zeros_like(beyond), beyond, differences.std_error**2).p_value
-    low, high = differences.low - bound, differences.high + bound
+    low, high = differences.low - below, differences.high + above
     return differences._replace(low=low, high=high, p_value=p_value)
 
 
@@ -50,12 +52,12 @@ def quantile_difference(a: Quantiles, b: Quantiles, rank: float) -> Differences:
     z_score = max(_z_to_meet(high_a, low_b), _z_to_meet(high_b, low_a))
 
     def least(lows: Floats, highs: Floats) -> float:
-        lows = np.interp(ERRORS_TO_TAIL * np.cos(_ANGLES), _Z_SCORES, lows)
-        return float(np.min(lows - np.interp(ERRORS_TO_TAIL * np.sin(_ANGLES), _Z_SCORES, highs)))
+        lows = np.interp(CRITICAL_Z * np.cos(_ANGLES), _Z_SCORES, lows)
+        return float(np.min(lows - np.interp(CRITICAL_Z * np.sin(_ANGLES), _Z_SCORES, highs)))
 
     low, high = least(low_b, high_a), -least(low_a, high_b)
     before, after = a.estimate(rank), b.estimate(rank)
-    change, error = min(max(after - before, low), high), (high - low) / (2 * ERRORS_TO_TAIL)
+    change, error = min(max(after - before, low), high), (high - low) / (2 * CRITICAL_Z)
     fields = (before, after, change, error, low, high, 2 * ndtr(-z_score))
     return Differences(*(np.array([each]) for each in fields))
 

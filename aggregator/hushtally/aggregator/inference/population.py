@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 
 
 class PopulationSize(NamedTuple):
@@ -20,7 +20,7 @@ def population_size(drawn: int, rate: float, design_effect: float = 1) -> Popula
     if rate == 1:
         return PopulationSize(drawn, 0.0, drawn, drawn)
     dispersion = (1 - rate) * design_effect
-    lean = ERRORS_TO_TAIL**2 * dispersion / 2
+    lean = CRITICAL_Z**2 * dispersion / 2
 
     def limit(side: int) -> float:
         count = max(drawn + side / 2, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 
 QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
@@ -41,8 +41,8 @@ class Quantiles(NamedTuple):
         quantile, the test of the one edge beside it must fail, so no allowance for many is due.
         """
         excess, error = (each[1:-1] for each in self.excess(rank))
-        below = np.logical_and.accumulate(excess < -ERRORS_TO_TAIL * error).sum()
-        above = np.logical_and.accumulate((excess > ERRORS_TO_TAIL * error)[::-1]).sum()
+        below = np.logical_and.accumulate(excess < -CRITICAL_Z * error).sum()
+        above = np.logical_and.accumulate((excess > CRITICAL_Z * error)[::-1]).sum()
         estimate = self.estimate(rank)
         return min(self.edges[below], estimate), max(self.edges[-1 - above], estimate)
 

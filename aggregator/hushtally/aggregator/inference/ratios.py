@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushtally.aggregator.arrays import Floats
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 
 
 class Ratios(NamedTuple):
@@ -23,7 +23,7 @@ class Ratios(NamedTuple):
     @property
     def is_measurable(self) -> bool:
         """Whether the denominator can be told from zero."""
-        return self.denominator > ERRORS_TO_TAIL * math.sqrt(self.denominator_variance)
+        return self.denominator > CRITICAL_Z * math.sqrt(self.denominator_variance)
 
     @property
     def values(self) -> Floats:
@@ -47,7 +47,7 @@ class Ratios(NamedTuple):
         bound, values = self.bound, self.values
         if not self.is_measurable:
             return np.full_like(values, -bound), np.full_like(values, bound)
-        allowed = ERRORS_TO_TAIL**2
+        allowed = CRITICAL_Z**2
         leading = self.denominator**2 - allowed * self.denominator_variance
         middle = (self.numerators * self.denominator - allowed * self.covariance) / leading
         # Written around the middle, so that narrow intervals lose no digits.

@@ -11,7 +11,7 @@ from hushtally.aggregator.result_warnings import ResultWarning
 
 TAIL = 0.025
 """The probability that the truth lies beyond one end of an interval."""
-ERRORS_TO_TAIL = NormalDist().inv_cdf(1 - TAIL)
+CRITICAL_Z = NormalDist().inv_cdf(1 - TAIL)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +43,7 @@ class Shares:
 
 def widened(share: Floats, low: Floats, high: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """An interval for shares that have a further, independent error with this variance."""
-    reach = ERRORS_TO_TAIL * np.sqrt(variance)
+    reach = CRITICAL_Z * np.sqrt(variance)
     return _extended(share, low, high, reach, reach)
 
 
@@ -51,7 +51,7 @@ def widened_by_sampling(
     share: Floats, low: Floats, high: Floats, sample_size: float
 ) -> tuple[Floats, Floats]:
     """By Wilson's interval, since a sample may well miss every holder of a rare value."""
-    lean = ERRORS_TO_TAIL**2 / sample_size
+    lean = CRITICAL_Z**2 / sample_size
     shift = lean * (0.5 - share) / (1 + lean)
     reach = np.sqrt(lean * np.maximum(share * (1 - share), 0) + lean**2 / 4) / (1 + lean)
     return _extended(share, low, high, reach - shift, reach + shift)

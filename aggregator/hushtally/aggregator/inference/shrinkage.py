@@ -11,7 +11,7 @@ from hushtally.aggregator.inference.mixture import Posterior
 from hushtally.aggregator.inference.moments import LEAST_VARIANCE, Bins, Moments
 from hushtally.aggregator.inference.prior import Prior
 from hushtally.aggregator.inference.prior_search import blend, search
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, TAIL, Shares
+from hushtally.aggregator.inference.shares import CRITICAL_Z, TAIL, Shares
 from hushtally.aggregator.inference.total import reconcile, with_unexplained
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.errors import InputError
@@ -88,8 +88,8 @@ def _best_shares(posterior: Posterior, complete: bool, often_empty: Sequence[int
 
 def _score_interval(unbiased: Floats, if_absent: Floats, slope: float) -> tuple[Floats, Floats]:
     """Every share that lies within 1.96 of its own standard errors of the estimate (Wilson)."""
-    lean = ERRORS_TO_TAIL**2 * slope / 2
-    reach = np.sqrt(np.maximum(ERRORS_TO_TAIL**2 * (if_absent + slope * unbiased) + lean**2, 0))
+    lean = CRITICAL_Z**2 * slope / 2
+    reach = np.sqrt(np.maximum(CRITICAL_Z**2 * (if_absent + slope * unbiased) + lean**2, 0))
     return unbiased + lean - reach, unbiased + lean + reach
 
 

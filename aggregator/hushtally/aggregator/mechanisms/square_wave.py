@@ -7,7 +7,7 @@ import numpy as np
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
+from hushtally.aggregator.inference.shares import CRITICAL_Z, Shares
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.influence import DISHONEST
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
@@ -44,7 +44,7 @@ def _shares(unbiased: Floats, covariance: Floats, reports: int, alpha: float) ->
     # `shrink` says what is detected. It takes no account of order, so smoothing gives the shares.
     shares = shrink(unbiased, covariance.diagonal(), 0.0, complete=True, alpha=alpha)
     smooth = smooth_shares(unbiased, covariance, reports)
-    margin = ERRORS_TO_TAIL * shares.std_error
+    margin = CRITICAL_Z * shares.std_error
     return replace(
         shares,
         share=smooth,

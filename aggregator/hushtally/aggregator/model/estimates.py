@@ -9,7 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from hushtally.aggregator.io.frames import Tabular
-from hushtally.aggregator.model.combination import Combination, Values, combine
+from hushtally.aggregator.model.combination import (
+    Combination,
+    Formula,
+    Values,
+    evaluate,
+    formula_of,
+)
 from hushtally.aggregator.model.fit import Fit, ShareFit
 from hushtally.aggregator.model.tables import MAIN, EstimateTable, tables_of
 from hushtally.aggregator.result_warnings import ResultWarning
@@ -122,7 +128,11 @@ class Estimates(Tabular):
         `over` divides it by another such sum. With `exclude_none`, shares are of the devices that
         had a value.
         """
-        return combine(self.fit, values, over, exclude_none)
+        formula = formula_of(self.fit, values, over, exclude_none)
+        combination = evaluate(formula, self.fit)
+        # Not a field, so that `dataclasses.asdict` gives the numbers alone.
+        vars(combination)["_origin"] = self, formula
+        return combination
 
     def summary(self) -> dict[str, Any]:
         """All but the tables."""
@@ -130,3 +140,9 @@ class Estimates(Tabular):
 
     def __repr__(self) -> str:
         return f"Estimates({', '.join(f'{k}={v!r}' for k, v in self.summary().items())})"
+
+
+def origin_of(combination: Combination) -> tuple[Estimates, Formula]:
+    """What `compare` needs to evaluate a combination again, as it stood on an earlier day."""
+    origin: tuple[Estimates, Formula] = vars(combination)["_origin"]
+    return origin

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.population import PopulationSize, population_size
 from hushtally.aggregator.inference.quantiles import Quantiles
 from hushtally.aggregator.inference.ratios import Ratios
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, Shares
+from hushtally.aggregator.inference.shares import CRITICAL_Z, Shares
 from hushtally.aggregator.model.tally import SampleSize
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.domain import NONE
@@ -34,9 +34,9 @@ _FEW_DEVICES = 100
 
 class Quantity(StrEnum):
     SHARE = auto()
-    """Of the devices that hold a value, of which each holds one."""
+    """The fraction of devices that hold a value, where each device holds one."""
     PREVALENCE = auto()
-    """Of the devices that hold a value, of which each may hold several."""
+    """The same, where each device may hold several."""
     BUCKET = auto()
     MEAN = auto()
     QUANTILE = auto()
@@ -59,27 +59,40 @@ class Fit(ABC):
     labels: pa.Array
     unbiased: Floats
     noise: Covariance
-    """Of `unbiased`, about the average of the devices that reported."""
+    """The noise error of `unbiased`, as an estimate for just the devices that reported."""
     reports: int
     effective_size: float
     """How many independent devices the reports are worth, at the least."""
     sample_rate: float = 1.0
-    """The probability with which each of the devices in question reported."""
+    """The probability with which each active device reported."""
     is_panel: bool = False
     """Whether a device is drawn once for all periods, and not anew for each."""
     edges: tuple[float, ...] = ()
-    """Of a histogram's buckets, or of a mean's range."""
+    """The edges of a histogram's buckets, or the two ends of a mean's range."""
     warnings: tuple[ResultWarning, ...] = ()
     dishonest_shift: float = 1.0
     """The most that 1% of dishonest reports could move one share, or one mean in its own unit."""
-    unresolved: Floats | None = None
-    """The most that differences between pooled versions may bias each estimate."""
-    design: tuple[float, float] | None = None
-    """For pooled sample rates: `sampling_weight`, and the design effect of `active_devices`."""
+    bias_below: Floats | None = None
+    bias_above: Floats | None = None
+    """How far below and above each estimate the truth may be, where versions differ."""
+    pooled_sampling_weight: float | None = None
+    pooled_design_effect: float | None = None
+    """`sampling_weight` and the design effect of `active_devices`, if versions are pooled."""
 
     @property
-    def bias_bound(self) -> Floats:
-        return np.zeros(len(self.labels)) if self.unresolved is None else self.unresolved
+    def has_bias(self) -> bool:
+        return self.bias_below is not None
+
+    @property
+    def bias(self) -> Floats:
+        """[below or above, label], with zeros if no version differs."""
+        if not self.has_bias:
+            return np.zeros((2, len(self.labels)))
+        return np.array([self.bias_below, self.bias_above])
+
+    def with_bias(self, bias: Floats) -> Self:
+        below, above = bias if bias.any() else (None, None)
+        return replace(self, bias_below=below, bias_above=above)
 
     @property
     def suspect(self) -> bool:
@@ -88,13 +101,13 @@ class Fit(ABC):
     @property
     @abstractmethod
     def sampling(self) -> Covariance:
-        """Of the reporting devices' average, about that of an endless population like them."""
+        """The sampling error, if the devices that reported stand for an infinite population."""
 
     @property
     def sampling_weight(self) -> float:
-        """How much of `sampling` separates the reports from all the active device-periods."""
-        if self.design:
-            return self.design[0]
+        """The finite population correction: the part of `sampling` that `error` includes."""
+        if self.pooled_sampling_weight is not None:
+            return self.pooled_sampling_weight
         # Where each period has its own draw, a device that recurs adds nothing to this error.
         return (1 - self.sample_rate) * (1 if self.is_panel else self.effective_size / self.reports)
 
@@ -102,23 +115,22 @@ class Fit(ABC):
     def active_devices(self) -> PopulationSize:
         """Over several periods, these are device-periods."""
         repeats = self.reports / self.effective_size if self.is_panel else 1
-        effect = self.design[1] if self.design else repeats
-        return population_size(self.reports, self.sample_rate, effect)
+        return population_size(self.reports, self.sample_rate, self.pooled_design_effect or repeats)
 
     @property
     def error(self) -> Covariance:
-        """About the devices in question. Tables and `combine` state this."""
+        """The error of an estimate for all active devices. Tables and `combine` state this."""
         if self.sample_rate == 1:
             return self.noise
         return self.noise + self.sampling * self.sampling_weight
 
     @property
     def population_error(self) -> Covariance:
-        """About an endless population. Comparisons need this."""
+        """The error of an estimate for an infinite population. Comparisons need this."""
         return self.noise + self.sampling
 
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
-        """Of weighted sums, one a row of `weights`: from `error`, or from `population_error`."""
+        """The covariance of the sums that the rows of `weights` give: see the two errors above."""
         unsampled = 1 if population else self.sampling_weight
         return self.noise.of(weights) + (unsampled * self.sampling.of(weights) if unsampled else 0)
 
@@ -133,6 +145,9 @@ class Fit(ABC):
 
     def with_warnings(self, *warnings: ResultWarning) -> Self:
         return replace(self, warnings=(*self.warnings, *warnings))
+
+
+F = TypeVar("F", bound=Fit)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -168,7 +183,7 @@ class ShareFit(Fit, Shares):
         return Covariance.from_moments(self.share, self.share) * (1 / self.effective_size)
 
     def covariance(self, weights: Floats, *, population: bool = False) -> Floats:
-        """Which items of a set are held together is unseen, since a report is of one item.
+        """Reports do not show which items of a set are held together.
 
         That lowers the noise of a sum by as much as it raises its sampling error. So the two
         together are known, and they bound the noise.
@@ -177,12 +192,13 @@ class ShareFit(Fit, Shares):
         return super().covariance(weights, population=population or bool(is_bound))
 
     def quantiles(self, covariance: Covariance) -> Quantiles:
-        """Of a histogram, whose last label is NONE."""
+        """The quantiles of a histogram, whose last label is NONE."""
         buckets = np.arange(len(self.edges) - 1)
         covariance = covariance.take(buckets)
-        if self.unresolved is not None:
+        if self.has_bias:
             # Devices may be on the wrong side of an edge that some version lacks.
-            at_edges = np.minimum(self.unresolved[:-2], self.unresolved[1:-1]) / ERRORS_TO_TAIL
+            bias = self.bias.max(axis=0)
+            at_edges = np.minimum(bias[:-2], bias[1:-1]) / CRITICAL_Z
             moves = np.diff(np.eye(len(buckets)), axis=1) * at_edges
             covariance += Covariance(np.sum(moves**2, axis=1), moves, moves)
         return Quantiles(self.edges, self.share[:-1], self.unbiased[:-1], covariance)
@@ -235,7 +251,7 @@ class MeanFit(Fit):
 
     @property
     def sampling(self) -> Covariance:
-        """Where the spread is unseen, this is its bound: no device's vector is longer than 1."""
+        """If `spread` is unknown, this is an upper bound: no device's vector is longer than 1."""
         none = float(np.clip(self.unbiased[-1], 0, 1))
         means = self.means(self.noise).values
         means /= max(float(np.linalg.norm(means)), 1)

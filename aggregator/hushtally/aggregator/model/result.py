@@ -1,13 +1,14 @@
 """Estimates with their place in time and their group: what the tables and the dashboard show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from hushtally.aggregator.model.estimates import Estimates
-from hushtally.aggregator.model.fit import Quantity
+from hushtally.aggregator.model.fit import Fit, Quantity
+from hushtally.aggregator.result_warnings import ResultWarning
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import parse_day
 
@@ -71,6 +72,12 @@ class Result:
     def metrics(self) -> list[Metric]:
         """Its one version, or all of a pooled result's."""
         return [each.metric for each in self.versions] or ([self.metric] if self.metric else [])
+
+    def with_fit(self, fit: Fit) -> "Result":
+        return replace(self, estimates=replace(self.estimates, fit=fit))
+
+    def with_warnings(self, *warnings: ResultWarning) -> "Result":
+        return self.with_fit(self.estimates.fit.with_warnings(*warnings))
 
     def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
         """One of its tables, after the columns of `label_schema`."""

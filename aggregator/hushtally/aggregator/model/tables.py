@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hushtally.aggregator.arrays import Flags
 from hushtally.aggregator.inference.quantiles import QUANTILES
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL, widened_by_sampling
+from hushtally.aggregator.inference.shares import CRITICAL_Z, widened_by_sampling
 from hushtally.aggregator.model.fit import Fit, MeanFit, Quantity, ShareFit
 from hushtally.shared.domain import NONE
 from hushtally.shared.pairs import PARTS
@@ -15,7 +15,7 @@ from hushtally.shared.pairs import PARTS
 MAIN = ""
 """The name of the table that every fit has."""
 
-# In standard errors. No interval shrinks to a point at 0 or 1, however unlucky its estimate.
+# In standard errors. No interval shrinks to a point at 0 or 1, however far out its estimate is.
 _LEAST_WIDTH = 0.25
 _MARGIN_COLUMNS = ["value", "share", "std_error", "low", "high"]
 
@@ -36,14 +36,14 @@ def _share_tables(fit: ShareFit) -> dict[str, EstimateTable]:
         rows = [
             {"value": name, "estimate": quantiles.estimate(rank)}
             | dict(zip(("low", "high"), quantiles.interval(rank), strict=True))
-            | ({} if fit.unresolved is None else {"partial": True})
+            | ({"partial": True} if fit.has_bias else {})
             for name, rank in QUANTILES.items()
         ]
         tables["quantiles"] = EstimateTable(Quantity.QUANTILE, pa.Table.from_pylist(rows))
     if fit.margins:
         margins = [
             _share_rows(margin)
-            .select([*_MARGIN_COLUMNS, *_partial(margin, slice(None))])
+            .select([*_MARGIN_COLUMNS, *_partial(margin)])
             .add_column(0, "part", pa.repeat(part, len(margin.labels)))
             for part, margin in zip(PARTS, fit.margins, strict=True)
         ]
@@ -52,9 +52,9 @@ def _share_tables(fit: ShareFit) -> dict[str, EstimateTable]:
     return tables
 
 
-def _partial(fit: Fit, rows: slice) -> dict[str, Flags]:
+def _partial(fit: Fit, rows: slice = slice(None)) -> dict[str, Flags]:
     """A column that marks the rows which only some of the pooled versions define."""
-    return {} if fit.unresolved is None else {"partial": fit.unresolved[rows] > 0}
+    return {"partial": fit.bias.max(axis=0)[rows] > 0} if fit.has_bias else {}
 
 
 def _share_rows(fit: ShareFit) -> pa.Table:
@@ -79,7 +79,7 @@ def _share_rows(fit: ShareFit) -> pa.Table:
         "detected": fit.detected,
         "ambiguous": fit.ambiguous,
         "cut_off": fit.cut_off,
-        **_partial(fit, slice(None)),
+        **_partial(fit),
     }
     table = pa.table({name: column for name, column in columns.items() if column is not None})
     if fit.quantity is Quantity.BUCKET:
@@ -109,8 +109,8 @@ def _mean_tables(fit: MeanFit) -> dict[str, EstimateTable]:
         **_partial(fit, slice(-1)),
     }
     unbiased, error = fit.unbiased[-1], np.sqrt(means.denominator_variance)
-    # An estimate outside 0 to 1 was unlucky, and does not show that the share is at that end.
-    margin = ERRORS_TO_TAIL * error
+    # Noise can take an estimate past 0 or 1. That does not show that the share is at that end.
+    margin = CRITICAL_Z * error
     ends = min(unbiased - margin, 1 - error), max(unbiased + margin, error)
     share, low, high = np.clip([unbiased, *ends], 0, 1)
     row = {"share": share, "unbiased_share": unbiased, "std_error": error, "low": low, "high": high}

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from hushtally.aggregator import Estimates, Tally, compare, decode
 from hushtally.aggregator.arrays import Floats, Integers
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.hcms import HadamardSketch
@@ -101,7 +101,7 @@ class Experiment:
             ]
             true = np.array([_true_value(each, weights, over, exclude_none) for each in truths])
             value, low, high = np.array([(each.value, each.low, each.high) for each in found]).T
-            needed = 2 * ERRORS_TO_TAIL * np.sqrt(np.mean((value - true) ** 2))
+            needed = 2 * CRITICAL_Z * np.sqrt(np.mean((value - true) ** 2))
             yield np.mean((low <= true) & (true <= high)), np.mean(high - low) / needed
 
     def power(self, samples: Sequence[DecodedSample], trials: int) -> float:

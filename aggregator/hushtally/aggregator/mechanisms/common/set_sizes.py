@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc
 
 from hushtally.aggregator.arrays import Integers
-from hushtally.aggregator.inference.shares import ERRORS_TO_TAIL
+from hushtally.aggregator.inference.shares import CRITICAL_Z
 from hushtally.aggregator.mechanisms.common.rates import direct_rates
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.mechanisms.subset import Subset
@@ -41,7 +41,7 @@ def cut_warnings(mechanism: Subset, sizes: Integers, repeats: float) -> tuple[Re
     some = f", and {far_over:.0%} hold over {2 * most} items" if far_over > 2 * error else ""
     message = (
         f"max_items = {most} is cutting the sets of about {share:.0%} of devices "
-        f"(± {max(ERRORS_TO_TAIL * error, _NOTABLE_SHARE):.0%}){some}. A device with n items "
+        f"(± {max(CRITICAL_Z * error, _NOTABLE_SHARE):.0%}){some}. A device with n items "
         f"counts {most}/n toward each, so shares are too low. hushtally-sim plan shows what a "
         "higher max_items costs."
     )
