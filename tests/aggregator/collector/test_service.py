@@ -131,8 +131,9 @@ def test_tls_with_a_renewed_certificate_and_a_json_log(tmp_path):
     certificate, key = make_certificate(tmp_path)
     options = ["--tls-cert", certificate, "--tls-key", key, "--log-format", "json"]
 
-    def post():
+    def post(version=ssl.TLSVersion.MAXIMUM_SUPPORTED):
         context = ssl.create_default_context(cafile=certificate)
+        context.maximum_version = version
         secure = http.client.HTTPSConnection("127.0.0.1", collector.port, context=context)
         with closing(secure):
             secure.request("POST", "/v1/reports", upload())
@@ -143,6 +144,8 @@ def test_tls_with_a_renewed_certificate_and_a_json_log(tmp_path):
     with collector, ExitStack() as stack:
         silent, plain = connect(collector, stack, b""), connect(collector, stack, HEAD)
         assert post() == (204, False)
+        with pytest.raises((ssl.SSLError, ConnectionError)):  # It would resume sessions by id.
+            post(ssl.TLSVersion.TLSv1_2)
         make_certificate(tmp_path)
         with pytest.raises(ssl.SSLCertVerificationError):
             post()

@@ -21,8 +21,9 @@ class ServerCertificate:
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        # A resumed session would tie a device's connections together.
-        context.options |= ssl.OP_NO_TICKET
+        # A resumed session would link a device's connections. TLS 1.2 resumes from a cache that
+        # Python cannot turn off, while TLS 1.3 needs a ticket.
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
         context.num_tickets = 0
         files = f"{self._chain} and {self._key}" if self._key else self._chain
         try:
