@@ -44,7 +44,8 @@ services:
     command: [shuffle]
     profiles: [shuffler]
     restart: unless-stopped
-    ports: ["443:8751"]
+    # Not on IPv6, where Docker's proxy would give all senders one address, and so one limit.
+    ports: ["0.0.0.0:443:8751"]
     environment:
       HUSHTALLY_FORWARD: ${HUSHTALLY_FORWARD:-https://telemetry.example.org}
       HUSHTALLY_TLS_CERT: /etc/hushtally/shuffler.crt

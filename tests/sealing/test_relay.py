@@ -27,6 +27,7 @@ def test_the_relay_delivers_and_passes_on_nothing_of_the_sender(tmp_path, monkey
     certificate, key = make_certificate(tmp_path)
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.minimum_version = ssl.TLSVersion.TLSv1_3
     tls.load_cert_chain(certificate, key)
     with (
         site.collector() as collector,
@@ -51,6 +52,10 @@ def test_the_relay_delivers_and_passes_on_nothing_of_the_sender(tmp_path, monkey
         replay = Request(f"{relay}{GATEWAY_PATH}?device=7", front.seen[0].body, telling)
         with urlopen(replay) as answer:
             assert answer.headers["Content-Type"] == "message/ohttp-res"
+            assert answer.headers.get_all("Access-Control-Allow-Origin") == ["*"]
+        with urlopen(Request(relay + GATEWAY_PATH, method="OPTIONS")) as preflight:
+            assert preflight.headers["Access-Control-Allow-Origin"] == "*"
+            assert preflight.headers["Access-Control-Allow-Headers"] == "Content-Type"
         assert collector.stop() == 0
     assert stored_numbers(collector, "theme") == [1]
     assert [(seen.path, sorted(seen.headers)) for seen in front.seen] == [
