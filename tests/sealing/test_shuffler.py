@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import signal
+import tracemalloc
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
+from hushtally.aggregator.shuffler.labels import LabelChecker
+from hushtally.aggregator.shuffler.senders import is_direct_and_private
 from support.collector import wait_until
 from support.commands import hushtally
 from support.sealing import (
@@ -167,6 +170,32 @@ def test_one_bad_report_spoils_no_request(running):
         (os.urandom(1 << 20) + b"!", 413),
     ]:
         assert post(shuffler.port, "/v1/shuffle", body)[0] == status
+
+
+def test_undeclared_labels_are_not_kept_in_memory(tmp_path):
+    site = Deployment(tmp_path)
+    checker, report = LabelChecker([site.metrics_file]), site.labelled(site.report(1))
+    tracemalloc.start()
+    try:
+        for number in range(20):
+            checker.check(report | {"segments": {"os": f"{number:100000}"}}, today())
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 1_000_000
+
+
+def test_metrics_are_not_shown_to_the_public(running):
+    _, shuffler = running
+    proxied = {"X-Forwarded-For": "10.0.0.1"}
+    assert [shuffler.request("GET", "/metrics", None, each)[0] for each in ({}, proxied)] == [
+        200,
+        403,
+    ]
+    assert shuffler.request("GET", "/health", None, proxied)[0] == 200
+    peers = {"10.0.0.1": True, "::1": True, "fd00::1": True, "11.0.0.1": False, "2600::1": False}
+    for peer, is_shown in peers.items():
+        assert is_direct_and_private({"client": (peer, 1), "headers": []}) == is_shown
 
 
 anything = st.recursive(

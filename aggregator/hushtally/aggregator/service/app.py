@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hushtally.aggregator.service.body import read_body
 from hushtally.aggregator.service.monitoring import ServiceMonitor
 from hushtally.aggregator.service.origins import open_to
-from hushtally.aggregator.service.refusal import RefusalError
+from hushtally.aggregator.service.refusal import Reason, RefusalError
 
 PostHandler = Callable[[Scope, bytes], Awaitable[Response]]
 """Takes a request and its whole body, and may raise RefusalError."""
@@ -43,6 +43,9 @@ class Service(ABC):
         """By path, beside /health and /metrics."""
         return {}
 
+    def shows_metrics_to(self, scope: Scope) -> bool:
+        return True
+
     @abstractmethod
     def health(self) -> str:
         """Either "ok", or what is wrong."""
@@ -63,6 +66,9 @@ def build_app(service: Service, origins: Sequence[str] = ()) -> ASGIApp:
         return JSONResponse({"status": status}, code)
 
     async def metrics(request: Request) -> Response:
+        if not service.shows_metrics_to(request.scope):
+            message = "/metrics is only for direct requests from a private network."
+            return RefusalError(Reason.FORBIDDEN, message).response()
         return Response(generate_latest(service.monitor.registry), media_type=CONTENT_TYPE_LATEST)
 
     posts = {

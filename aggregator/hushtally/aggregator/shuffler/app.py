@@ -23,7 +23,7 @@ from hushtally.aggregator.shuffler.holding import Holding
 from hushtally.aggregator.shuffler.labels import LabelChecker, parse_reports
 from hushtally.aggregator.shuffler.monitoring import ShufflerMonitor
 from hushtally.aggregator.shuffler.pools import Pools
-from hushtally.aggregator.shuffler.senders import SenderLimit
+from hushtally.aggregator.shuffler.senders import SenderLimit, is_direct_and_private
 from hushtally.shared.oblivious import GATEWAY_PATH, REQUEST_TYPE, SHUFFLE_PATH
 from hushtally.shared.oblivious.shuffling import SHUFFLE_FORMAT
 from hushtally.shared.upload import REFUSED
@@ -68,6 +68,10 @@ class ShufflerService(Service):
     def post_routes(self) -> Mapping[str, PostHandler]:
         return {SHUFFLE_PATH: self._accept, GATEWAY_PATH: self._relay, "/": self._relay}
 
+    def shows_metrics_to(self, scope: Scope) -> bool:
+        """They show when reports arrive, which the collector's operator must not learn."""
+        return is_direct_and_private(scope)
+
     def health(self) -> str:
         if not self._holding.commits.can_write:
             return CANNOT_WRITE
@@ -103,11 +107,11 @@ class ShufflerService(Service):
         self.monitor.refused[reason].inc()
         if warning := self._warnings.pop(reason, None):
             log.warning("%s, and was told to retry. This is said only once.", warning)
-        # Only the collector may stop a metric for good.
+        # Not 410: only the collector may tell a device to stop a metric for good.
         return REFUSED if reason is Reason.RETIRED else int(STATUSES[reason])
 
     async def _relay(self, scope: Scope, body: bytes) -> Response:
-        """Metrics without a crowd share the app's one endpoint, and do not wait."""
+        """An app has one endpoint, so its metrics without a crowd come too, and pass at once."""
         if not self._checker.has_unshuffled_metrics:
             raise RefusalError(Reason.WRONG_ROUTE, "Every metric here has a crowd.")
         require_type(scope, REQUEST_TYPE)

@@ -102,6 +102,7 @@ class Forwarder:
                 body=body,
                 headers={"User-Agent": "hushtally", **headers},
                 timeout=timeout,
+                redirect=False,
                 preload_content=False,
                 decode_content=False,
             )

@@ -21,7 +21,7 @@ _REMEMBERED_LABELS = 10_000
 
 
 class PoolLabel(NamedTuple):
-    """All that the collector can tell about a report apart from its cohort and bits."""
+    """What a pool's reports share: all that the collector sees but their cohorts and bits."""
 
     metric: str
     fingerprint: str
@@ -38,6 +38,7 @@ class PoolLabel(NamedTuple):
 class SealedReport(Struct, gc=False):
     id: bytes
     latest_period: str
+    """Its only period, under the name that `SeenIds` reads."""
     label: PoolLabel
     sealed: bytes
 
@@ -86,7 +87,10 @@ class LabelChecker:
         except (KeyError, TypeError, ValueError, AttributeError):
             raise RefusalError(Reason.MALFORMED, "A key is missing, or of a wrong type.") from None
         if label is None:
-            label = self._labels[sent] = self._label(*sent)
+            label = self._label(*sent)
+            # Text that is not declared is not kept: it may be private, and of any length.
+            if set(segments) <= json.loads(label.segments).items():
+                self._labels[sent] = label
         if len(sealed) != label.length or len(report_id) != ID_BYTES:
             raise RefusalError(Reason.MALFORMED, "The id or the sealed report has a wrong length.")
         return SealedReport(report_id, label.period, label, sealed)

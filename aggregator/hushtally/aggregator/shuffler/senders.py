@@ -57,7 +57,7 @@ class SenderLimit:
         if self._proxies:
             address = self._behind_proxies(address, scope)
         if address in _LOCAL and self._limit is None:
-            # It is a trial, or a proxy whose devices would all share one limit.
+            # Either a local test, or a proxy whose devices would all share one limit.
             if not self._has_warned:
                 self._has_warned = True
                 log.warning(_LOCAL_WARNING)
@@ -80,7 +80,7 @@ class SenderLimit:
         return True
 
     def _behind_proxies(self, peer: str, scope: Scope) -> str:
-        """The last address that a trusted proxy gave. Earlier ones are the sender's own words."""
+        """The last address that a trusted proxy gave. The sender can forge earlier ones."""
         header = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
         forwarded = header.decode("latin-1").replace(",", " ").split()
         while forwarded and self._is_trusted(peer):
@@ -93,6 +93,13 @@ class SenderLimit:
         except ValueError:
             return False
         return any(parsed in network for network in self._proxies)
+
+
+def is_direct_and_private(scope: Scope) -> bool:
+    """Whether a request came from this machine or a private network, and through no proxy."""
+    is_proxied = any(name in (b"x-forwarded-for", b"forwarded") for name, _ in scope["headers"])
+    peer = scope.get("client")
+    return peer is not None and not is_proxied and not ip_address(peer[0]).is_global
 
 
 def _without_port(address: str) -> str:
