@@ -159,7 +159,7 @@ class TestPublishing:
         changes = {(row["period"].day, row["value"]): row["change"] for row in job.rows("changes")}
         assert changes == pytest.approx({(4, "light"): -0.3, (4, "dark"): 0.3}, abs=0.04)
 
-    def test_only_changed_months_are_made_again_and_equal_a_fresh_run(self, job, monkeypatch):
+    def test_only_changed_windows_are_made_again_and_equal_a_fresh_run(self, job, monkeypatch):
         for day in ("01-15", "02-28", "03-01", "04-20"):
             job.add(5000, f"2025-{day}")
         job.run("--roll-up", "month")
@@ -167,7 +167,10 @@ class TestPublishing:
         made = []
         monkeypatch.setattr(source, "tables_of", lambda r, by: made.append(r) or tables_of(r, by))
         job.run("--roll-up", "month")
-        assert {result.period[:7] for result in made} == {"2025-02", "2025-03"}
+        assert {result.period for result in made if result.span == "day"} == {
+            "2025-02-28",
+            "2025-03-01",
+        }
         assert job.rows("changes", span="day")
         tables = {file: file.read_bytes() for file in job.out.glob("*.csv")}
         shutil.rmtree(job.out)

@@ -3,18 +3,19 @@
 The file can be deleted at any time.
 """
 
-import json
-from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from hushtally.aggregator.analysis.timeline import AgeCounts
-from hushtally.aggregator.batch.options import Partition, RunOptions, digest
+from hushtally.aggregator.batch.options import Partition, RunOptions
+from hushtally.aggregator.batch.records import read_record, write_record
 from hushtally.aggregator.batch.state.manifest import Manifests
-from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.tallying.checksum import checksum_of
 from hushtally.aggregator.tallying.groups import Grouping
 from hushtally.shared.errors import InputError
+from hushtally.shared.periods import parse_day
 
 
 class _Day(NamedTuple):
@@ -31,8 +32,9 @@ class ArrivalIndex:
         self, options: RunOptions, name: str, manifests: Manifests, contents: dict[str, str]
     ) -> None:
         self._versions, self._contents = options.metrics[name], contents
-        location = options.state / "results" / "_arrivals" / f"{name}.json"
-        stored, self._days = _read(location), {}
+        location = options.state / "results" / "_arrivals" / name
+        stored = read_record(location, dict[str, list[_Day]]) or {}
+        self._days: dict[str, list[_Day]] = {}
         for period, content in contents.items():
             days = stored.get(content)
             if days is None or any(day.fingerprint not in self._versions for day in days):
@@ -42,22 +44,32 @@ class ArrivalIndex:
                 self._days[period] = days
         current = {contents[period]: days for period, days in self._days.items()}
         if current != stored:
-            location.write(json.dumps([digest(current), current]).encode())
+            write_record(location, current)
 
     def counts(self, length: str) -> AgeCounts:
         """Of the versions whose periods are of this length."""
-        counts: dict[str, Counter[int | None]] = {}
+        wanted = {key for key, metric in self._versions.items() if metric.period == length}
+        counts: dict[str, dict[int | None, int]] = {}
         for period, days in self._days.items():
-            for day in days:
-                if self._versions[day.fingerprint].period == length:
-                    counts.setdefault(period, Counter())[day.age] += day.reports
+            for fingerprint, age, reports, _ in days:
+                if fingerprint in wanted:
+                    by_age = counts.setdefault(period, {})
+                    by_age[age] = by_age.get(age, 0) + reports
         return counts
 
-    def content(self, period: str, age: int) -> object:
-        """Changes only with the reports that had arrived by that age."""
+    def content(self, period: str, through: date) -> object:
+        """Changes only with the reports that had arrived by that day. Empty if none had."""
         if period not in self._days:
             return self._contents[period]
-        return [day for day in self._days[period] if day.age is None or day.age <= age]
+        age = (through - parse_day(period)).days
+        return [day for day in self._days[period] if (day.age or 0) <= age]
+
+    def last_day(self, periods: Iterable[str]) -> date | None:
+        """The first through which `content` is all that they hold. None if no age is known."""
+        ages = [(period, day.age) for period in periods for day in self._days.get(period, ())]
+        if all(age is None for _, age in ages):
+            return None
+        return max(parse_day(period) + timedelta(days=age or 0) for period, age in ages)
 
     def _count(self, manifests: Manifests, partition: Partition) -> list[_Day]:
         arrivals = manifests.arrivals(partition, Grouping(self._versions))
@@ -66,13 +78,3 @@ class ArrivalIndex:
             for fingerprint in self._versions
             for age, tally in arrivals.by_age(fingerprint)
         ]
-
-
-def _read(location: Location) -> dict[str, list[_Day]]:
-    try:
-        expected, stored = json.loads(location.read())
-    except (FileNotFoundError, ValueError, TypeError):
-        return {}
-    if digest(stored) != expected:
-        return {}
-    return {content: [_Day(*day) for day in days] for content, days in stored.items()}

@@ -7,6 +7,7 @@ facts are JSON in its first row, where the page checksums cover them.
 import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ CACHE_LAYOUT = [
 ]
 """Part of every key, so that no file is read as another layout."""
 
+CUTS_KEPT = timedelta(days=10)
+"""A young day is set against the same weekday before it, as that stood about a week ago."""
+
 
 class CacheKey(NamedTuple):
     window: Window
@@ -46,14 +50,18 @@ class CacheEntry:
     pooled: list[Result] = field(default_factory=list)
     """These also keep their versions."""
 
+    def group_names(self) -> list[Mapping[str, str]]:
+        return [result.segments for result in self.pooled]
+
 
 class Cache:
     def __init__(self, state: Location) -> None:
         self._root = state / "results"
-        self._paths = {info.path for info in self._root.files()}
+        start = len(self._root.path) + 1
+        self._names = {info.path[start:] for info in self._root.files()}
 
     def __contains__(self, key: CacheKey) -> bool:
-        return self._location(key).path in self._paths
+        return _name_of(key) in self._names
 
     def put(self, key: CacheKey, entry: CacheEntry) -> None:
         tables: list[pa.Table] = []
@@ -80,6 +88,16 @@ class Cache:
             pq.write_table(
                 table, stream, compression="zstd", write_statistics=False, write_page_checksum=True
             )
+        self._names.add(_name_of(key))
+
+    def group_names(self, key: CacheKey) -> object:
+        """As its entry would give them. If that is damaged, something that equals no others."""
+        try:
+            with open_parquet(self._location(key)) as file:
+                about = file.read(["about"], use_threads=False)["about"][0].as_py()
+        except DamagedFileError:
+            return key.key
+        return [segments for segments, *_ in json.loads(about)["pooled"]]
 
     def get(self, key: CacheKey, versions: Mapping[str, Metric] = {}) -> CacheEntry:
         with open_parquet(self._location(key)) as file:
@@ -101,30 +119,34 @@ class Cache:
             [result(*each) for each in about["pooled"]],
         )
 
-    def drop_damaged(self, keys: Collection[CacheKey]) -> list[CacheKey]:
-        """Gives the keys that it dropped."""
-        damaged = []
+    def drop_damaged(self, keys: Collection[CacheKey]) -> None:
         for key in keys:
             try:
                 self.get(key)
             except DamagedFileError:
-                self._paths.discard(self._location(key).path)
-                damaged.append(key)
-        return damaged
+                self._names.discard(_name_of(key))
 
-    def drop_replaced(self, keys: Collection[CacheKey]) -> None:
-        """Earlier results for the same windows. Those of other windows may serve again."""
-        current = {self._location(key).path for key in keys}
-        stems = {path.rpartition("-")[0] for path in current}
-        for path in self._paths - current:
-            if path.rpartition("-")[0] in stems:
-                Location(self._root.filesystem, path).remove()
+    def drop_replaced(self, keys: Collection[CacheKey], today: date) -> None:
+        """Old cuts, and earlier results for the same windows. Other windows may serve again."""
+        current = set(map(_name_of, keys))
+        windows = {name.rpartition("-")[0] for name in current}
+        oldest = f"{_CUTS}{today - CUTS_KEPT}"
+        for name in self._names - current:
+            if name < oldest if name.startswith(_CUTS) else name.rpartition("-")[0] in windows:
+                (self._root / name).remove()
 
     def _location(self, key: CacheKey) -> Location:
-        metric, roll_up, start, *_ = key.window
-        return self._root / f"metric={metric}" / f"{roll_up or 'period'}-{start}-{key.key}.cache"
+        return self._root / _name_of(key)
 
 
+def _name_of(key: CacheKey) -> str:
+    metric, roll_up, start, _, through = key.window
+    if through:
+        return f"{_CUTS}{through}-{key.key}.cache"
+    return f"metric={metric}/{roll_up or 'period'}-{start}-{key.key}.cache"
+
+
+_CUTS = "cuts/"
 _FACTS = [each.name for each in fields(Estimates) if each.name != "fit"]
 
 

@@ -1,6 +1,6 @@
 """One run, from the store's listing to summary.json."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -59,16 +59,15 @@ def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
     copy_notes(options.store, options.state / TALLIES_FOLDER)
     _note_missing_roll_ups(options, summary)
     cache = Cache(options.state)
-    decoders = {name: MetricResults(options, name, manifests) for name in options.metrics}
-    keys = [key for name, each in decoders.items() for key in _decode(name, each, cache, summary)]
-    source = ResultSource(options, cache, keys, decoders)
+    decoders = dict(_decoders(options, manifests, summary))
+    keys = _decode_all(decoders, cache, summary)
     try:
-        publish(options, source, summary)
+        publish(options, ResultSource(options, cache, keys, decoders), summary)
     except DamagedFileError:
-        for name in {key.window.metric for key in cache.drop_damaged(keys)}:
-            _decode(name, decoders[name], cache, summary)
-        publish(options, source, summary)
-    cache.drop_replaced(keys)
+        cache.drop_damaged(keys)
+        keys = _decode_all(decoders, cache, summary)
+        publish(options, ResultSource(options, cache, keys, decoders), summary)
+    cache.drop_replaced(keys, options.now.date())
 
 
 def _restore(options: RunOptions, manifests: Manifests, summary: Summary) -> None:
@@ -160,30 +159,49 @@ def _stale_partitions(
     return [each for each in partitions if each.metric in options.metrics and is_stale(each)]
 
 
-def _decode(name: str, results: MetricResults, cache: Cache, summary: Summary) -> list[CacheKey]:
-    """The keys of one metric that hold a result."""
-    try:
-        keys = results.keys()
-    except (InputError, OSError) as error:
-        summary.problem(Issue("not_decoded", f"{name}: {cause_of(error)}", name))
-        return []
-    filled = []
-    with progress_bar(f"Decoding {name}", len(keys), "results") as bar:
-        for key in keys:
+def _decoders(
+    options: RunOptions, manifests: Manifests, summary: Summary
+) -> Iterator[tuple[str, MetricResults]]:
+    for name in options.metrics:
+        try:
+            yield name, MetricResults(options, name, manifests)
+        except (InputError, OSError) as error:
+            summary.problem(Issue("not_decoded", f"{name}: {cause_of(error)}", name))
+
+
+def _decode_all(
+    decoders: Mapping[str, MetricResults], cache: Cache, summary: Summary
+) -> list[CacheKey]:
+    """Gives the keys that hold a result."""
+    keys = []
+    for results in decoders.values():
+        windows = _decode(results, results.keys(), cache, summary)
+        cuts = _decode(results, results.cut_keys(windows, cache.group_names), cache, summary)
+        keys += windows + cuts
+        results.release()
+    return keys
+
+
+def _decode(
+    results: MetricResults, keys: list[CacheKey], cache: Cache, summary: Summary
+) -> list[CacheKey]:
+    if not (missing := [key for key in keys if key not in cache]):
+        return keys
+    name, failed = keys[0].window.metric, set()
+    with progress_bar(f"Decoding {name}", len(missing), "results") as bar:
+        for key in missing:
             try:
-                if key not in cache:
-                    decoded = results.decode(key.window)
-                    cache.put(key, decoded)
-                    summary.results_decoded += len(decoded.groups)
-                filled.append(key)
+                for each, entry in results.decode(key).items():
+                    cache.put(each, entry)
+                    summary.results_decoded += len(entry.groups)
             except Exception as error:  # Not even a bug in one estimator may stop the others.
+                failed.add(key)
                 message = f"{key.window}: {cause_of(error)}"
                 issue = Issue("not_decoded", message, name, key.window.start)
                 if issue not in summary.problems:  # A window may be decoded at several ages.
                     summary.problem(issue)
             bar.update()
-    results.release()
-    return filled
+    return [key for key in keys if key not in failed] if failed else keys
 
 
 def _write_failure(options: RunOptions, summary: Summary) -> None:

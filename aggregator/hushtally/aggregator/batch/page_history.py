@@ -3,26 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-import pyarrow as pa
-
-from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.excerpts import Excerpt
 from hushtally.aggregator.output.dashboard.history import MOST_PERIODS, Earlier
 from hushtally.shared.metric import Metric
-
-EXCERPTS = "_excerpts"
-"""The name of their table in a block, which is not published."""
-
-_TYPES = (
-    *(pa.string(), pa.string(), pa.string(), pa.bool_(), pa.bool_(), pa.int64()),
-    *(pa.list_(pa.string()), pa.binary(), pa.binary()),
-)
-_SCHEMA = pa.schema(zip(Excerpt._fields, _TYPES, strict=True))
-
-
-def excerpt_rows(results: Iterable[Result]) -> pa.Table:
-    rows = [Excerpt.of(each, each.estimates.tables)._asdict() for each in results]
-    return pa.Table.from_pylist(rows, _SCHEMA)
 
 
 class PageHistory:
@@ -32,12 +15,12 @@ class PageHistory:
         self._series: defaultdict[tuple[str, str], dict[str, list[Excerpt]]] = defaultdict(dict)
         self._left_out: Counter[str] = Counter()
 
-    def add(self, rows: pa.Table) -> None:
-        for excerpt in map(Excerpt, *rows.to_pydict().values()):
+    def add(self, excerpts: Iterable[Excerpt]) -> None:
+        for excerpt in excerpts:
             periods = self._series[excerpt.metric, excerpt.span]
             periods.setdefault(excerpt.period, []).append(excerpt)
-            if len(periods) > MOST_PERIODS:
-                self._left_out[excerpt.metric] += len(periods.pop(min(periods)))
+            if len(periods) > 2 * MOST_PERIODS:
+                self._drop_oldest(excerpt.metric, periods)
 
     def newest(self) -> set[tuple[str, str, str]]:
         """The metric, span and period of each result that may be a headline."""
@@ -45,6 +28,8 @@ class PageHistory:
 
     def earlier(self, versions: Mapping[str, Metric]) -> Earlier:
         """All but the newest."""
+        for (metric, _), periods in self._series.items():
+            self._drop_oldest(metric, periods)
         excerpts = [
             excerpt
             for periods in self._series.values()
@@ -52,3 +37,7 @@ class PageHistory:
             for excerpt in periods[period]
         ]
         return Earlier(excerpts, versions, self._left_out)
+
+    def _drop_oldest(self, metric: str, periods: dict[str, list[Excerpt]]) -> None:
+        for period in sorted(periods)[:-MOST_PERIODS]:
+            self._left_out[metric] += len(periods.pop(period))

@@ -2,34 +2,32 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from hushtally.aggregator.analysis.losses import StoreLosses, loss_warnings
-from hushtally.aggregator.batch.blocks import BlockCache, NamedTable, blocks_of
+from hushtally.aggregator.batch.blocks import BlockCache, blocks_of
+from hushtally.aggregator.batch.dependencies import Dependencies
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
-from hushtally.aggregator.batch.page_history import EXCERPTS, PageHistory
+from hushtally.aggregator.batch.page_history import PageHistory
 from hushtally.aggregator.batch.source import ResultSource
 from hushtally.aggregator.batch.summary import Issue, Summary
-from hushtally.aggregator.batch.tables import empty_tables
-from hushtally.aggregator.io.locations import Location, whole_file
+from hushtally.aggregator.batch.table_files import TableFiles
+from hushtally.aggregator.io.locations import Location
 from hushtally.aggregator.io.output import write_text
 from hushtally.aggregator.io.progress import progress_bar
 from hushtally.aggregator.model.catalog import current_version
-from hushtally.aggregator.output.table_writer import TableWriter
 
 DASHBOARD = "index.html"
 
 
 def publish(options: RunOptions, source: ResultSource, summary: Summary) -> None:
     problems = [issue.message for issue in summary.problems]
-    blocks = list(blocks_of(options, source.keys))
-    digests = list(map(source.digest, blocks))
-    key = digest(digests, source.described, source.losses.by_version, options.by, problems)
+    dependencies = Dependencies(options, source)
+    blocks = blocks_of(options, chain.from_iterable(source.series.values()))
+    digests = [dependencies.of_block(block.keys) for block in blocks]
+    key = digest(digests, dependencies.settings, source.losses.by_version, options.by, problems)
     marker = options.state / "published.json"
     last = _read_marker(marker)
     present = {info.base_name for info in options.out.children()}
@@ -40,22 +38,21 @@ def publish(options: RunOptions, source: ResultSource, summary: Summary) -> None
 
     # From here until the end, the folder may hold files of two runs.
     write_text(json.dumps(last | {"key": None}), marker)
-    kept, history = BlockCache(options.state), PageHistory()
-    with progress_bar("Publishing", len(blocks), "months") as bar:
-
-        def parts() -> Iterator[NamedTable]:
-            for block, name in zip(blocks, digests, strict=True):
-                for table, rows in kept.tables(block, name, source.tables):
-                    if table == EXCERPTS:
-                        history.add(rows)
-                    else:
-                        yield table, rows
-                bar.update()
-
-        files = [*_write_tables(options, parts()), DASHBOARD]
+    kept, history = BlockCache(options.state, dependencies), PageHistory()
+    notices = list(_loss_notices(options, source.losses))
+    with tempfile.TemporaryFile() as spool:
+        tables = TableFiles(options, kept, spool)
+        with progress_bar("Comparing", sum(len(block.keys) for block in blocks), "results") as bar:
+            for block, block_digest in zip(blocks, digests, strict=True):
+                for rows in kept.rows(block, block_digest, source.rows):
+                    tables.add(block, rows)
+                    for window in rows.windows:
+                        history.add(window.excerpts)
+                        notices += window.notices
+                    bar.update(len(rows.windows))
+        files = [*tables.write(), DASHBOARD]
     kept.drop_unused()
     _write_page(options, source, history, problems)
-    notices = [*_loss_notices(options, source.losses), *(n for b in blocks for n in b.notices)]
     for name in present.intersection(last["files"]).difference(files):
         (options.out / name).remove()
     write_text(json.dumps({"key": key, "files": files, "notices": notices}), marker)
@@ -71,7 +68,8 @@ def _write_page(
 
     newest = history.newest()
     starts = {(metric, period) for metric, _, period in newest}
-    keys = [key for key in source.keys if (key.window.metric, key.window.start) in starts]
+    every = chain.from_iterable(source.series.values())
+    keys = [key for key in every if (key.window.metric, key.window.start) in starts]
     results = (r for r in source.pooled(keys) if (r.estimates.metric, r.span, r.period) in newest)
     versions = {key: each for named in options.metrics.values() for key, each in named.items()}
     current = [current_version(named) for named in options.metrics.values()]
@@ -95,24 +93,3 @@ def _read_marker(marker: Location) -> dict[str, Any]:
         return {name: stored[name] for name in ("key", "files", "notices")}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return {"key": None, "files": [], "notices": []}
-
-
-def _write_tables(options: RunOptions, parts: Iterable[NamedTable]) -> list[str]:
-    """No file takes its name until all are written."""
-    tables: dict[str, TableWriter] = {}
-    with ExitStack() as stack:
-        for name, part in chain(empty_tables(options.by), parts):
-            if name not in tables:
-                tables[name] = TableWriter(stack.enter_context(tempfile.TemporaryFile()))
-            tables[name].add(part)
-        files, writes = [], []
-        for name, table in tables.items():
-            pair = [f"{name}.parquet", f"{name}.csv"]
-            streams = [stack.enter_context(whole_file(options.out / each)) for each in pair]
-            writes.append(partial(table.write, *streams))
-            files += pair
-        # Two tables hold nearly all the rows, and Arrow writes them without the interpreter's lock.
-        with ThreadPoolExecutor(2) as pool:
-            for future in [pool.submit(write) for write in writes]:
-                future.result()
-    return files

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import date
 from functools import lru_cache
 from importlib.metadata import version
 from itertools import groupby
@@ -13,7 +14,7 @@ from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.timeline import Timeline
 from hushtally.aggregator.analysis.tracing import traced
 from hushtally.aggregator.batch.arrivals import ArrivalIndex
-from hushtally.aggregator.batch.cache import CACHE_LAYOUT, CacheEntry, CacheKey
+from hushtally.aggregator.batch.cache import CACHE_LAYOUT, CUTS_KEPT, CacheEntry, CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.state.manifest import Manifests
 from hushtally.aggregator.batch.summary import Issue
@@ -37,6 +38,8 @@ from hushtally.shared.periods import parse_day, period_holding
 
 
 class MetricResults:
+    """Raises InputError if none of the metric's results can be decoded."""
+
     def __init__(self, options: RunOptions, name: str, manifests: Manifests) -> None:
         self._options, self._name, self._manifests = options, name, manifests
         self._versions = options.metrics[name]
@@ -45,26 +48,46 @@ class MetricResults:
             self._versions, alpha=options.alpha, min_group=options.min_group, progress=True
         )
         self._arrivals = lru_cache(1)(self._read_arrivals)
+        self._contents = {
+            partition.period: stored.content
+            for partition, stored in manifests.versions.items()
+            if partition.metric == name and options.covers(partition) and stored.reports
+        }
+        self._settings = self._settings_digest() if self._contents else ""
+        self._index = ArrivalIndex(options, name, manifests, self._contents)
+        lengths = {metric.period: metric for metric in reversed(self._versions.values())}
+        self._roll_ups = sorted(options.roll_ups) if "day" in lengths else []
         self.timelines: dict[tuple[str, str], Timeline] = {}
-        """By roll-up and length of period. `keys` fills it."""
+        """By roll-up and length of period."""
+        for length, metric in lengths.items():
+            counts, today = self._index.counts(length), options.now.date()
+            for roll_up in ("", *(self._roll_ups if length == "day" else ())):
+                self.timelines[roll_up, length] = Timeline(counts, metric, roll_up or length, today)
 
     def keys(self) -> list[CacheKey]:
-        contents = {
-            partition.period: stored.content
-            for partition, stored in self._manifests.versions.items()
-            if partition.metric == self._name and self._options.covers(partition) and stored.reports
-        }
-        if not contents:
-            return []
-        settings = self._settings_digest()
-        keys = [
-            CacheKey(window, digest(settings, [(each, contents[each]) for each in window.periods]))
-            for window in windows_of(self._name, contents, self._options.roll_ups)
-            if any(map(window.applies_to, self._versions.values()))
+        """Of the windows as they stand, each series in order of time."""
+        contents = self._contents
+        return [
+            CacheKey(window, digest(self._settings, [(p, contents[p]) for p in window.periods]))
+            for window in windows_of(self._name, contents, self._roll_ups)
         ]
-        index = ArrivalIndex(self._options, self._name, self._manifests, contents)
-        keys += dict.fromkeys(self._cut_keys([key.window for key in keys], index, settings))
-        return sorted(keys, key=lambda key: (key.window.roll_up, key.window.start))
+
+    def cut_keys(
+        self, keys: Iterable[CacheKey], groups_of: Callable[[CacheKey], object]
+    ) -> list[CacheKey]:
+        """Of these windows as they stood on earlier days, for young ones to be set against."""
+        days: dict[tuple[str, str], set[date]] = {}
+        for (roll_up, _), timeline in self.timelines.items():
+            for start in timeline.young_windows():
+                for cut in timeline.cuts(start):
+                    if cut.through:
+                        days.setdefault((roll_up, str(cut.start)), set()).add(cut.through)
+        found = []
+        for key in keys:
+            if wanted := days.get((key.window.roll_up, key.window.start)):
+                groups = groups_of(key) if self._segments else [{}]
+                found += [self._cut_key(key.window, day, groups) for day in sorted(wanted)]
+        return found
 
     def release(self) -> None:
         """Frees the last window's tallies, which are kept for it to be decoded at other ages."""
@@ -75,25 +98,15 @@ class MetricResults:
         grouping = Grouping(self._versions, segments)
         return [self._manifests.arrivals(Partition(self._name, each), grouping) for each in periods]
 
-    def _cut_keys(
-        self, windows: Sequence[Window], index: ArrivalIndex, settings: str
-    ) -> Iterator[CacheKey]:
-        """Of the windows as they stood on earlier days, for young ones to be set against."""
-        by_start = {(each.roll_up, each.start): each for each in windows}
-        for length, metric in {m.period: m for m in reversed(self._versions.values())}.items():
-            counts = index.counts(length)
-            for roll_up in ("", *(self._options.roll_ups if length == "day" else ())):
-                timeline = Timeline(counts, metric, roll_up or length, self._options.now.date())
-                self.timelines[roll_up, length] = timeline
-                for start in timeline.young_windows():
-                    for cut in sorted(each for each in timeline.cuts(start) if each.through):
-                        window = by_start[roll_up, str(cut.start)]._replace(
-                            through=str(cut.through)
-                        )
-                        contents = [index.content(p, cut.age_of(p) or 0) for p in window.periods]
-                        yield CacheKey(window, digest(settings, window, contents))
+    def _cut_key(self, window: Window, through: date, groups: object) -> CacheKey:
+        """A cut has the groups that its whole window has now."""
+        contents = [(p, held) for p in window.periods if (held := self._index.content(p, through))]
+        key = digest(self._settings, window.roll_up, window.start, contents, groups)
+        return CacheKey(window._replace(through=str(through)), key)
 
-    def decode(self, window: Window) -> CacheEntry:
+    def decode(self, key: CacheKey) -> dict[CacheKey, CacheEntry]:
+        """A window that can still grow is also given as a cut, which later runs will need."""
+        window = key.window
         entry = CacheEntry()
 
         def notice(kind: str, cause: str) -> None:
@@ -123,12 +136,14 @@ class MetricResults:
             early = early.regrouped(lambda group: group if group in tallies else None)
         names = self._decoder.large_groups(tallies, [segments])
         if window.through:
-            return CacheEntry(pooled=list(self._decoder.pooled(early, names)))
+            return {key: CacheEntry(pooled=list(self._decoder.pooled(early, names)))}
         if segments and (note := small_groups_note(tallies, wanted, self._options.min_group)):
             notice("small_group", f"leaves out {note}.")
+        unchecked: list[Result] = []
         for fingerprint, groups in groupby(wanted, lambda group: group.fingerprint):
             total = self._decoder.result(Group(fingerprint), tallies.total(fingerprint))
             parts = list(self._decoder.results(tallies, groups, skip)) if segments else []
+            unchecked += [total, *parts]
             total, *parts = (with_arrivals_checked(each, periods) for each in (total, *parts))
             if total.estimates.suspect and segments_of(self._versions) - set(segments):
                 folders = (partition.folder(self._options.store) for partition in partitions)
@@ -144,7 +159,12 @@ class MetricResults:
                 elif code.is_failed_check and not window.roll_up:
                     notice("suspect", message)
         entry.pooled = list(self._decoder.pooled(tallies, names, entry.groups))
-        return entry
+        last, today = self._index.last_day(window.periods), self._options.now.date()
+        is_open = any(window.is_provisional(each, today) for each in self._versions.values())
+        if not (is_open and last and last >= today - CUTS_KEPT):
+            return {key: entry}
+        cut = CacheEntry(pooled=list(self._decoder.pooled(tallies, names, unchecked)))
+        return {self._cut_key(window, last, entry.group_names()): cut, key: entry}
 
     def _not_split(self, total: Result) -> Result:
         warning = ResultWarning(

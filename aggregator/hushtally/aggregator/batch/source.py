@@ -1,89 +1,88 @@
 """The results that a run publishes, and their rows, from decoded windows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import groupby
+from functools import cache, lru_cache, partial
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from hushtally.aggregator.analysis.limits import LimitBaseline, can_reach_cap
 from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.series import Series, with_completeness
 from hushtally.aggregator.analysis.timeline import Cut, Timeline
-from hushtally.aggregator.batch.blocks import Block, NamedTable
 from hushtally.aggregator.batch.cache import Cache, CacheEntry, CacheKey
-from hushtally.aggregator.batch.options import Partition, RunOptions, digest
-from hushtally.aggregator.batch.page_history import EXCERPTS, excerpt_rows
+from hushtally.aggregator.batch.options import RunOptions
 from hushtally.aggregator.batch.results import MetricResults
-from hushtally.aggregator.batch.tables import empty_tables, pooled_tables_of, tables_of
+from hushtally.aggregator.batch.summary import Issue
+from hushtally.aggregator.batch.tables import pooled_tables_of, tables_of
 from hushtally.aggregator.batch.windows import Window
 from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.output.dashboard.excerpts import Excerpt
 from hushtally.aggregator.reports.stored_tallies import TALLIES_FOLDER
-from hushtally.shared.periods import parse_day, period_end
+from hushtally.shared.periods import parse_day
+
+
+class WindowRows(NamedTuple):
+    """All that one window adds to the output."""
+
+    tables: list[tuple[str, pa.Table]]
+    excerpts: list[Excerpt]
+    notices: list[Issue]
 
 
 class ResultSource:
     def __init__(
         self,
         options: RunOptions,
-        cache: Cache,
+        results: Cache,
         keys: Sequence[CacheKey],
         decoders: Mapping[str, MetricResults],
     ) -> None:
-        self._options, self._cache, self._decoders = options, cache, decoders
-        self.keys = [key for key in keys if not key.window.through]
-        """Of the windows that are published."""
-        self._by_cut = {key.window._replace(periods=()): key for key in keys}
-        self._entry = lru_cache(2)(self._read)
+        self._options, self._cache, self._decoders = options, results, decoders
+        self.series: defaultdict[tuple[str, str], list[CacheKey]] = defaultdict(list)
+        """The windows that are published, by metric and roll-up, in order of time."""
+        self._by_cut: dict[tuple[str, str, str, str], CacheKey] = {}
+        for key in keys:
+            metric, roll_up, start, _, through = key.window
+            self._by_cut[metric, roll_up, start, through] = key
+            if not through:
+                self.series[metric, roll_up].append(key)
         metrics = [metric for versions in options.metrics.values() for metric in versions.values()]
         self.losses = StoreLosses([options.store, options.state / TALLIES_FOLDER], metrics)
-        # Tables and the dashboard also show keys that leave the fingerprint alone.
-        self.described = {name: repr(versions) for name, versions in options.metrics.items()}
-        self._baseline = lru_cache(1)(self._read_baseline)
-        self._periods: dict[str, list[CacheKey]] = {name: [] for name in options.metrics}
-        for key in self.keys:
-            if not key.window.roll_up:
-                self._periods[key.window.metric].append(key)
-        self._columns = [str(table.schema) for _, table in empty_tables(options.by)]
-        self._columns += Excerpt._fields
+        self._entry = lru_cache(2)(self._read)
+        self.baseline_keys = cache(self._baseline_keys)
+        self._baseline = cache(self._read_baseline)
 
-    def digest(self, block: Block) -> str:
-        """Of all that the block's rows depend on."""
-        options, first, last = self._options, block.keys[0].window, block.keys[-1].window
-        versions = options.metrics[first.metric]
-        provisional = [
-            key.window.is_provisional(metric, options.now.date())
-            for key in block.keys
-            for metric in versions.values()
-        ]
-        end = max(period_end(last.span(m), parse_day(last.start)) for m in versions.values())
-        lost = [
-            (fingerprint, period, count)
-            for fingerprint in versions
-            for period, count in self.losses.by_version.get(fingerprint, {}).items()
-            if first.start <= period < str(end) and options.covers(Partition(first.metric, period))
-        ]
-        young = [*self._young_inputs(first, last)]
-        described = self.described[first.metric]
-        baseline = self._baseline_keys(first.metric)
-        limits = (
-            len(baseline) > 1,
-            [key.key for key in baseline if key.window.start <= last.start],
-            [repr(metric._file) for metric in versions.values() if metric.budget],
-        )
-        inputs = (block.before, block.keys, provisional, lost, young, limits)
-        return digest(*inputs, described, self._columns)
-
-    def tables(self, block: Block) -> Iterator[NamedTable]:
+    def rows(self, keys: Iterable[CacheKey]) -> Iterator[WindowRows]:
         by = self._options.by
-        for key, pooled in self._windows(block.keys):
+        for key, pooled in self._windows(keys):
             entry = self._entry(key)
-            block.notices += entry.notices
-            for result in with_completeness(entry.groups, pooled):
-                yield from tables_of(self._finished(result, key.window), by)
-            for result in pooled:
-                yield from pooled_tables_of(result, by)
-            yield EXCERPTS, excerpt_rows(pooled)
+            marked = with_completeness(entry.groups, pooled)
+            parts = [
+                *(tables_of(self._finished(result, key.window), by) for result in marked),
+                *(pooled_tables_of(result, by) for result in pooled),
+            ]
+            by_name = defaultdict(list)
+            for name, table in chain.from_iterable(parts):
+                by_name[name].append(table)
+            join = partial(pa.concat_tables, promote_options="permissive")
+            yield WindowRows(
+                [(name, join(tables)) for name, tables in by_name.items()],
+                [Excerpt.of(result, result.estimates.tables) for result in pooled],
+                entry.notices,
+            )
+
+    def timelines(self, window: Window) -> list[Timeline]:
+        """Of the window's series: one for each length of period that its versions have."""
+        timelines = self._decoders[window.metric].timelines
+        return [each for (roll_up, _), each in timelines.items() if roll_up == window.roll_up]
+
+    def key_of(self, like: Window, cut: Cut) -> CacheKey | None:
+        """In the series of `like`. None if it could not be decoded."""
+        return self._by_cut.get((like.metric, like.roll_up, str(cut.start), str(cut.through or "")))
 
     def pooled(self, keys: Iterable[CacheKey]) -> Iterator[Result]:
         return (result for _, results in self._windows(keys) for result in results)
@@ -96,30 +95,13 @@ class ResultSource:
                 window, start = key.window, parse_day(key.window.start)
                 series = series or [
                     Series(each, partial(self._fetch, window, each), self._options.alpha)
-                    for each in self._timelines(window)
+                    for each in self.timelines(window)
                 ]
                 found = (r for s in series if start in s.timeline.periods for r in s.results(start))
                 yield key, [self._finished(result, window) for result in found]
 
-    def _timelines(self, window: Window) -> list[Timeline]:
-        timelines = self._decoders[window.metric].timelines
-        return [each for (roll_up, _), each in timelines.items() if roll_up == window.roll_up]
-
-    def _young_inputs(self, first: Window, last: Window) -> Iterator[object]:
-        """A young window depends on the young ones before it, and on what they are set against."""
-        for timeline in self._timelines(first):
-            young = [start for start in timeline.young_windows() if str(start) <= last.start]
-            for start in young if young and str(young[-1]) >= first.start else ():
-                cuts = {each for cut in timeline.cuts(start) for each in (cut, Cut(cut.start))}
-                keys = (self._key(first, cut) for cut in {Cut(start), *cuts})
-                yield sorted(key.key for key in keys if key), repr(timeline.outlook(start))
-
-    def _key(self, like: Window, cut: Cut) -> CacheKey | None:
-        window = like._replace(start=str(cut.start), periods=(), through=str(cut.through or ""))
-        return self._by_cut.get(window)
-
     def _fetch(self, like: Window, timeline: Timeline, cut: Cut) -> list[Result]:
-        results = self._entry(key).pooled if (key := self._key(like, cut)) else []
+        results = self._entry(key).pooled if (key := self.key_of(like, cut)) else []
         return [r for r in results if r.metric and r.metric.period == timeline.metric.period]
 
     def _read(self, key: CacheKey) -> CacheEntry:
@@ -129,12 +111,13 @@ class ResultSource:
         """The 1st, 2nd, 4th, 8th and so on, so that a new period seldom makes old rows stale."""
         if not any(map(can_reach_cap, self._options.metrics[name].values())):
             return []
-        return [key for rank, key in enumerate(self._periods[name], 1) if rank.bit_count() == 1]
+        periods = self.series.get((name, ""), [])
+        return [periods[2**power - 1] for power in range(len(periods).bit_length())]
 
     def _read_baseline(self, name: str) -> LimitBaseline:
         return LimitBaseline(
             replace(result, period=key.window.start)
-            for key in self._baseline_keys(name)
+            for key in self.baseline_keys(name)
             for result in self._read(key).pooled
         )
 
