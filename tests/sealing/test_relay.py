@@ -53,6 +53,8 @@ def test_the_relay_delivers_and_passes_on_nothing_of_the_sender(tmp_path, monkey
         with urlopen(replay) as answer:
             assert answer.headers["Content-Type"] == "message/ohttp-res"
             assert answer.headers.get_all("Access-Control-Allow-Origin") == ["*"]
+        with urlopen(Request(f"{relay}/", front.seen[0].body)) as answer:
+            assert answer.headers["Content-Type"] == "message/ohttp-res"
         with urlopen(Request(relay + GATEWAY_PATH, method="OPTIONS")) as preflight:
             assert preflight.headers["Access-Control-Allow-Origin"] == "*"
             assert preflight.headers["Access-Control-Allow-Headers"] == "Content-Type"
@@ -60,5 +62,5 @@ def test_the_relay_delivers_and_passes_on_nothing_of_the_sender(tmp_path, monkey
     assert stored_numbers(collector, "theme") == [1]
     assert [(seen.path, sorted(seen.headers)) for seen in front.seen] == [
         (GATEWAY_PATH, ["Content-Length", "Content-Type", "Host"])
-    ] * 2
+    ] * 3
     assert "127.0.0.1" not in "".join(log.read_text() for log in tmp_path.glob("nginx/*.log"))
