@@ -82,8 +82,8 @@ class Ledger:
     ) -> Self:
         """Make a new ledger at `path`, with a cap of `epsilon` and `delta`, or of `rho`.
 
-        With `person`, it pays only for releases bounded by that column. With `refuse_mixing`, it
-        pays only for releases with the same neighbours as its first.
+        With `person`, it allows only releases bounded by that column. With `refuse_mixing`, it
+        allows only releases with the same definition of neighbouring tables as its first.
         """
         cap = declare(epsilon, delta, rho)
         unit = "rho" if cap.epsilon is None else "epsilon"
@@ -174,7 +174,7 @@ class Ledger:
 
 @contextmanager
 def paying(ledger: Ledger | None, charge: Charge) -> Iterator[list[str]]:
-    """Refuses at once what cannot be paid, and puts the charge on disk when the block ends.
+    """Refuses at once a charge over the budget, and records the charge when the block ends.
 
     The block reads the data, so an unreadable file costs nothing. Noise is drawn after it. Gives
     the release's caveats, which are logged before the charge and are complete after the block.
@@ -186,7 +186,7 @@ def paying(ledger: Ledger | None, charge: Charge) -> Iterator[list[str]]:
 
     def check(database: sqlite3.Connection) -> tuple[Fraction, Fraction]:
         balance, current = _read_balance(database), _caveats(database, charge)
-        price = _price(balance, charge)
+        cost = _affordable_cost(balance, charge)
         if current and balance.refuses_mixing:
             raise BudgetError(
                 "this ledger was created to refuse mixing, so nothing was spent. With this "
@@ -196,7 +196,7 @@ def paying(ledger: Ledger | None, charge: Charge) -> Iterator[list[str]]:
             if caveat not in caveats:
                 log.warning("%s", printable(caveat))
         caveats[:] = current
-        return price
+        return cost
 
     with ledger._transaction() as database:
         check(database)
@@ -229,7 +229,7 @@ def _caveats(database: sqlite3.Connection, *planned: Charge) -> tuple[str, ...]:
     return tuple(caveats)
 
 
-def _price(balance: _Balance, charge: Charge) -> tuple[Fraction, Fraction]:
+def _affordable_cost(balance: _Balance, charge: Charge) -> tuple[Fraction, Fraction]:
     if balance.person not in (None, charge.person):
         raise BudgetError(
             f"this ledger protects whole people, named by the column {balance.person!r}: "

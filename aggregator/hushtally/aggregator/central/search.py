@@ -1,11 +1,11 @@
-"""Finds the least noise, or the least epsilon, that is safe."""
+"""Finds the least noise, or the least epsilon, that meets a privacy bound."""
 
 import math
 from collections.abc import Callable
 
 from scipy.optimize import brentq
 
-_STRIDE = 2.0
+_BRACKET_FACTOR = 2.0
 
 
 def least_safe(
@@ -16,8 +16,8 @@ def least_safe(
 ) -> float:
     """About the least positive x within the limits whose excess is at most 0; infinity if none.
 
-    The answer is always a point that was tried and found safe, so it can be relied on even where
-    the excess does not fall steadily, as with narrow discrete noise.
+    The answer is always a point that was tried and met the bound, so it can be relied on even where
+    the excess is not monotonic, as with narrow discrete noise.
     """
     tried: dict[float, float] = {}
 
@@ -31,10 +31,10 @@ def least_safe(
     while attempt(high) > 0:
         if high == highest:
             return math.inf
-        low, high = high, min(high * _STRIDE, highest)
+        low, high = high, min(high * _BRACKET_FACTOR, highest)
     while attempt(low) <= 0:
         if low == lowest:
             return lowest
-        low, high = max(low / _STRIDE, lowest), low
+        low, high = max(low / _BRACKET_FACTOR, lowest), low
     brentq(attempt, low, high, xtol=low * tolerance, disp=False)
     return min(point for point, found in tried.items() if found <= 0)

@@ -70,7 +70,7 @@ def noise_for(
             _NOISE_TOLERANCE,
         )
 
-    # The tight method is the slow one, so a quick one finds it a place to start.
+    # The tight method is the slow one, so it starts from the result of a quick one.
     multiplier = search(method, search("renyi", 1.0) if method == "tight" else 1.0)
     if math.isinf(multiplier):
         raise UnattainableTargetError(

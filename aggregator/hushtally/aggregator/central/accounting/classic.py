@@ -22,12 +22,12 @@ def advanced_epsilon(plan: Sequence[Steps], delta: float) -> float:
 
 
 def _epsilons(plan: Sequence[Steps], delta: float) -> list[tuple[int, float]]:
-    """Each line's count and its epsilon for one step, with delta shared among those needing it."""
-    sharers = max(1, sum(steps.count for steps in plan if not mechanism_of(steps).pure))
+    """The count and one step's epsilon of each `Steps`. Delta is split among steps that need it."""
+    approximate_steps = max(1, sum(steps.count for steps in plan if not mechanism_of(steps).pure))
     epsilons = []
     for steps in plan:
         rate = steps.sampling_rate
-        epsilon = mechanism_of(steps).epsilon(delta / sharers / rate)
+        epsilon = mechanism_of(steps).epsilon(delta / approximate_steps / rate)
         if rate < 1:
             epsilon = float(np.logaddexp(math.log1p(-rate), math.log(rate) + epsilon))
         epsilons.append((steps.count, epsilon))

@@ -8,7 +8,7 @@ from scipy.special import log_ndtr
 from hushtally.aggregator.arrays import Floats
 
 # Beyond this many standard deviations lies under 1e-42 of the mass, far below any allowed delta.
-_REACH = 14
+_MAX_SIGMAS = 14
 
 
 def continuous_delta(epsilon: float, multiplier: float) -> float:
@@ -28,12 +28,12 @@ def discrete_delta(epsilon: float, variance: float, shift: int = 1, cells: int =
 
 def discrete_masses(variance: float, draws: int = 1) -> tuple[Floats, Floats]:
     """The values and probabilities of the sum of some discrete Gaussian draws."""
-    reach = math.ceil(_REACH * math.sqrt(variance * draws)) + 1
-    values = np.arange(-reach, reach + 1, dtype=np.float64)
+    radius = math.ceil(_MAX_SIGMAS * math.sqrt(variance * draws)) + 1
+    values = np.arange(-radius, radius + 1, dtype=np.float64)
     single = np.exp(-(values**2) / (2 * variance))
     single /= single.sum()
     total = single
-    # Direct convolution, by squaring: an FFT would drown the far tail in rounding error.
+    # Direct convolution, by squaring: an FFT would lose the far tail in rounding error.
     for bit in f"{draws:b}"[1:]:
         total = np.convolve(total, total, "same")
         if bit == "1":

@@ -85,8 +85,8 @@ class LaplaceLoss:
 
     def log_moments(self, orders: Floats) -> Floats:
         """Mironov (2017)."""
-        fall = np.expm1((1 - 2 * orders) / self.multiplier)
-        return (orders - 1) / self.multiplier + np.log1p((orders - 1) / (2 * orders - 1) * fall)
+        decay = np.expm1((1 - 2 * orders) / self.multiplier)
+        return (orders - 1) / self.multiplier + np.log1p((orders - 1) / (2 * orders - 1) * decay)
 
     def masses(self, edges: Floats) -> tuple[Floats, Floats]:
         limit = 1 / self.multiplier
@@ -103,8 +103,8 @@ class DiscreteLaplaceLoss(LaplaceLoss):
 
     def log_moments(self, orders: Floats) -> Floats:
         limit = 1 / self.multiplier
-        fall = np.expm1(2 * (1 - orders) * limit)
-        return np.asarray((orders - 1) * limit + np.log1p(expit(-limit) * fall))
+        decay = np.expm1(2 * (1 - orders) * limit)
+        return np.asarray((orders - 1) * limit + np.log1p(expit(-limit) * decay))
 
     def masses(self, edges: Floats) -> tuple[Floats, Floats]:
         losses = np.array([-1, 1]) / self.multiplier

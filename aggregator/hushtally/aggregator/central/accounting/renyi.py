@@ -15,7 +15,7 @@ _WHOLE_ORDERS = np.unique(np.geomspace(11, 2**14, 90).round())
 ORDERS: Floats = np.concatenate([_FRACTIONAL_ORDERS, _WHOLE_ORDERS])
 
 _ZCDP_ORDERS: Floats = 1 + np.geomspace(1e-3, 1e7, 4000, dtype=np.float64)
-_QUADRATURE_REACH = 12
+_QUADRATURE_SIGMAS = 12
 _MIN_QUADRATURE_SIGMA = 0.1
 # Covers rounding in a sum that is very near 1, which many steps would otherwise multiply.
 _ROUNDING = 1e-14
@@ -85,7 +85,7 @@ def _by_quadrature(sigma: float, rate: float, order: float) -> float:
     """The integrand is smooth, so at this spacing the trapezoid rule is exact to rounding."""
     spacing = min(sigma, 1) / 4
     indices = np.arange(
-        -_QUADRATURE_REACH // spacing, (order / sigma + _QUADRATURE_REACH) / spacing
+        -_QUADRATURE_SIGMAS // spacing, (order / sigma + _QUADRATURE_SIGMAS) / spacing
     )
     points = indices * spacing
     losses = np.logaddexp(math.log1p(-rate), math.log(rate) + (points - 0.5 / sigma) / sigma)

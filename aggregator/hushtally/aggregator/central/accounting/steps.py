@@ -1,4 +1,4 @@
-"""One line of a plan."""
+"""Repeated releases with one kind of noise, of which a plan has one or more."""
 
 from dataclasses import KW_ONLY, dataclass
 

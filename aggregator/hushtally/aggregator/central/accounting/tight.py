@@ -41,17 +41,17 @@ class _Total:
         self._grid = grid
         self._spectrum = np.ones(len(grid.losses) // 2 + 1, np.complex128)
         self._log_moment = 0.0
-        self._set_aside = _ROUNDING_OF_FFT
+        self._extra_delta = _ROUNDING_OF_FFT
 
     def add(self, probabilities: Floats, other_probabilities: Floats, count: int) -> None:
         losses = self._grid.losses
         masses = _connect_the_dots(self._grid, probabilities, other_probabilities)
         self._spectrum *= fft.rfft(fft.ifftshift(masses)) ** count
-        held = masses > 0
+        is_positive = masses > 0
         self._log_moment += count * log_sum_exp(
-            np.log(masses[held]) + self._grid.tilt * losses[held]
+            np.log(masses[is_positive]) + self._grid.tilt * losses[is_positive]
         )
-        self._set_aside += count * (probabilities[-1] + _ROUNDING_PER_STEP)
+        self._extra_delta += count * (probabilities[-1] + _ROUNDING_PER_STEP)
 
     def epsilon(self, delta: float) -> float:
         losses = self._grid.losses
@@ -59,7 +59,7 @@ class _Total:
         masses, losses = masses[losses > 0], losses[losses > 0]
         # Sums past the top wrap round and would be lost, so Chernoff's bound stands in for them.
         wrapped = math.exp(min(0.0, self._log_moment - self._grid.tilt * losses[-1]))
-        allowed = delta - self._set_aside - wrapped
+        allowed = delta - self._extra_delta - wrapped
 
         def excess(epsilon: float) -> float:
             first = np.searchsorted(losses, epsilon)
@@ -89,11 +89,11 @@ def tight_epsilon(plan: Sequence[Steps], delta: float) -> float:
 
 
 def _grid_for(plan: Sequence[Steps], delta: float) -> _Grid:
-    reaches = divergences(plan) - math.log(delta * _SHARE_OF_DELTA_OFF_GRID) / (ORDERS - 1)
-    best = reaches.argmin()
+    tail_bounds = divergences(plan) - math.log(delta * _SHARE_OF_DELTA_OFF_GRID) / (ORDERS - 1)
+    best = tail_bounds.argmin()
     wanted = _POINTS_PER_ROOT_STEP * math.sqrt(sum(steps.count for steps in plan))
     half = _odd_fast_length(int(np.clip(wanted, *_POINTS_LIMITS))) // 2
-    spacing = float(reaches[best]) * _HEADROOM / half
+    spacing = float(tail_bounds[best]) * _HEADROOM / half
     losses = np.arange(-half, half + 1, dtype=np.float64) * spacing
     return _Grid(losses, spacing, float(ORDERS[best]) - 1)
 

@@ -1,4 +1,4 @@
-"""Shares out known totals as non-negative integers that stay near noisy estimates."""
+"""Splits known totals into non-negative integers that stay near noisy estimates."""
 
 import numpy as np
 
@@ -48,10 +48,10 @@ def apportion(
 
 
 def among_groups(estimates: Floats, totals: Integers) -> tuple[Integers, Floats]:
-    """Like `apportion`, but shares each place's own total among its groups."""
+    """Like `apportion`, but splits each place's own total among its groups."""
     groups = estimates.shape[1]
-    one_family = Level([], np.zeros(groups, np.int64), np.zeros(1, np.int64))
-    counts, moves = apportion(one_family, estimates.T, np.ones((groups, 1)), totals[None, :])
+    one_parent = Level([], np.zeros(groups, np.int64), np.zeros(1, np.int64))
+    counts, moves = apportion(one_parent, estimates.T, np.ones((groups, 1)), totals[None, :])
     return counts.T, moves.T
 
 

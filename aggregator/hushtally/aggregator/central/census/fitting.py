@@ -43,12 +43,12 @@ def fit(
     pooled = _pool_upward(levels, noisy)
     generator = np.random.default_rng(0)
 
-    def untied(counts: Floats) -> Floats:
+    def jittered(counts: Floats) -> Floats:
         return counts + generator.uniform(-_JITTER, _JITTER, counts.shape)
 
-    counts, _ = among_groups(untied(levels[0].add_up(pooled[0].counts)), exact_totals[0])
+    counts, _ = among_groups(jittered(levels[0].add_up(pooled[0].counts)), exact_totals[0])
     for depth, (level, estimate) in enumerate(zip(levels, pooled, strict=True), start=1):
-        arguments = (level, untied(estimate.counts), estimate.variances, counts)
+        arguments = (level, jittered(estimate.counts), estimate.variances, counts)
         if depth < len(exact_totals):
             counts = apportion_both_ways(*arguments, exact_totals[depth])
         else:
@@ -91,7 +91,7 @@ def _pool_upward(levels: Sequence[Level], noisy: Sequence[Estimate]) -> list[Est
     pooled = [noisy[-1]]
     for children, own in zip(levels[:0:-1], noisy[-2::-1], strict=True):
         summed = Estimate(*map(children.add_up, pooled[0]))
-        trust = summed.variances / (summed.variances + own.variances)
-        counts = trust * own.counts + (1 - trust) * summed.counts
-        pooled.insert(0, Estimate(counts, trust * own.variances))
+        weight = summed.variances / (summed.variances + own.variances)
+        counts = weight * own.counts + (1 - weight) * summed.counts
+        pooled.insert(0, Estimate(counts, weight * own.variances))
     return pooled

@@ -76,8 +76,8 @@ def topdown(
         counts, groups, places is not None and not is_same_table(table, places)
     )
     exact_depth = levels.index(one_of("the invariant", invariant, levels)) + 1 if invariant else 0
-    plans, cost = _plan(levels, declare(epsilon, delta, rho), shares)
-    headings = _headings(levels, group_names, plans[0].cost)
+    budgets, cost = _divide_budget(levels, declare(epsilon, delta, rho), shares)
+    headings = _headings(levels, group_names, budgets[0].cost)
     unprotected = " and ".join(["the grand total", *(f"each {n}'s" for n in levels[:exact_depth])])
     charge = Charge(f"topdown over {', '.join(levels)}", cost, unprotected)
     with paying(ledger, charge) as caveats:
@@ -85,20 +85,20 @@ def topdown(
             population = from_people(table, levels, groups, places, progress)
         else:
             population = from_counts(table, levels, group_names, places, progress)
-    fitted = _measure_and_fit(population, plans, exact_depth, progress)
-    variances = [plan.noise.std**2 for plan in plans]
+    fitted = _measure_and_fit(population, budgets, exact_depth, progress)
+    variances = [budget.noise.std**2 for budget in budgets]
     errors = typical_errors(population.levels, fitted, variances, exact_depth, progress)
     notes = (
         f"Invariants are exact and NOT protected: {unprotected}. Nor is the list of places.",
         *(
-            f"{plan.name}: {plan.cost}, {plan.noise.name} noise. "
+            f"{budget.name}: {budget.cost}, {budget.noise.name} noise. "
             f"A group's count is typically off by {error:g}."
-            for plan, error in zip(plans, errors[1:], strict=True)
+            for budget, error in zip(budgets, errors[1:], strict=True)
         ),
         "Those errors are rough averages over each level, found by simulation, and not bounds.",
         *caveats,
     )
-    rows = _tabulate(population.levels, fitted, plans, exact_depth, errors)
+    rows = _tabulate(population.levels, fitted, budgets, exact_depth, errors)
     return Release(rows.rename_columns(headings), cost, REPLACE, notes, tuple(caveats))
 
 
@@ -134,7 +134,7 @@ def _headings(levels: Sequence[str], groups: Sequence[str], level_cost: Privacy)
     return distinct("the columns of the answer", headings)
 
 
-def _plan(
+def _divide_budget(
     levels: Sequence[str], allowance: Privacy, shares: Sequence[float] | None
 ) -> tuple[list[_LevelBudget], Privacy]:
     weights = [exact(number("a share", s, *_SHARE_LIMITS)) for s in shares or [1] * len(levels)]
@@ -146,28 +146,28 @@ def _plan(
             rho=Fraction(rho_within(float(allowance.epsilon), float(allowance.delta)))
         )
     ((unit, amount),) = divided.stated().items()
-    plans = [
+    budgets = [
         _LevelBudget(
             name, *calibrate(Privacy(**{unit: amount * weight / sum(weights)}), _REPLACEMENT)
         )
         for name, weight in zip(levels, weights, strict=True)
     ]
-    rho = sum((plan.cost.rho or Fraction(0) for plan in plans), Fraction(0))
-    return plans, replace(allowance, rho=allowance.rho or round_up(rho))
+    rho = sum((budget.cost.rho or Fraction(0) for budget in budgets), Fraction(0))
+    return budgets, replace(allowance, rho=allowance.rho or round_up(rho))
 
 
 def _measure_and_fit(
-    population: CensusTable, plans: Sequence[_LevelBudget], exact_depth: int, progress: bool
+    population: CensusTable, budgets: Sequence[_LevelBudget], exact_depth: int, progress: bool
 ) -> Integers:
     tables = roll_up(*population)
     noisy = []
     with progress_bar("Drawing noise", sum(map(len, tables[1:])), "places", show=progress) as bar:
-        for plan, true_counts in zip(plans, tables[1:], strict=True):
+        for budget, true_counts in zip(budgets, tables[1:], strict=True):
             draws = np.empty_like(true_counts)
             for row in draws:
-                row[:] = [plan.noise.draw() for _ in range(len(row))]
+                row[:] = [budget.noise.draw() for _ in range(len(row))]
                 bar.update()
-            noisy.append(Estimate.of(true_counts + draws, plan.noise.std**2))
+            noisy.append(Estimate.of(true_counts + draws, budget.noise.std**2))
     exact_totals = [counts.sum(axis=1) for counts in tables[: exact_depth + 1]]
     return fit(population.levels, noisy, exact_totals)
 
@@ -175,16 +175,16 @@ def _measure_and_fit(
 def _tabulate(
     levels: Sequence[Level],
     fitted: Integers,
-    plans: Sequence[_LevelBudget],
+    budgets: Sequence[_LevelBudget],
     exact_depth: int,
     errors: Sequence[float],
 ) -> pa.Table:
     places = [(), *(place for level in levels for place in level.places)]
     depths = np.array(list(map(len, places)))
     counts = np.concatenate(roll_up(levels, fitted))
-    spent = [float(amount) for plan in plans for amount in plan.cost.stated().values()]
+    spent = [float(amount) for budget in budgets for amount in budget.cost.stated().values()]
     columns = [
-        pa.array([ROOT, *(plan.name for plan in plans)]).take(depths),
+        pa.array([ROOT, *(budget.name for budget in budgets)]).take(depths),
         *([p[depth] if depth < len(p) else None for p in places] for depth in range(len(levels))),
         *counts.T,
         counts.sum(axis=1),

@@ -53,7 +53,7 @@ _SHOWN_DIGITS = 6
     help="`query` draws discrete noise, and `train` continuous Gaussian.",
 )
 @click.option("--steps", "count", default=1, help="How many releases.")
-@click.option("--sampling-rate", default=1.0, help="A person's probability to be in each.")
+@click.option("--sampling-rate", default=1.0, help="The probability that a step samples a person.")
 @click.option("--delta", default=1e-6, help="Of the whole plan.")
 @click.option(
     "--method",
@@ -77,7 +77,7 @@ def command(
     methods: Sequence[str],
     out: str | None,
 ) -> None:
-    """Price a plan that is fixed beforehand, or find its noise. Reads no data.
+    """Give the epsilon of releases that are fixed beforehand, or find their noise. Reads no data.
 
     Each method gives an upper bound, so the smallest holds.
 
@@ -106,8 +106,8 @@ def command(
         )
         methods, columns = ["renyi"], {"epsilon": pa.array([_rounded_up(epsilon)])}
     else:
-        lines = [_with_epsilon(steps, epsilon_each)] if plan is None else _read_plan(plan)
-        epsilons = [account(*lines, delta=delta, method=method) for method in methods]
+        all_steps = [_with_epsilon(steps, epsilon_each)] if plan is None else _read_plan(plan)
+        epsilons = [account(*all_steps, delta=delta, method=method) for method in methods]
         columns = {"epsilon": pa.array(map(_rounded_up, epsilons))}
     table = pa.table({"method": methods, **columns, "delta": [delta] * len(methods)})
     show_table(table, out, {"neighbours": ADD_OR_REMOVE})

@@ -30,10 +30,13 @@ def command() -> None:
     "--person",
     type=declared_text,
     metavar="COLUMN",
-    help="Pay only for queries with this --person.",
+    help="Allow only queries with this --person.",
 )
 @click.option(
-    "--refuse-mixing", is_flag=True, help="Pay only for releases with the first one's neighbours."
+    "--refuse-mixing",
+    is_flag=True,
+    help="Allow only releases that protect the same thing as the first: the same --person, and "
+    "either all `topdown` or none.",
 )
 def create(file: str, **settings: Any) -> None:
     """Make a ledger. Its cap can never be changed.

@@ -1,4 +1,4 @@
-"""Where results go. The place is checked before anything is spent."""
+"""Showing and saving results. The output path is checked before any budget is spent."""
 
 import os
 import tempfile

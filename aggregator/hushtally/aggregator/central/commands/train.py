@@ -48,7 +48,7 @@ def _bounds_by_column(
     help="Take every other column as an input within these bounds.",
 )
 @click.option("--epsilon", type=float, required=True, help="The target. Noise is set to meet it.")
-@click.option("--delta", type=float, required=True, help="Well under one over the rows.")
+@click.option("--delta", type=float, required=True, help="Well under 1 / the number of rows.")
 @click.option(
     "--hidden",
     type=int,
@@ -60,7 +60,7 @@ def _bounds_by_column(
 @click.option(
     "--sampling-rate",
     default=training.DEFAULT_SAMPLING_RATE,
-    help="A row's probability in each step.",
+    help="The probability that a step samples a row.",
 )
 @click.option("--clip", default=training.DEFAULT_CLIP, help="The bound on one row's gradient.")
 @click.option("--learning-rate", default=training.DEFAULT_LEARNING_RATE, help="Adam's step size.")

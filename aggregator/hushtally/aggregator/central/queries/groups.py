@@ -33,9 +33,9 @@ class Groups:
         """Each row's group, or NO_KEY."""
         groups = np.zeros(cells.rows, np.int64)
         for column, keys in self.keys.items():
-            places = cells.positions(column, keys)
-            known = (groups != NO_KEY) & (places != NO_KEY)
-            groups = np.where(known, groups * len(keys) + places, NO_KEY)
+            positions = cells.positions(column, keys)
+            known = (groups != NO_KEY) & (positions != NO_KEY)
+            groups = np.where(known, groups * len(keys) + positions, NO_KEY)
         return groups
 
     def labels(self) -> Iterable[tuple[str, ...]]:
@@ -61,20 +61,20 @@ def within_limits(people: Integers, groups: Integers, limits: Limits) -> Integer
     """The rows to keep. Each person's are drawn at random, with no regard to anyone else's."""
     order = np.lexsort((random_words(len(people)), groups, people))
     people, groups = people[order], groups[order]
-    opens_pair = _changes(people) | _changes(groups)
-    pair_people = people[opens_pair]
+    starts_pair = _changes(people) | _changes(groups)
+    pair_people = people[starts_pair]
     shuffled = np.lexsort((random_words(len(pair_people)), pair_people))
     pair_ranks = np.empty(len(pair_people), np.int64)
     pair_ranks[shuffled] = _ranks(_changes(pair_people))
-    in_kept_group = pair_ranks[opens_pair.cumsum() - 1] < limits.groups
-    return np.asarray(order[in_kept_group & (_ranks(opens_pair) < limits.rows)])
+    in_kept_group = pair_ranks[starts_pair.cumsum() - 1] < limits.groups
+    return np.asarray(order[in_kept_group & (_ranks(starts_pair) < limits.rows)])
 
 
 def _changes(values: Integers) -> Flags:
     return np.asarray(np.diff(values, prepend=values[:1] - 1) != 0)
 
 
-def _ranks(opens_run: Flags) -> Integers:
-    """Each item's place within its run."""
-    places = np.arange(len(opens_run))
-    return places - np.maximum.accumulate(places * opens_run)
+def _ranks(starts_run: Flags) -> Integers:
+    """Each item's position within its run."""
+    positions = np.arange(len(starts_run))
+    return positions - np.maximum.accumulate(positions * starts_run)

@@ -66,5 +66,5 @@ class Measure(NamedTuple):
 
 
 def missing_rule(fill: float | None) -> str:
-    fate = "is left out" if fill is None else f"counts as {fill:.15g}"
-    return f"A row without a number {fate}."
+    effect = "is left out" if fill is None else f"counts as {fill:.15g}"
+    return f"A row without a number {effect}."

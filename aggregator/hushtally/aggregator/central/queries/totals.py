@@ -27,8 +27,8 @@ class _NoisyTotals:
         self.notes = (f"The noise is {self._noise.name}.", *rules)
 
     def _noisy(self, total: int) -> NoisyAnswer:
-        estimate, reach = total + self._noise.draw(), self._noise.half_width
-        return NoisyAnswer(estimate, estimate - reach, estimate + reach, self._noise.std)
+        estimate, half_width = total + self._noise.draw(), self._noise.half_width
+        return NoisyAnswer(estimate, estimate - half_width, estimate + half_width, self._noise.std)
 
 
 class Count(_NoisyTotals):
@@ -92,10 +92,10 @@ class Mean(_NoisyTotals):
         yield NoisyAnswer(estimate, low, high, error).rounded()
 
 
-def _fieller_interval(above: int, both: int, reach: int) -> tuple[float, float]:
-    """The shares p for which |above - p both| <= reach x hypot(p, 1 - p)."""
-    square, middle = both**2 - 2 * reach**2, above * both - reach**2
-    root = math.sqrt(middle**2 - square * (above**2 - reach**2))
+def _fieller_interval(above: int, both: int, half_width: int) -> tuple[float, float]:
+    """The shares p for which |above - p both| <= half_width x hypot(p, 1 - p)."""
+    square, middle = both**2 - 2 * half_width**2, above * both - half_width**2
+    root = math.sqrt(middle**2 - square * (above**2 - half_width**2))
     return (middle - root) / square, (middle + root) / square
 
 
@@ -127,9 +127,9 @@ class NumberHistogram(_Histogram):
         values = cells.numbers(self._column)
         if self._fill is not None:
             values[np.isnan(values)] = self._fill
-        places = np.searchsorted(self._edges[1:-1], values, "right")
-        places[np.isnan(values)] = NO_KEY
-        return places
+        positions = np.searchsorted(self._edges[1:-1], values, "right")
+        positions[np.isnan(values)] = NO_KEY
+        return positions
 
 
 class CategoryHistogram(_Histogram):
@@ -140,5 +140,5 @@ class CategoryHistogram(_Histogram):
         self.bins = [*(value for value in values if value != OTHER), OTHER]
 
     def encode(self, cells: Columns) -> Integers:
-        places = cells.positions(self._column, self.bins)
-        return np.where(places == NO_KEY, len(self.bins) - 1, places)
+        positions = cells.positions(self._column, self.bins)
+        return np.where(positions == NO_KEY, len(self.bins) - 1, positions)

@@ -53,10 +53,10 @@ class Columns:
         return np.asarray(numbers[codes])
 
     def positions(self, name: str, keys: Sequence[str]) -> Integers:
-        """Each cell's place among the keys, or NO_KEY."""
-        places = {_comparable(key): place for place, key in enumerate(keys)}
+        """Each cell's position among the keys, or NO_KEY."""
+        positions = {_comparable(key): position for position, key in enumerate(keys)}
         texts, codes = self._distinct(name)
-        found = [places.get(_comparable(text), NO_KEY) for text in _decoded(texts)]
+        found = [positions.get(_comparable(text), NO_KEY) for text in _decoded(texts)]
         return np.array(found, np.int64)[codes]
 
     def identities(self, name: str) -> Integers:

@@ -66,24 +66,24 @@ def _from_csv(file: CsvFile, wanted: Sequence[str], and_others: bool, progress: 
         # Only the time is shown: a count of rows would be an exact answer.
         bar.bar_format = "{desc}: {elapsed}"
         hint = " If there are lines above the header, skip them (--skip-lines)."
-        places = _find(opened.names, wanted, and_others, hint)
-        indices = sorted(set(places.values())) or [0]
+        index_of = _find(opened.names, wanted, and_others, hint)
+        indices = sorted(set(index_of.values())) or [0]
         batches = []
         for batch in opened.batches(indices):
             batches.append(batch)
             bar.update()
     schema = pa.schema([(str(index), pa.large_string()) for index in indices])
     table = pa.Table.from_batches(batches, schema)
-    columns = {name: table[str(index)] for name, index in places.items()}
+    columns = {name: table[str(index)] for name, index in index_of.items()}
     return Columns(columns, table.num_rows, opened.decimal)
 
 
 def _from_parquet(path: str, wanted: Sequence[str], and_others: bool) -> Columns:
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
-        places = _find(names, wanted, and_others)
-        table = file.read(list({names[index] for index in places.values()}))
-        columns = {name: _readable(name, table[names[index]]) for name, index in places.items()}
+        index_of = _find(names, wanted, and_others)
+        table = file.read(list({names[index] for index in index_of.values()}))
+        columns = {name: _readable(name, table[names[index]]) for name, index in index_of.items()}
         return Columns(columns, file.metadata.num_rows)
 
 
@@ -96,9 +96,9 @@ def _from_memory(source: Source, wanted: Sequence[str], and_others: bool) -> Col
     lengths = {len(source[name]) for name in names}
     if len(lengths) != 1:
         raise InputError("a table needs at least one column, and all of the same length")
-    places = _find(list(map(str, names)), wanted, and_others)
+    index_of = _find(list(map(str, names)), wanted, and_others)
     columns = {
-        name: _readable(name, _arrow(source[names[index]])) for name, index in places.items()
+        name: _readable(name, _arrow(source[names[index]])) for name, index in index_of.items()
     }
     return Columns(columns, lengths.pop())
 
@@ -131,15 +131,15 @@ def _find(
     header: Sequence[str], wanted: Sequence[str], and_others: bool, hint: str = ""
 ) -> dict[str, int]:
     names = [normalize_text(name) for name in header]
-    places = {name: _place(names, name, hint) for name in wanted}
+    index_of = {name: _index(names, name, hint) for name in wanted}
     if and_others:
-        taken = set(places.values())
+        taken = set(index_of.values())
         others = [name for index, name in enumerate(names) if name and index not in taken]
-        places |= {name: _place(names, name, hint) for name in others}
-    return places
+        index_of |= {name: _index(names, name, hint) for name in others}
+    return index_of
 
 
-def _place(names: Sequence[str], wanted: str, hint: str) -> int:
+def _index(names: Sequence[str], wanted: str, hint: str) -> int:
     wanted = normalize_text(wanted)
     matches = [index for index, name in enumerate(names) if name == wanted] or [
         index for index, name in enumerate(names) if name.casefold() == wanted.casefold()

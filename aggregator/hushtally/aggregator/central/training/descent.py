@@ -7,19 +7,19 @@ import numpy as np
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.central.accounting.steps import Steps
 from hushtally.aggregator.central.randomness import normals, poisson_sample
-from hushtally.aggregator.central.training.features import Singles
+from hushtally.aggregator.central.training.features import Floats32
 from hushtally.aggregator.central.training.network import clipped_gradient_sum
 
 _MOMENTUM_DECAY = 0.9
 _SQUARE_DECAY = 0.999
-# The average of the weights leans on about the last 1/9 of the steps so far.
+# The average of the weights mostly reflects the last 1/9 of the steps so far.
 _AVERAGE_RECENCY = 9
 # Small enough to stay in the processor's cache, and to keep single-precision sums accurate.
 _ROWS_AT_ONCE = 256
 
 
 def noisy_gradients(
-    layers: Sequence[Singles], inputs: Singles, labels: Integers, steps: Steps, clip: float
+    layers: Sequence[Floats32], inputs: Floats32, labels: Integers, steps: Steps, clip: float
 ) -> Iterator[list[Floats]]:
     """Exactly the releases that `steps` accounts for, at the layers as they then stand.
 
@@ -38,13 +38,13 @@ def noisy_gradients(
 
 
 class Adam:
-    """Moves one layer in place, and keeps a running average of it, which sheds some noise.
+    """Moves one layer in place, and keeps a running average of it, which has less noise.
 
     Its steps ignore the scale of the gradients. So they need no dividing by a batch size or by the
     number of rows, which are private too.
     """
 
-    def __init__(self, layer: Singles, learning_rate: float) -> None:
+    def __init__(self, layer: Floats32, learning_rate: float) -> None:
         self.average = layer.copy()
         self._layer = layer
         self._learning_rate = learning_rate

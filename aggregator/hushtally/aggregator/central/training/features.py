@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hushtally.aggregator.central.tables.cells import Columns
 
-Singles = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 
 
 class Number(NamedTuple):
@@ -22,7 +22,7 @@ class Number(NamedTuple):
     def width(self) -> int:
         return 1
 
-    def encode(self, cells: Columns) -> Singles:
+    def encode(self, cells: Columns) -> Floats32:
         clamped = np.clip(cells.numbers(self.column), self.low, self.high)
         scaled = 2 * (clamped - self.low) / (self.high - self.low) - 1
         return np.nan_to_num(scaled).astype(np.float32)[None, :]
@@ -38,7 +38,7 @@ class Category(NamedTuple):
     def width(self) -> int:
         return len(self.values)
 
-    def encode(self, cells: Columns) -> Singles:
+    def encode(self, cells: Columns) -> Floats32:
         matches = np.arange(self.width)[:, None] == cells.positions(self.column, self.values)
         return np.asarray(matches, np.float32)
 
@@ -46,6 +46,6 @@ class Category(NamedTuple):
 Feature = Number | Category
 
 
-def encode(features: Sequence[Feature], cells: Columns) -> Singles:
+def encode(features: Sequence[Feature], cells: Columns) -> Floats32:
     """A row for each row of the table."""
     return np.ascontiguousarray(np.concatenate([feature.encode(cells) for feature in features]).T)

@@ -17,8 +17,8 @@ from hushtally.aggregator.central.tables.reading import Source, read_cells
 from hushtally.aggregator.central.training.features import (
     Category,
     Feature,
+    Floats32,
     Number,
-    Singles,
     encode,
 )
 from hushtally.aggregator.central.training.network import probabilities
@@ -40,9 +40,9 @@ class Model:
     epsilon: float
     delta: float
     steps: Steps
-    """The noise, sampling rate and number of steps that training used and `account` priced."""
+    """The noise, sampling rate and number of steps that training used and `account` bounded."""
     _features: tuple[Feature, ...]
-    _layers: tuple[Singles, ...]
+    _layers: tuple[Floats32, ...]
     caveats: tuple[str, ...] = ()
     """What the ledger's sum does not show, once this model is in it."""
 

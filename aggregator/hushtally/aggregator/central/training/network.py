@@ -10,13 +10,13 @@ import numpy as np
 
 from hushtally.aggregator.arrays import Integers
 from hushtally.aggregator.central.randomness import normals
-from hushtally.aggregator.central.training.features import Singles
+from hushtally.aggregator.central.training.features import Floats32
 
 # Clipping aims this far inside the bound, to cover single-precision rounding in the norms.
 _CLIP_MARGIN = 1 - 1e-3
 
 
-def initial_layers(sizes: Sequence[int]) -> list[Singles]:
+def initial_layers(sizes: Sequence[int]) -> list[Floats32]:
     layers = [
         (normals((inputs + 1) * outputs).reshape(-1, outputs) / inputs**0.5).astype(np.float32)
         for inputs, outputs in pairwise(sizes)
@@ -25,13 +25,13 @@ def initial_layers(sizes: Sequence[int]) -> list[Singles]:
     return layers
 
 
-def probabilities(layers: Sequence[Singles], inputs: Singles) -> Singles:
+def probabilities(layers: Sequence[Floats32], inputs: Floats32) -> Floats32:
     return _forward(layers, inputs)[-1]
 
 
 def clipped_gradient_sum(
-    layers: Sequence[Singles], inputs: Singles, labels: Integers, clip: float
-) -> list[Singles]:
+    layers: Sequence[Floats32], inputs: Floats32, labels: Integers, clip: float
+) -> list[Floats32]:
     """The sum of the examples' cross-entropy gradients, each first scaled to a norm within `clip`.
 
     An example's gradient in a layer is the outer product of its input and its error there, so the
@@ -56,7 +56,7 @@ def clipped_gradient_sum(
     return sums
 
 
-def _forward(layers: Sequence[Singles], inputs: Singles) -> list[Singles]:
+def _forward(layers: Sequence[Floats32], inputs: Floats32) -> list[Floats32]:
     """Each layer's input, and then the probabilities."""
     values = [inputs]
     for layer in layers[:-1]:

@@ -21,8 +21,8 @@ from hushtally.aggregator.central.training.descent import Adam, noisy_gradients
 from hushtally.aggregator.central.training.features import (
     Category,
     Feature,
+    Floats32,
     Number,
-    Singles,
     encode,
 )
 from hushtally.aggregator.central.training.model import Model
@@ -87,7 +87,7 @@ def train(
     widths = [whole("a hidden layer's width", width, 1, MAX_HIDDEN_WIDTH) for width in hidden]
     clip = number("the clipping norm", clip, 1e-6, 1e6)
     learning_rate = number("the learning rate", learning_rate, 1e-9, 10)
-    steps, cost = _plan(epsilon, delta, epochs, sampling_rate)
+    steps, cost = _steps_and_cost(epsilon, delta, epochs, sampling_rate)
     with paying(ledger, Charge(f"train a model of {label}", cost)) as caveats:
         named = [label, *(feature.column for feature in features)]
         cells = read_cells(table, named, and_others=shared_bounds is not None, progress=progress)
@@ -112,13 +112,13 @@ def train(
                 optimiser.step(gradient)
             bar.update()
     averages = tuple(optimiser.average for optimiser in optimisers)
-    # The first biases take the centre in, so that the model reads inputs as they come.
+    # The centring is folded into the first layer's biases, so the model takes uncentred inputs.
     averages[0][-1] -= centre @ averages[0][:-1]
     spent = account(steps, delta=delta)
     return Model(classes, spent, float(delta), steps, tuple(features), averages, tuple(caveats))
 
 
-def _sorted_examples(inputs: Singles, labels: Integers) -> tuple[Singles, Integers]:
+def _sorted_examples(inputs: Floats32, labels: Integers) -> tuple[Floats32, Integers]:
     """The rows of a declared class. A floating-point sum would otherwise depend on their order."""
     order = np.argsort(inputs.view(f"V{inputs.shape[1] * inputs.itemsize}")[:, 0])
     order = order[np.argsort(labels[order], kind="stable")]
@@ -126,7 +126,7 @@ def _sorted_examples(inputs: Singles, labels: Integers) -> tuple[Singles, Intege
     return inputs[order], labels[order]
 
 
-def _centre(inputs: Singles, features: int, steps: Steps) -> tuple[Singles, Steps]:
+def _centre(inputs: Floats32, features: int, steps: Steps) -> tuple[Floats32, Steps]:
     """With the steps that are left for descent."""
     count = steps.count // _STEPS_PER_CENTRING_STEP
     if not count:
@@ -147,12 +147,14 @@ def _declared_features(
     return features
 
 
-def _plan(epsilon: float, delta: float, epochs: float, rate: float) -> tuple[Steps, Privacy]:
+def _steps_and_cost(
+    epsilon: float, delta: float, epochs: float, rate: float
+) -> tuple[Steps, Privacy]:
     allowance = declare(epsilon, delta, None)
     rate = number("the sampling rate", rate, MIN_SAMPLING_RATE, 1)
     count = math.ceil(exact(number("epochs", epochs, 1e-6, MAX_STEPS)) / exact(rate))
     whole("the number of steps, which is epochs over the sampling rate,", count, 1, MAX_STEPS)
     steps = noise_for("gaussian", epsilon=epsilon, delta=delta, count=count, sampling_rate=rate)
-    # zCDP gains nothing from sampling, so in a ledger of rho each step costs its full price.
+    # zCDP gains nothing from sampling, so in a ledger of rho each step costs as much as without it.
     rho = count / (2 * Fraction(steps.noise_multiplier) ** 2)
     return steps, replace(allowance, rho=round_up(rho))
