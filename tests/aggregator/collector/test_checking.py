@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtally.aggregator.collector.catalog import Catalog
-from hushtally.aggregator.collector.checking import MAX_BATCH_REPORTS
+from hushtally.aggregator.collector.checking import MAX_UPLOAD_REPORTS
 from hushtally.aggregator.service.refusal import RefusalError
 from hushtally.client import Encoder, load_metrics
 from hushtally.shared.upload import MAX_DAYS_EARLY, MAX_DAYS_LATE
@@ -45,7 +45,7 @@ def verdict(body, catalog=CATALOG, today=PERIOD):
         (b"9" * 100_000, "malformed"),
         (changed({"id": "1"}), "malformed"),
         (changed({"reports": []}), "malformed"),
-        (changed({"reports": [{}] * (MAX_BATCH_REPORTS + 1)}), "too_large"),
+        (changed({"reports": [{}] * (MAX_UPLOAD_REPORTS + 1)}), "too_large"),
         (changed({"format": 2}), "unknown_version"),
         (changed({"fingerprint": "0" * 32}), "unknown_version"),
         (changed({"metric": "../theme"}), "unknown_version"),

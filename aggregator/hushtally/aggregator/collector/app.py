@@ -65,8 +65,7 @@ def collect(settings: CollectorSettings, listener: Listener) -> None:
     _check_writable(settings)
     with closing(Spool(settings.spool_folder)) as spool:
         service = CollectorService(settings, catalog, spool)
-        drains = f"Reports reach {settings.store} every {settings.drain_every:,} s"
-        run_service(service, listener, f"{drains}, and on stopping.")
+        run_service(service, listener, _announcement(settings, catalog))
     if problem := service.intake.drain_problem:
         raise HushtallyError(f"{problem}. Start the collector again to move them.")
     log.info("Stopped. Every accepted report is in the store.")
@@ -107,7 +106,7 @@ class CollectorService(Service):
         self._use(catalog)
 
     async def accept(self, scope: Scope, body: bytes, was_sealed: bool = False) -> Response:
-        """A retry gets the same answer, so that nobody can ask whether an id has been seen."""
+        """A retry is answered like a first try, so nobody can test whether an id is known."""
         checked = self._checker().check(body)
         results = checked.results
         uploads = [result for result in results if isinstance(result, CheckedUpload)]
@@ -126,7 +125,7 @@ class CollectorService(Service):
         return _bundle_answer(checked) if checked.is_bundle else _ACCEPTED
 
     def _sealed_routes(self, catalog: Catalog) -> "SealedRoutes":
-        # Only --key needs the extra.
+        # Imported here, since it needs the `sealed` extra.
         from hushtally.aggregator.collector.sealed_routes import SealedRoutes
 
         settings, accept = self._settings, partial(self.accept, {}, was_sealed=True)
@@ -155,6 +154,13 @@ class CollectorService(Service):
         if not self._has_warned and any(r.reason is Reason.UNKNOWN_VERSION for r in refusals):
             self._has_warned = True
             log.warning(_UNKNOWN_VERSION_WARNING)
+
+
+def _announcement(settings: CollectorSettings, catalog: Catalog) -> str:
+    text = f"Reports reach {settings.store} every {settings.drain_every:,} s, and on stopping."
+    if settings.key_files and not settings.token and any(each.crowd for each in catalog.metrics):
+        text += " Without --token-file, anyone can send batches as if from the shuffler."
+    return text
 
 
 def _bundle_answer(checked: CheckedBody) -> Response:

@@ -1,4 +1,4 @@
-"""What a shuffler sends: batches, of which one bad report spoils nothing, and dropped counts."""
+"""The routes for a shuffler: batches of sealed reports, and counts of those that it dropped."""
 
 import asyncio
 import hmac
@@ -37,10 +37,8 @@ from hushtally.shared.upload import ACCEPTED, ID_BYTES, MAX_DAYS_EARLY
 
 MAX_HEAD_BYTES = 1 << 14
 _REPORTS_AT_ONCE = 64
-"""Decrypted before other requests get their turn."""
-_SMALLEST_LIMIT = 100_000
-
-Count = Annotated[int, Meta(ge=1, le=1 << 40)]
+"""How many are decrypted before other requests may run."""
+_MIN_BATCH_LIMIT = 100_000
 
 
 class _Labelled(Struct):
@@ -58,7 +56,7 @@ class _BatchHead(_Labelled):
 
 
 class _DroppedCount(_Labelled):
-    dropped: Count
+    dropped: Annotated[int, Meta(ge=1, le=1 << 40)]
 
 
 Message = TypeVar("Message", bound=_Labelled)
@@ -99,7 +97,7 @@ class ShufflerRoutes:
         await body.end()
         valid = len(joined) // (COHORT_BYTES + destination.width)
         if invalid := head.reports - valid:
-            # Noted first, so that no crash leaves the reports without it.
+            # Noted first, so that a crash cannot store a short batch without its note.
             await self._note(head, Losses(invalid=invalid, smallest_batch=valid))
         if valid:
             records = [(destination, bytes(joined))]
@@ -154,7 +152,7 @@ def _destination(head: _BatchHead, version: Version) -> Destination:
         raise RefusalError(Reason.BAD_PERIOD, "The period is final.")
     if head.reports < crowd:
         raise RefusalError(Reason.SMALL_BATCH, f"A batch needs {crowd:,} reports or more.")
-    if head.reports > (limit := max(2 * crowd, _SMALLEST_LIMIT)):
+    if head.reports > (limit := max(2 * crowd, _MIN_BATCH_LIMIT)):
         raise RefusalError(Reason.TOO_LARGE, f"A batch may have at most {limit:,} reports.")
     segments = version.segment_values(head.segments)
     return Destination(version.file_key(head.period), segments, mechanism, mechanism.width)

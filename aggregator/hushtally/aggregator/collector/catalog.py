@@ -31,7 +31,7 @@ class Version:
             self._segments.setdefault(segment.name, set()).add(segment)
         self._today = date.min
         self._open_periods: dict[str, FileKey] = {}
-        # Both build tables, which the first device should not wait for.
+        # Both fill caches, which the first request should not wait for.
         self.metric.mechanism.is_plausible(0)
         self.open_periods(datetime.now(UTC).date())
 

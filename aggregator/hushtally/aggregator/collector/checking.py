@@ -15,7 +15,7 @@ from hushtally.aggregator.service.refusal import Reason, RefusalError, malformed
 from hushtally.shared.mechanisms import Mechanism
 from hushtally.shared.upload import ID_BYTES, MAX_DAYS_EARLY, MAX_DAYS_LATE, UPLOAD_FORMAT
 
-MAX_BATCH_REPORTS = 1000
+MAX_UPLOAD_REPORTS = 1000
 MAX_BUNDLE_UPLOADS = 1000
 COHORT_BYTES = 4
 _MAX_DESTINATIONS = 20_000
@@ -37,7 +37,7 @@ class CheckedUpload(Struct, gc=False):
     id: bytes
     latest_period: str
     records: list[tuple[Destination, bytes]]
-    """Each record is a little-endian cohort, and then the bits. A batch joins all of its own."""
+    """Each record is a little-endian cohort, and then the bits. A shuffler's batch is one entry."""
     was_sealed: bool = False
 
 
@@ -83,19 +83,19 @@ class UploadChecker:
     def __init__(self, catalog: Catalog, today: date) -> None:
         self.today = today
         self._catalog = catalog
-        self._destinations: dict[tuple[object, ...], Destination] = {}
+        self._cache: dict[tuple[object, ...], Destination] = {}
 
     def check(self, body: bytes) -> CheckedBody:
         body = body.removeprefix(BOM_UTF8)
         try:
             first = _decode_body(body)
         except _UNREADABLE:
-            return self._check_apart(body)
+            return self._check_separately(body)
         uploads: list[_SentUpload[_SentReport, Any]] = [first, *_limited(first.more)]
         return CheckedBody(first.more is not None, first.id, list(map(self._check, uploads)))
 
-    def _check_apart(self, body: bytes) -> CheckedBody:
-        """Some upload cannot be read, which must not spoil the others."""
+    def _check_separately(self, body: bytes) -> CheckedBody:
+        """For a body with an unreadable upload, so that the others are still accepted."""
         try:
             bundle = msgspec.json.decode(body, type=_SentBundle)
         except _UNREADABLE:
@@ -118,15 +118,16 @@ class UploadChecker:
                 labels: tuple[object, ...] = (upload.metric, upload.fingerprint, period)
                 if report.segments:
                     labels += tuple(report.segments.items())
-                found = self._destinations.get(labels) or self._find(labels, upload, len(records))
-                records.append((found, _record(report, found.mechanism, len(records))))
+                index = len(records)
+                destination = self._cache.get(labels) or self._destination(labels, upload, index)
+                records.append((destination, _record(report, destination.mechanism, index)))
                 if period > latest_period:
                     latest_period = period
         except RefusalError as refusal:
             return refusal.with_traceback(None)
         return CheckedUpload(upload_id, latest_period, records)
 
-    def _find(
+    def _destination(
         self, labels: tuple[object, ...], upload: _SentUpload[_SentReport, Any], index: int
     ) -> Destination:
         report = upload.reports[index]
@@ -145,13 +146,13 @@ class UploadChecker:
         destination = Destination(key, segments, mechanism, mechanism.width)
         # Text that is not declared is not kept, even in memory.
         if report.segments.items() <= set(segments):
-            if len(self._destinations) >= _MAX_DESTINATIONS:
-                self._destinations.clear()
-            self._destinations[labels] = destination
+            if len(self._cache) >= _MAX_DESTINATIONS:
+                self._cache.clear()
+            self._cache[labels] = destination
         return destination
 
     def _unreadable(self, body: Raw, error: Exception) -> RefusalError:
-        """A later format or version may have other reports, so its refusal comes first."""
+        """A newer format or version may look malformed, but its sender must be told to retry."""
         try:
             if msgspec.json.decode(body, type=_SentFormat).format != UPLOAD_FORMAT:
                 return _unknown_format()
@@ -174,7 +175,7 @@ def _limited(more: list[MoreType] | None) -> list[MoreType]:
 
 
 def _checked_id(upload: _SentUpload[Any, Any]) -> bytes:
-    """After the other checks that need no catalog."""
+    """Also makes the other checks that need no catalog."""
     if upload.format != UPLOAD_FORMAT:
         raise _unknown_format()
     try:
@@ -185,8 +186,10 @@ def _checked_id(upload: _SentUpload[Any, Any]) -> bytes:
         raise malformed(f'"id" must be {2 * ID_BYTES} random hexadecimal digits.')
     if not upload.reports:
         raise malformed('"reports" must be a list of one report or more.')
-    if len(upload.reports) > MAX_BATCH_REPORTS:
-        raise RefusalError(Reason.TOO_LARGE, f"Send at most {MAX_BATCH_REPORTS:,} reports at once.")
+    if len(upload.reports) > MAX_UPLOAD_REPORTS:
+        raise RefusalError(
+            Reason.TOO_LARGE, f"Send at most {MAX_UPLOAD_REPORTS:,} reports at once."
+        )
     return upload_id
 
 

@@ -19,7 +19,7 @@ from hushtally.aggregator.reports.writing import FileKey
 CLAIMS_FOLDER = "_sealed"
 DIGEST = np.dtype("<u8")
 UNCLAIMED = 0
-"""In place of a digest, for a report that came in the clear."""
+"""In place of a digest, for a report that was not sealed."""
 _SUFFIX = ".ids"
 _WAIT_SECONDS = 120
 

@@ -1,4 +1,4 @@
-"""Turning a spooled file into a Parquet file whose order says nothing."""
+"""Turning a spooled file into a Parquet file in which the order of arrival is lost."""
 
 import json
 

@@ -62,7 +62,7 @@ class Gateway:
         require_type(scope, REQUEST_TYPE)
         if len(body) < SEALING_OVERHEAD:
             raise RefusalError(Reason.MALFORMED, "The encapsulated request is cut short.")
-        # Each pause lets waiting requests reach the same step, which then runs with warm caches.
+        # Yielding lets concurrent requests run each step back to back, with warm CPU caches.
         await asyncio.sleep(0)
         try:
             request, context = self.keys[body[:HEADER_BYTES]].open_request(body)

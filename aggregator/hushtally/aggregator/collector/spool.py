@@ -1,7 +1,8 @@
 """Where reports are durable until they are in the store. Specified in docs/reference/storage.md.
 
 A report is given to a named file as it is spooled, so writing that file again after a crash
-replaces it with the same rows.
+replaces it with the same rows. A piece is the reports of one file and one set of segments that
+came in one commit.
 """
 
 import json
@@ -48,6 +49,8 @@ class SpooledFile(NamedTuple):
 
 
 class Staged(NamedTuple):
+    """What was new in a transaction."""
+
     uploads: int
     reports: dict[str, int]
     """By metric."""

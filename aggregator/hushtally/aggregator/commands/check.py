@@ -24,8 +24,8 @@ from hushtally.shared.metrics_file import load_metrics
 def command(files: tuple[str, ...], as_json: bool) -> None:
     """Say what metrics.toml costs a device, and exit with 1 if it has a trap.
 
-    A trap is a metric that the [budget] will silence, also after an update from an earlier file,
-    or an event with permanent noise.
+    A trap is a setting that will lose or distort data: a metric that the [budget] will stop from
+    reporting, also after an update from an earlier file, or an event with permanent noise.
 
     \b
     Example:

@@ -65,8 +65,8 @@ def command(
 ) -> None:
     """Say how two segments, builds or periods differ.
 
-    Each row's `change` is B less A, with an interval that includes sampling error. At most --alpha
-    of the rows marked `significant` are false, on average. STORE is report files, tally files or
+    Each row's `change` is B minus A, with an interval that includes sampling error. --alpha is the
+    false discovery rate of the rows marked `significant`. STORE is report files, tally files or
     folders of either.
 
     \b
@@ -77,10 +77,11 @@ def command(
     """
     check_alpha(alpha)
     target = output_location(out) if out else None
-    versions = options.grouping_from(metrics_files, metric_name, [by] * (by != PERIOD)).versions
+    segments = [] if by == PERIOD else [by]
+    versions = options.grouping_from(metrics_files, metric_name, segments).versions
     refuse_to_replace(target, [*store, candidates, *(m.candidates for m in versions.values())])
     decoder = Decoder(versions, candidates, column, alpha, progress=True)
-    decoder.candidates_of(current_version(versions))
+    decoder.candidates_of(current_version(versions))  # A bad list fails before the tallying.
     pairs = decode_sides(
         store, decoder, by, groups, DayRange.of(since, until), progress=True, **tallying
     )

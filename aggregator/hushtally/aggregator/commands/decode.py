@@ -144,7 +144,7 @@ def _decode_reports(arguments: _Arguments, target: Location | None) -> Iterator[
         min_group=arguments.min_group,
         progress=True,
     )
-    decoder.candidates_of(current_version(grouping.versions))
+    decoder.candidates_of(current_version(grouping.versions))  # A bad list fails before tallying.
     tallies = gather(
         arguments.reports,
         grouping,

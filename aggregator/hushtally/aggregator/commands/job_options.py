@@ -1,10 +1,6 @@
 """Options that `run` and `prune` share."""
 
-from collections.abc import Sequence
-
 import click
-
-from hushtally.aggregator.batch.versions import DeclaredMetrics
 
 DAYS = click.IntRange(0, 10_000)
 
@@ -19,9 +15,3 @@ wait = click.option(
     metavar="SECONDS",
     help="How long to wait for another run or prune on the same --out.",
 )
-
-
-def declared_metrics(metrics_files: Sequence[str]) -> DeclaredMetrics:
-    if not metrics_files:
-        raise click.UsageError("Name the metrics with --metrics FILE.")
-    return DeclaredMetrics.load(metrics_files)

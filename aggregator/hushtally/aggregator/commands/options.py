@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
@@ -11,13 +12,15 @@ from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, Grouping, ch
 
 _TERMINAL_ROWS = 40
 
-metrics = click.option(
+_metrics = partial(
+    click.option,
     "--metrics",
     "metrics_files",
     metavar="FILE",
     multiple=True,
     help="metrics.toml. Repeat it for earlier versions that are still in the field.",
 )
+metrics, required_metrics = _metrics(), _metrics(required=True)
 metric = click.option("--metric", "metric_name", metavar="NAME", help="The metric to read.")
 candidates = click.option(
     "--candidates", metavar="FILE", help="One value a line, or a CSV. It may be compressed."
@@ -30,7 +33,7 @@ since = click.option(
 )
 until = click.option("--until", metavar="DATE", help="Leave out periods that start after this day.")
 by = click.option(
-    "--by", metavar="SEGMENT", multiple=True, help="Keep this segment's values apart. Repeatable."
+    "--by", metavar="SEGMENT", multiple=True, help="Group by this segment. Repeatable."
 )
 jobs = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Threads.  [default: one a core]"
@@ -43,7 +46,7 @@ min_group = click.option(
     type=click.IntRange(min=1),
     default=DEFAULT_MIN_GROUP,
     show_default=True,
-    help="With --by, leave out groups with fewer reports. A rule of accuracy, not of privacy.",
+    help="With --by, leave out groups with fewer reports. It is for accuracy, not privacy.",
 )
 skip_damaged = click.option(
     "--skip-damaged", is_flag=True, help="Name and count damaged files, and go on without them."

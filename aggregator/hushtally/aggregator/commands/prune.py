@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from hushtally.aggregator.batch.prune import PruneOptions, prune
+from hushtally.aggregator.batch.versions import DeclaredMetrics
 from hushtally.aggregator.commands import job_options, options
 from hushtally.aggregator.commands.environment import EnvironmentCommand
 from hushtally.aggregator.io.locations import locate
@@ -13,7 +14,7 @@ from hushtally.shared.errors import HushtallyError
 
 
 @click.command(cls=EnvironmentCommand)
-@options.metrics
+@options.required_metrics
 @job_options.store
 @click.option("--out", metavar="DIR", required=True, help="The --out of `hushtally run`.")
 @click.option(
@@ -36,17 +37,17 @@ def command(metrics_files: tuple[str, ...], store: str, out: str, wait: int, **g
     Example:
       hushtally prune --metrics metrics.toml --store reports/ --out results/ --keep-days 45
     """
-    asked = PruneOptions(
-        metrics=job_options.declared_metrics(metrics_files),
+    chosen = PruneOptions(
+        metrics=DeclaredMetrics.load(metrics_files),
         store=locate(store),
         out=locate(out),
         now=datetime.now(UTC),
         **given,
     )
-    done = prune(asked, wait, click.echo)
-    deleted, merged = ("Would delete", "merge") if asked.dry_run else ("Deleted", "merged")
+    done = prune(chosen, wait, click.echo)
+    deleted, merged = ("Would delete", "merge") if chosen.dry_run else ("Deleted", "merged")
     message = f"{deleted} {done.files_deleted:,} file(s) ({done.bytes_deleted / 1e6:,.1f} MB)"
-    if asked.compact:
+    if chosen.compact:
         message += f", and {merged} {done.files_merged:,} into {done.files_written:,}"
     click.echo(f"{message}.", err=True)
     if done.problems:

@@ -15,6 +15,7 @@ from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import DASHBOARD
 from hushtally.aggregator.batch.state.replaced import KEPT_DAYS
 from hushtally.aggregator.batch.summary import Summary
+from hushtally.aggregator.batch.versions import DeclaredMetrics
 from hushtally.aggregator.commands import job_options, options
 from hushtally.aggregator.commands.environment import EnvironmentCommand
 from hushtally.aggregator.io.locations import Location, locate
@@ -36,7 +37,7 @@ _SHUFFLER_HINT = (
 
 
 @click.command(cls=EnvironmentCommand)
-@options.metrics
+@options.required_metrics
 @job_options.store
 @click.option("--out", metavar="DIR", required=True, help="For results and the job's own state.")
 @options.since
@@ -55,14 +56,14 @@ _SHUFFLER_HINT = (
     "--add",
     metavar="METRIC/DATE",
     multiple=True,
-    help="The files that a problem names in this period hold only new reports: count them. With "
-    "`all`, in every period, for a store that other tools add to and never rewrite. Repeatable.",
+    help="Count the files that a run reported as ambiguous in this period, since they hold only "
+    "new reports. `all` is every period, for a store that other tools only add to. Repeatable.",
 )
 @click.option(
     "--ignore",
     metavar="METRIC/DATE",
     multiple=True,
-    help="Those files hold only counted reports: never count them. Repeatable.",
+    help="Never count those files, since their reports are already counted. Repeatable.",
 )
 @click.option(
     "--recount",
@@ -108,9 +109,9 @@ def command(
     """
     target = None if prometheus is None else _prometheus_file(prometheus, given)
     try:
-        asked = _run_options(**given)
+        chosen = _run_options(**given)
         with open_workers(jobs, cluster) as workers:
-            summary = run(asked, workers, wait)
+            summary = run(chosen, workers, wait)
     except BusyError:
         raise  # The run that holds the lock writes the file.
     except Exception:
@@ -118,7 +119,7 @@ def command(
             _write_prometheus(target, given["out"], problems=1)
         raise
     _write_prometheus(target, given["out"], len(summary.problems))
-    _report(summary, asked)
+    _report(summary, chosen)
 
 
 def _prometheus_file(name: str, given: dict[str, Any]) -> Location:
@@ -157,7 +158,7 @@ def _run_options(
     restore: tuple[str, ...],
     **settings: Any,
 ) -> RunOptions:
-    metrics = job_options.declared_metrics(metrics_files)
+    metrics = DeclaredMetrics.load(metrics_files)
     check_alpha(settings["alpha"])
     days = [parse_day(day) for day in (since, until) if day is not None]
     if days != sorted(days):
@@ -200,25 +201,25 @@ def _restore_point(text: str) -> tuple[Partition, int | None]:
     return _partition("restore", text), None
 
 
-def _report(summary: Summary, asked: RunOptions) -> None:
+def _report(summary: Summary, chosen: RunOptions) -> None:
     click.echo(
         f"Read {summary.reports_read:,} reports from {summary.files_read:,} file(s), and decoded "
-        f"{summary.results_decoded:,} result(s). See {asked.out / DASHBOARD}",
+        f"{summary.results_decoded:,} result(s). See {chosen.out / DASHBOARD}",
         err=True,
     )
-    if not summary.files_read and (hint := spool_hint([asked.store])):
+    if not summary.files_read and (hint := spool_hint([chosen.store])):
         click.echo(hint, err=True)
-    metrics = (metric for versions in asked.metrics.values() for metric in versions.values())
+    metrics = (metric for versions in chosen.metrics.values() for metric in versions.values())
     if not summary.files_read and any(metric.crowd for metric in metrics):
         click.echo(_SHUFFLER_HINT, err=True)
-    # The shares then mean nothing, so this must not wait in the summary. One for each metric.
+    # These make the estimates unreliable, so they are printed too, once for each metric.
     urgent = (each for each in summary.notices if each.kind in _URGENT_NOTICES)
     for notice in {(each.metric, each.kind): each for each in urgent}.values():
         click.echo(f"Warning: {printable(notice.message)}", err=True)
     if summary.notices:
         kinds = Counter(notice.kind for notice in summary.notices)
         listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-        click.echo(f"Notices in {asked.out / SUMMARY}: {listed}.", err=True)
+        click.echo(f"Notices in {chosen.out / SUMMARY}: {listed}.", err=True)
     if summary.problems:
         count = len(summary.problems)
-        raise HushtallyError(f"{count:,} problem(s), named above and in {asked.out / SUMMARY}.")
+        raise HushtallyError(f"{count:,} problem(s), named above and in {chosen.out / SUMMARY}.")

@@ -19,7 +19,7 @@ DEFAULT_DRAIN_SECONDS = 3600
 
 
 @click.command(cls=EnvironmentCommand)
-@options.metrics
+@options.required_metrics
 @click.option("--store", metavar="DIR", required=True, help="The report store: a folder or s3://.")
 @service_options(DEFAULT_PORT)
 @click.option(
@@ -48,9 +48,9 @@ DEFAULT_DRAIN_SECONDS = 3600
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="KEYFILE",
     multiple=True,
-    help="Take reports that are sealed with this key from `hushtally keygen`. Repeatable.",
+    help="Accept reports that are sealed with this key from `hushtally keygen`. Repeatable.",
 )
-@token_option("Take batches only from a shuffler that has the secret in this file.")
+@token_option("Accept batches only from a shuffler that has the secret in this file.")
 def command(
     listener: Listener,
     metrics_files: tuple[str, ...],
@@ -69,8 +69,6 @@ def command(
     Example:
       hushtally serve --metrics metrics.toml --store reports/
     """
-    if not metrics_files:
-        raise click.UsageError("Name the metrics with --metrics FILE.")
     if key_files:
         require_extra("--key")
     location = locate(store)

@@ -25,7 +25,7 @@ DAY_SECONDS = 86_400
 
 
 @click.command(cls=EnvironmentCommand)
-@options.metrics
+@options.required_metrics
 @click.option("--forward", metavar="URL", required=True, help="The collector's address.")
 @click.option(
     "--spool",
@@ -58,7 +58,7 @@ DAY_SECONDS = 86_400
     type=ip_network,
     metavar="NETWORK",
     multiple=True,
-    help="Believe X-Forwarded-For from this address or network. Repeatable.",
+    help="Trust X-Forwarded-For from this address or network. Repeatable.",
 )
 @token_option("A file with the secret that the collector's --token-file holds.")
 def command(
@@ -73,15 +73,13 @@ def command(
 ) -> None:
     """Hold sealed reports, and forward them only in shuffled crowds.
 
-    It is for another party than the collector's to run, and needs no key. SIGTERM or Ctrl-C stops
+    Someone other than the collector's operator runs it, with no key. SIGTERM or Ctrl-C stops
     it and keeps what it holds. SIGHUP reloads the metrics and the certificate.
 
     \b
     Example:
       hushtally shuffle --metrics metrics.toml --forward https://collector.example.org --spool held/
     """
-    if not metrics_files:
-        raise click.UsageError("Name the metrics with --metrics FILE.")
     if math.isnan(release_every):
         raise click.UsageError("--release-every must be a number of seconds.")
     forwarder, senders = Forwarder(forward, token), SenderLimit(sender_limit, proxies)

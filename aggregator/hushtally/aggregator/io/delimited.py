@@ -88,7 +88,7 @@ def split_rows(path: Path, lines: Iterable[str], separator: str, skip: int = 0) 
 
 
 def peek(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
-    """The lines in which a header may stand, and all lines again."""
+    """The first lines, among which a header may be, and an iterator over all lines."""
     head = list(islice(lines, MAX_TITLE_LINES))
     return head, chain(head, lines)
 

@@ -64,7 +64,7 @@ class Location:
         return self.filesystem.get_file_info(self.path)
 
     def files(self, on_fault: OnFault = refuse_path) -> list[FileStatus]:
-        """Each file below this folder. Names from _ or . are private."""
+        """Each file below this folder. Names that start with _ or . are left out."""
         if self.is_local:
             found = walk(self.path, on_fault)
         else:
@@ -116,8 +116,9 @@ def locate(place: "Path | Location") -> Location:
 def whole_file(target: Location, draft_name: str | None = None) -> Iterator[Any]:
     """A binary stream whose file takes its name only once it is whole and durable.
 
-    S3 needs the draft too: Arrow cannot abandon an upload, and publishes whatever was written when
-    a stream closes. Its move is a copy, which S3 makes visible all at once, and then a delete.
+    It is written as a hidden draft, and then renamed. S3 needs the draft too: Arrow cannot abandon
+    an upload, and publishes whatever was written when a stream closes. Its move is a copy, which S3
+    makes visible all at once, and then a delete.
 
     A writer that gives the same `draft_name` on each attempt replaces the draft that a kill left.
     """

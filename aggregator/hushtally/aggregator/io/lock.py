@@ -24,7 +24,7 @@ class BusyError(HushtallyError):
 class _Lease:
     """On S3, where Arrow has no conditional write: post a claim, then look for others.
 
-    Of two claims, the later one's listing shows the earlier. Ages are on the server's clock.
+    Of two claimants, the later one always sees the earlier. Ages are on the server's clock.
     """
 
     def __init__(self, folder: Location) -> None:
@@ -37,7 +37,7 @@ class _Lease:
         while not self._try_to_claim():
             if time.monotonic() >= deadline:
                 raise TimeoutError
-            # Uneven, so that two claims do not meet again and again.
+            # Random, so that two claims do not collide again and again.
             time.sleep(_POLL_SECONDS * random.uniform(0.2, 2))
         self._renewer.start()
 

@@ -129,7 +129,7 @@ def terminal_text(table: pa.Table, percent: Collection[str] = ()) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
+    """With control characters escaped, so that a terminal does not act on them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -18,13 +18,13 @@ HEADER_SECONDS = 10
 BODY_SECONDS = 30
 """From there to the end of the answer."""
 LAST_PROGRESS = "hushtally.last_progress"
-"""A route that streams a long body starts that time anew, by setting this in its scope."""
+"""A route that streams a long body restarts that time limit, by setting this key in its scope."""
 MAX_HEADER_BYTES = 64 << 10
 _EVICTABLE_SECONDS = 1
 
 
 class _JoinedWrites:
-    """Uvicorn writes an answer's head and its body apart, and each write costs a packet."""
+    """Sends a response's headers and body in one packet. Uvicorn writes them separately."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
@@ -90,7 +90,7 @@ class TimedConnection(HttpToolsProtocol):
         super().on_response_complete()
 
     def close_if_overdue(self, now: float) -> bool:
-        """Whether that refused a request."""
+        """Gives True if a request was answered with 408."""
         if self.scope:
             self.waiting_since = max(
                 self.waiting_since, cast(Scope, self.scope).get(LAST_PROGRESS, 0)

@@ -64,7 +64,7 @@ def run_service(service: Service, listener: Listener, announcement: str) -> None
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, server.handle_hangup)
     _allow_more_open_files()
-    # Waiting requests would set off a search for cycles many times a second.
+    # Concurrent requests would otherwise trigger the garbage collector many times a second.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log.info("Listening on %s", listener.url)

@@ -1,4 +1,4 @@
-"""Moving reports into the pools, and on a fixed schedule out of them to the collector."""
+"""Committing reports to the pools, and releasing them to the collector on a fixed schedule."""
 
 import asyncio
 import logging

@@ -1,6 +1,6 @@
 """How many of a pool's reports to release. Explained in docs/how-to/seal.md.
 
-Stragglers can only leave with a crowd, so one crowd stays back for as long as more may come.
+Late reports can only leave in a full crowd, so one crowd is held in reserve while more may come.
 """
 
 from typing import NamedTuple
