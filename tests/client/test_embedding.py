@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import itertools
 import logging
 import os
 import sqlite3
@@ -144,8 +145,8 @@ def interrupt():
 MOMENTS = {
     "in a transaction": """
 from hushtally.client import outbox
-client, trim = open_client(), outbox.trim
-outbox.trim = lambda *arguments: (interrupt(), time.sleep(0.05), trim(*arguments))[-1]
+client, drop = open_client(), outbox.drop_overflow
+outbox.drop_overflow = lambda *arguments: (interrupt(), time.sleep(0.05), drop(*arguments))[-1]
 client.flush()
 """,
     "in an upload": """
@@ -247,3 +248,17 @@ def test_capture_also_holds_back_a_client_that_was_open_before(app):
 def test_capture_fails_a_test_for_a_mistake(app, name, value, message):
     with pytest.raises(AssertionError, match=message), capture():
         app.open().record(name, value)
+
+
+def test_capture_gives_the_default_of_a_metric_that_was_not_recorded(app):
+    with capture() as recorded:
+        app.run()
+    assert (recorded.reported("crashed"), recorded.reported("theme")) == ("false", "(none)")
+
+
+def test_capture_takes_an_iterator_only_where_a_client_does(app):
+    point = 'kind = "vector"\ndimensions = 2\nmax_norm = 9\nepsilon = 1\ndelta = 1e-6'
+    app.declare(f'[metrics.point]\n{point}\n[metrics.items]\nkind = "set"\nepsilon = 1')
+    with pytest.raises(AssertionError, match=r"^point is a vector"), capture() as recorded:
+        app.run(items=itertools.repeat("a"), point=iter([1, 2]))
+    assert (recorded.reported("items"), recorded.reported("point")) == (("a",), "(none)")

@@ -15,10 +15,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from hushtally.client import Request, http_connection, proxies, timing
-from hushtally.client.transport import post
 from support.collector import Collector
 from support.devices import DAY, PATIENCE_SECONDS, App, event
-from support.http_server import accept_all, http_server
+from support.http_server import accept_all, http_server, post
 from support.release import released_program
 from support.tls import make_certificate
 
@@ -201,7 +200,15 @@ def test_after_a_flush_with_no_answer_a_little_is_sent_at_a_time(tmp_path, serve
     assert len(server.seen[-1].ids) == 50
 
 
-@pytest.mark.parametrize(("status", "runs"), [(404, 1), (308, 1), (502, 4)])
+@pytest.mark.parametrize("error", ["bad_period", "implausible", "wrong_route"])
+def test_each_final_refusal_drops_the_report(tmp_path, server, error):
+    server.answer = lambda request: (422, {}, json.dumps({"error": error}).encode())
+    client = connect(app_with(tmp_path, 1), server.url)
+    client.flush()
+    assert client.status()[:2] == (0, {"refused": 1})
+
+
+@pytest.mark.parametrize(("status", "runs"), [(404, 1), (308, 1), (407, 1), (502, 4)])
 def test_a_lasting_failure_is_a_warning_and_shows_in_later_runs(app, server, caplog, status, runs):
     server.answer = lambda request: (status, HTML, b"")
     for _ in range(runs):

@@ -8,12 +8,12 @@ import time
 import pytest
 
 from hushtally.client import Response
-from hushtally.client.transport import post as built_in
 from hushtally.shared.errors import InputError, MetricsError
 from hushtally.shared.oblivious import GATEWAY_PATH
 from hushtally.shared.oblivious.binary_http import BinaryRequest, BinaryResponse
 from hushtally.shared.upload import reports_in
 from support.devices import App
+from support.http_server import post as built_in
 from support.sealing import METRICS, Deployment, recording_server, stored_numbers
 
 THEME = '[metrics.theme]\nkind = "category"\nvalues = ["light", "dark"]\nepsilon = 20\nsend = "now"'

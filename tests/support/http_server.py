@@ -4,9 +4,13 @@ import json
 import selectors
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+from hushtally.client import Response
+from hushtally.client.http_connection import Connection, Endpoint
 
 
 class Seen(NamedTuple):
@@ -19,6 +23,14 @@ class Seen(NamedTuple):
     def ids(self):
         first = json.loads(self.body)
         return [upload["id"] for upload in (first, *first.get("more", ()))]
+
+
+def post(request):
+    """The client's own HTTP as a transport, for a test that wraps it."""
+    with Connection(Endpoint(request.url), time.monotonic() + request.timeout) as connection:
+        connection.send([(request.headers, request.body)])
+        answer = connection.receive()
+    return Response(answer.status, answer.retry_after, answer.body)
 
 
 def accept_all(request):

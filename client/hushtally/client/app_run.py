@@ -8,7 +8,7 @@ _PREFIX, _SUFFIX = "hushtally-run-", ".lock"
 
 
 class AppRun:
-    """While reports wait for its end, it locks a file. The system unlocks that if it is killed.
+    """A run holds a file lock while reports wait for its end. A killed process loses its lock.
 
     Files are locked and tested only within a transaction, so no two processes do it at once.
     """
@@ -25,7 +25,10 @@ class AppRun:
         return self._descriptor is not None
 
     def has_ended(self, run_id: str, ending: bool) -> bool:
-        """Of this run or another. `ending` is `is_ending`, from before its records were saved."""
+        """Whether this run, or another, has ended.
+
+        `ending` is what `is_ending` was before the step saved its records, so that none is missed.
+        """
         if run_id == self.id:
             if not ending:
                 self._lock()

@@ -1,4 +1,4 @@
-"""Saving, flushing and leaving that the app does not call for."""
+"""Work that the app does not call for: delayed saves, regular flushes, and the step at exit."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from functools import cache
 
-from hushtally.client.delivery import Uploader, UploadStatus
+from hushtally.client.delivery import Uploader, Verdict
 from hushtally.client.device import Device
 from hushtally.client.problems import LastingUploadError, Problems, UploadError
 from hushtally.client.timing import jittered, start_thread
@@ -53,7 +53,7 @@ class Background:
         for category, message in self._device.status.problems.items():
             if not (problems and category == "upload"):  # That one is about to be a warning.
                 self._problems.note(message)
-        delivered = sum(outcome.verdict is UploadStatus.DELIVERED for outcome in outcomes)
+        delivered = sum(outcome.verdict is Verdict.DELIVERED for outcome in outcomes)
         if delivered and not problems:
             self._problems.by_category.pop("upload", None)
         if problems and (lasting := self._device.status.problems.get("upload")):
@@ -118,7 +118,7 @@ _running: weakref.WeakSet[Background] = weakref.WeakSet()
 
 @cache
 def _save_at_worker_exit(process: int) -> None:
-    """Once in each: workers of `multiprocessing` end with os._exit, after only its finalizers."""
+    """Once a process. Workers of `multiprocessing` run only its finalizers, and then os._exit."""
     from multiprocessing.util import Finalize
 
     Finalize(None, _save_all, exitpriority=0)

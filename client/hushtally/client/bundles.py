@@ -1,11 +1,10 @@
 """Uploads in bundles, and telling the collector's answers from those of anything in between."""
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from hushtally.client.delivery import HEADERS, Delivery, UploadStatus
+from hushtally.client.delivery import HEADERS, Delivery, Verdict
 from hushtally.client.http_connection import Answer
 from hushtally.client.http_transport import Post, exchange
 from hushtally.client.outbox import Upload
@@ -56,7 +55,7 @@ class BundleSender:
         return Post({**HEADERS, ID_HEADER: route}, body, partial(self._on_answer, uploads))
 
     def _on_answer(self, uploads: Sequence[Upload], answer: Answer) -> list[Post] | None:
-        delivery, status, content = self._delivery, answer.status, _json_object(answer.body)
+        delivery, status, content = self._delivery, answer.status, answer.json_object()
         first, *others = uploads
         if status == ACCEPTED and BUNDLE_HEADER in answer.headers:
             self._memory["bundles_at"] = self._url
@@ -73,7 +72,7 @@ class BundleSender:
             return self._bundled(uploads, limit)
         if status != ACCEPTED and ERRORS.get(str(content.get("error"))) != status:
             verdict = delivery.intercepted(first, status, answer.retry_after)
-            return None if verdict is UploadStatus.BACK_OFF else []
+            return None if verdict is Verdict.BACK_OFF else []
         if status == MALFORMED and others:
             return self._singly(uploads)  # It does not say which one is at fault.
         if others and status in _ABOUT_THE_FIRST:
@@ -81,12 +80,15 @@ class BundleSender:
         elif BUNDLE_HEADER in answer.headers:
             self._memory.pop("no_bundles", None)
         verdict = delivery.answered(first, status, answer.retry_after)
-        return None if verdict is UploadStatus.BACK_OFF else self._singly(others)
+        return None if verdict is Verdict.BACK_OFF else self._singly(others)
 
     def _on_probe_answer(
         self, uploads: Sequence[Upload], doubted: Answer, answer: Answer
     ) -> list[Post] | None:
-        """A bare 204 is new here. A collector that was rolled back refuses an empty upload."""
+        """After a 204 without the bundle header, from an endpoint that took bundles before.
+
+        A collector that was rolled back refuses an empty upload. What takes it is no collector.
+        """
         if answer.status == ACCEPTED:
             self._delivery.intercepted(uploads[0], answer.status, answer.retry_after)
             return None
@@ -108,14 +110,6 @@ def _split(uploads: Sequence[Upload], limit: int) -> Iterator[list[Upload]]:
             bundle.append(upload)
             size += len(upload.body)
         yield bundle
-
-
-def _json_object(body: bytes) -> dict[str, Any]:
-    try:
-        content = json.loads(body)
-    except (ValueError, RecursionError):
-        return {}
-    return content if isinstance(content, dict) else {}
 
 
 def _answers_to(uploads: Sequence[Upload], content: dict[str, Any]) -> list[dict[str, Any]] | None:

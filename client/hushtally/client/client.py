@@ -86,6 +86,8 @@ class Client:
         public = arguments.checked_segments(declared, segments or {})
 
         self._metrics = {metric.name: metric for metric in declared}
+        if interception.active:
+            interception.active[-1]._metrics |= self._metrics
         self._clock = clock or time.time
         self._strict = strict
         self._may_consent = bool(consent)
@@ -231,7 +233,7 @@ class Client:
 
     def _record(self, name: str, value: object) -> None:
         if interception.active:
-            interception.active[-1](self._metrics, name, value)
+            interception.active[-1]._record(self._metrics, name, value)
             return
         metric = self._metrics.get(name) if isinstance(name, str) else None
         # No message repeats the name: an event's name is its value, as is a swapped argument.

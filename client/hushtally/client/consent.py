@@ -1,4 +1,4 @@
-"""Whether the user agrees: the app's word, the stored answer, and DO_NOT_TRACK."""
+"""Whether the user agrees: the app's argument, the stored answer, and DO_NOT_TRACK."""
 
 import os
 from typing import Literal

@@ -12,7 +12,7 @@ REMEMBERED_DAYS = 90
 
 
 class ClockProgress(NamedTuple):
-    """Where one open client has seen its clock."""
+    """The days that one open client has seen on its clock."""
 
     latest_day: date | None = None
     jumped_from: date | None = None

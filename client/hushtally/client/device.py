@@ -21,7 +21,7 @@ from hushtally.client.delivery import (
     Delivery,
     Uploader,
     UploadOutcome,
-    UploadStatus,
+    Verdict,
     deliver,
     settle,
 )
@@ -41,7 +41,7 @@ _SETTLE_WAIT_SECONDS = 0.1
 
 
 class Device:
-    """Its methods raise. `Client` keeps that from the host."""
+    """Its methods may raise. `Client` catches the errors, so that they never reach the app."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class Device:
     def flush(self, uploader: Uploader, seconds: float) -> list[UploadOutcome]:
         give_up = time.monotonic() + seconds
         outcomes = self._flush_once(uploader, seconds)
-        accepted = {outcome.verdict for outcome in outcomes} == {UploadStatus.DELIVERED}
+        accepted = {outcome.verdict for outcome in outcomes} == {Verdict.DELIVERED}
         if self._progress.jumped_from and accepted and not self.status.waiting:
             # The collector took the latest period of a long jump, so the clock is right.
             self._progress = self._progress._replace(jumped_from=None)
@@ -114,11 +114,11 @@ class Device:
         return outcomes
 
     def pending(self) -> list[Report]:
-        return self._labelled(self._read(outbox.reports) or [])
+        return self._with_parameters(self._read(outbox.reports) or [])
 
     def provisional(self) -> list[Report]:
         """The noisy answers that are kept for periods which have not ended."""
-        return self._labelled(self._read(responses.provisional_reports) or [])
+        return self._with_parameters(self._read(responses.provisional_reports) or [])
 
     def privacy_spent(self) -> PrivacySpent:
         budget, today = self._budget, self._today()
@@ -175,18 +175,12 @@ class Device:
         outcomes, memory = deliver(uploader, delivery), delivery.memory.copy()
         now, today = self._clock(), self._today()
 
-        def settle_and_count(database: Database) -> None:
-            verdicts = [outcome.verdict for outcome in outcomes]
-            refused = verdicts.count(UploadStatus.DROP)
-            before = outbox.count(database)
+        def store_outcomes(database: Database) -> None:
             settle(database, outcomes, memory, now)
-            gone = before - outbox.count(database) - verdicts.count(UploadStatus.DELIVERED)
-            status.count_dropped(database, "refused", refused, today)
-            status.count_dropped(database, "retired", max(0, gone - refused), today)
             self._review(database, today)
 
-        wait = min(LOCK_WAIT_SECONDS, max(_SETTLE_WAIT_SECONDS, give_up - time.monotonic()))
-        self._state.run(settle_and_count, wait)
+        wait = min(LOCK_WAIT_SECONDS, max(_SETTLE_WAIT_SECONDS, delivery.seconds_left()))
+        self._state.run(store_outcomes, wait)
         return outcomes
 
     def _read(self, query: Callable[[Database], Result]) -> Result | None:
@@ -271,7 +265,7 @@ class Device:
     def _review(self, database: Database, today: date) -> None:
         self.status = status.review(database, today, self._over_budget)
 
-    def _labelled(self, reports: list[Report]) -> list[Report]:
+    def _with_parameters(self, reports: list[Report]) -> list[Report]:
         parameters = {metric.fingerprint: metric.parameters for metric in self._by_priority}
         return [each._replace(parameters=parameters.get(each.fingerprint, "")) for each in reports]
 

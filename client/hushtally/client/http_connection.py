@@ -4,6 +4,7 @@ urllib and http.client's connections can neither pipeline nor bound an answer th
 """
 
 import io
+import json
 import socket
 import ssl
 import time
@@ -25,13 +26,21 @@ if TYPE_CHECKING:
 
 _MAX_ANSWER_BYTES = 1 << 20
 _HOSTNAME_MISMATCH = (62, 64)
-"""OpenSSL's codes. That is how a sign-in page looks through TLS, and it passes."""
+"""OpenSSL's codes. A network's sign-in page causes them, so the failure is temporary."""
 
 
 class Answer(NamedTuple):
     status: int
     headers: "Message"
     body: bytes
+
+    def json_object(self) -> dict[str, Any]:
+        """Empty if the body is anything else."""
+        try:
+            content = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return content if isinstance(content, dict) else {}
 
     @property
     def retry_after(self) -> float | None:
@@ -117,7 +126,7 @@ class Connection:
         return self._timed().recv_into(buffer)
 
     def _receive_head(self) -> "HTTPResponse":
-        from http.client import HTTPResponse  # It is slow, and here it overlaps with the wait.
+        from http.client import HTTPResponse  # A slow import, made while the server works.
 
         while True:
             response = HTTPResponse(cast(socket.socket, self))

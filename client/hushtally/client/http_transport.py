@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from hushtally.client.delivery import REQUEST_TIMEOUT_SECONDS, Delivery
+from hushtally.client.delivery import Delivery
 from hushtally.client.http_connection import Answer, Connection, Endpoint
 from hushtally.client.timing import start_thread
 
@@ -19,11 +19,11 @@ _MAX_CONNECTIONS = 16
 _WINDOW_BYTES = 96 << 10
 _SLOW_WINDOW_BYTES = 24 << 10
 _WINDOW_REQUESTS = 128
-_NOT_SLOW_REPORTS = 24
+_REPORTS_OF_A_FAST_LINK = 24
 
 
 class Post(NamedTuple):
-    """It must be safe to send twice."""
+    """One request. It must be safe to send twice."""
 
     headers: Mapping[str, str]
     body: bytes
@@ -32,7 +32,10 @@ class Post(NamedTuple):
 
 
 def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
-    """If no request is answered in time, the link counts as slow until a flush gets enough out."""
+    """Send the posts, and those that their answers call for.
+
+    If none is answered in time, later flushes treat the link as slow, until one gets enough out.
+    """
     endpoint, is_slow = Endpoint(url), bool(delivery.memory.get("slow"))
     wanted = max(_CONNECTIONS, min(_MAX_CONNECTIONS, len(posts) // _CONNECTIONS))
     count = 1 if is_slow else min(len(posts), wanted)
@@ -47,8 +50,8 @@ def exchange(url: str, posts: Sequence[Post], delivery: Delivery) -> None:
             first.unsent += pipeline.unsent
     first.run()
     for thread in threads:
-        thread.join(max(0.0, delivery.give_up - time.monotonic()))
-    if first.is_finished or len(delivery.outcomes) >= _NOT_SLOW_REPORTS:
+        thread.join(delivery.seconds_left())
+    if first.is_finished or len(delivery.outcomes) >= _REPORTS_OF_A_FAST_LINK:
         delivery.memory.pop("slow", None)
 
 
@@ -81,6 +84,7 @@ class _Pipeline:
         delivery, answered = self._delivery, 0
         while self._unanswered or (self.unsent and delivery.may_continue()):
             if not delivery.outcomes:
+                # Set beforehand, since the flush may return at its deadline while this waits.
                 delivery.memory["slow"] = True
             try:
                 if not self._unanswered:
@@ -111,7 +115,7 @@ class _Pipeline:
         connection.send([(post.headers, post.body) for post in posts])
 
     def _deadline(self) -> float:
-        return min(self._delivery.give_up, time.monotonic() + REQUEST_TIMEOUT_SECONDS)
+        return time.monotonic() + self._delivery.request_timeout()
 
 
 def _ignore_broken_pipes() -> None:

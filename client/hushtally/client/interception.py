@@ -1,10 +1,8 @@
 """The hook through which `testing.capture` takes the place of every client in the process."""
 
-from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
-from hushtally.shared.metric import Metric
+if TYPE_CHECKING:
+    from hushtally.client.testing import Recorded
 
-Interceptor = Callable[[Mapping[str, Metric], str, object], None]
-"""Takes a client's metrics, and the arguments of `record`."""
-
-active: list[Interceptor] = []
+active: list["Recorded"] = []

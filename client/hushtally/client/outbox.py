@@ -25,7 +25,8 @@ LASTING_FAILURES = 3
 _OLDEST_FIRST = "ORDER BY expires, id"
 _WAIT_IS_OVER = f"(not_before <= :now OR not_before > :now + {MAX_WAIT_SECONDS})"
 _BODY = "coalesce(upload, body)"
-# All that an earlier version, which would send it in the clear, sees of a report to be sealed.
+# The outbox holds this in place of a report to be sealed, which the first release would send in
+# the clear after a rollback.
 _NO_REPORTS = b'{"format":1,"reports":[]}'
 
 
@@ -34,7 +35,7 @@ class Upload(NamedTuple):
     fingerprint: str
     body: bytes
     route: str
-    """The same for every try, so that a proxy sends each to the collector that knows the id."""
+    """Its Idempotency-Key, by which a proxy sends every try to the collector that knows the id."""
     has_crowd: bool = False
 
 
@@ -109,15 +110,15 @@ def claim(database: Database, now: float, seconds: float, can_seal: bool) -> Cla
     new = [(upload_id, shared) for upload_id, *_, route in due if not route]
     database.executemany("INSERT INTO routes VALUES (?, ?)", new)
     uploads = [
-        Upload(key, version, body, route or shared, bool(has_crowd))
-        for key, version, body, has_crowd, route in due
+        Upload(upload_id, fingerprint, body, route or shared, bool(has_crowd))
+        for upload_id, fingerprint, body, has_crowd, route in due
     ]
-    return Claim(uploads, _recall(database, "memory") or {})
+    return Claim(uploads, _read_json(database, "memory") or {})
 
 
 def release(database: Database, memory: dict[str, Any]) -> None:
     database.execute("UPDATE device SET not_before = 0")
-    _remember(database, "memory", memory)
+    _write_json(database, "memory", memory)
 
 
 def forget_failures(database: Database) -> None:
@@ -131,14 +132,14 @@ def back_off(database: Database, now: float, at_least: float, cause: str, is_las
     backoff = min(MAX_BACKOFF_SECONDS, FIRST_BACKOFF_SECONDS << failures)
     until = _after(now, at_least + jittered(backoff))
     database.execute("UPDATE device SET failures = failures + 1, not_before = ?", (until,))
-    earlier = _recall(database, "failure") if failures else None
+    earlier = _read_json(database, "failure") if failures else None
     since = min(now, earlier["since"]) if earlier else now
     is_lasting |= failures + 1 >= LASTING_FAILURES and now - since >= LASTING_SECONDS
-    _remember(database, "failure", {"cause": cause, "since": since, "is_lasting": is_lasting})
+    _write_json(database, "failure", {"cause": cause, "since": since, "is_lasting": is_lasting})
 
 
 def lasting_failure(database: Database) -> UploadFailure | None:
-    failure = _recall(database, "failure")
+    failure = _read_json(database, "failure")
     if failure and failure["is_lasting"]:
         return UploadFailure(failure["cause"], period_at("day", failure["since"]))
     return None
@@ -154,21 +155,22 @@ def remove(database: Database, uploads: Iterable[Upload]) -> None:
     database.executemany("DELETE FROM outbox WHERE id = ?", [(upload.id,) for upload in uploads])
 
 
-def retire(database: Database, fingerprint: str) -> None:
+def retire(database: Database, fingerprint: str) -> int:
+    """Never report this version again. Drops and counts its reports."""
     database.execute("INSERT OR IGNORE INTO retired VALUES (?)", (fingerprint,))
-    database.execute("DELETE FROM outbox WHERE fingerprint = ?", (fingerprint,))
+    return database.execute("DELETE FROM outbox WHERE fingerprint = ?", (fingerprint,)).rowcount
 
 
 def retired(database: Database) -> set[str]:
     return {fingerprint for (fingerprint,) in database.execute("SELECT fingerprint FROM retired")}
 
 
-def _recall(database: Database, name: str) -> Any:
+def _read_json(database: Database, name: str) -> Any:
     row = database.execute("SELECT value FROM uploading WHERE name = ?", (name,)).fetchone()
     return json.loads(row[0]) if row else None
 
 
-def _remember(database: Database, name: str, value: object) -> None:
+def _write_json(database: Database, name: str, value: object) -> None:
     database.execute("REPLACE INTO uploading VALUES (?, ?)", (name, json.dumps(value)))
 
 

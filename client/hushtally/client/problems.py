@@ -1,4 +1,4 @@
-"""What goes wrong after set-up is logged, not raised into the host, and never holds a value."""
+"""What goes wrong after set-up is logged, not raised into the app, and never holds a value."""
 
 import sys
 from collections.abc import Callable
@@ -62,7 +62,7 @@ class Problems:
         self.log(str(problem), problem._is_warning)
 
     def note(self, message: str) -> None:
-        """A condition that no call is at fault for, so that it never raises."""
+        """Log a condition that no call caused. It never raises, even with `strict`."""
         if message not in self._logged:
             self.latest = message
             self.log(message, is_warning=False)

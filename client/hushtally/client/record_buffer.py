@@ -11,7 +11,7 @@ from hushtally.client.randomness import uniform_below
 from hushtally.shared.domain import real_of
 from hushtally.shared.metric import Metric
 
-_UNCHANGING_TYPES = frozenset((str, bytes, bool, int, float))
+_IMMUTABLE_TYPES = frozenset((str, bytes, bool, int, float))
 _DRAWS = 1 << 64
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {"sum": add, "max": max, "min": min}
 UNION = "union"
@@ -65,11 +65,11 @@ class PendingValue:
             return set(items) if isinstance(items, tuple) else None
         if self.metric.keep in _ARITHMETIC:
             return _number(recorded)
-        if type(recorded) in _UNCHANGING_TYPES:
+        if type(recorded) in _IMMUTABLE_TYPES:
             return recorded
         if type(recorded) is tuple or type(recorded) is list:
             items = tuple(recorded)
-            if _UNCHANGING_TYPES.issuperset(map(type, items)):
+            if _IMMUTABLE_TYPES.issuperset(map(type, items)):
                 return items
         return self.metric.mechanism.domain.normalize(recorded)
 
@@ -77,7 +77,7 @@ class PendingValue:
 class RecordBuffer:
     """Records are offered, then submitted by the thread that wants them saved, then taken.
 
-    Taking needs no lock, since a signal handler may be waiting for it above a call of `offer`.
+    Taking must need no lock: a signal handler that interrupted `offer` may be waiting for it.
     """
 
     def __init__(self) -> None:
@@ -96,7 +96,7 @@ class RecordBuffer:
         return bool(self._offered or self._submitted)
 
     def offer(self, metric: Metric, period: str, recorded: object) -> bool:
-        """Whether to save at once: for a period's first value, and for one that settles it."""
+        """Whether to save at once: for a period's first value, and one that none can replace."""
         name, keep = metric.name, metric.keep
         if self._settled_period.get(name) == period:
             return False
@@ -149,6 +149,7 @@ def combined(keep: str, first: object, second: object) -> object:
 
 
 def is_decisive(metric: Metric, recorded: object) -> bool:
+    """Whether it is a true value under `keep = "any"`."""
     if metric.keep != "any" or recorded is False:
         return False
     domain = metric.mechanism.domain

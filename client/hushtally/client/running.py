@@ -58,7 +58,7 @@ def _union(metric: Metric, saved: bytes, items: object, secret: bytes) -> tuple[
         code = number.to_bytes(_HASH_BYTES, "big")
         rank = keyed(b"item", code)
         entries[rank] = masked(code, rank).to_bytes(_HASH_BYTES, "big")
-    # So many tell the size classes apart.
+    # This many entries are enough to tell the three size classes apart.
     sketch = sorted(entries.items())[: 2 * mechanism.max_items + 1]
     codes = ItemCodes(masked(code, rank) for rank, code in sketch)
     return codes, b"".join(rank + code for rank, code in sketch)

@@ -4,7 +4,6 @@ Specified in docs/specification.md.
 """
 
 import json
-import time
 from binascii import b2a_base64
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,11 +14,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hushtally.client.delivery import (
     HEADERS,
-    REQUEST_TIMEOUT_SECONDS,
     Delivery,
     UnreachableError,
     UploadOutcome,
-    UploadStatus,
+    Verdict,
 )
 from hushtally.client.http_connection import Answer
 from hushtally.client.http_transport import Post, exchange
@@ -46,11 +44,11 @@ _INNER_FIELDS = ((b"content-type", b"application/json"),)
 _SEGMENT_BLOCK_BYTES = 64
 _LENGTH_BYTES = 8
 _BY_SHUFFLER = {
-    204: (UploadStatus.DELIVERED, ""),
-    400: (UploadStatus.DROP, ""),
-    409: (UploadStatus.POSTPONE, ", since it has not been given this version of metrics.toml"),
-    422: (UploadStatus.DROP, ", since the period is far from its own date, or the metric retired"),
-    429: (UploadStatus.POSTPONE, ", since many reports have come from this address"),
+    204: (Verdict.DELIVERED, ""),
+    400: (Verdict.DROP, ""),
+    409: (Verdict.POSTPONE, ", since it has not been given this version of metrics.toml"),
+    422: (Verdict.DROP, ", since the period is far from its own date, or the metric retired"),
+    429: (Verdict.POSTPONE, ", since many reports have come from this address"),
 }
 _OVER_LIMIT_SECONDS = 3600
 
@@ -72,25 +70,27 @@ class SealedSender(NamedTuple):
             self._to_gateway(direct)
         finally:
             if thread:
-                thread.join(max(0.0, self.delivery.give_up - time.monotonic()))
+                thread.join(self.delivery.seconds_left())
 
     def _to_gateway(self, uploads: Sequence[Upload]) -> None:
         """One report a request: a bundle would show the collector which come from one device."""
         for start in range(0, len(uploads), SEALED_AT_ONCE):
             verdicts = {outcome.verdict for outcome in self.delivery.outcomes.copy()}
-            if not self.delivery.may_continue() or (start and UploadStatus.BACK_OFF in verdicts):
+            if not self.delivery.may_continue() or (start and Verdict.BACK_OFF in verdicts):
                 return
             posts = []
             for upload in uploads[start : start + SEALED_AT_ONCE]:
                 plaintext = padded_request(upload.body, self.uploader.segments)
                 sealed, context = self._seal(plaintext)
-                posts.append(Post(_SEALED_HEADERS, sealed, partial(self._opened, upload, context)))
+                posts.append(
+                    Post(_SEALED_HEADERS, sealed, partial(self._on_gateway_answer, upload, context))
+                )
             self._exchange(self.uploader.gateway_url, posts)
 
-    def _opened(
+    def _on_gateway_answer(
         self, upload: Upload, context: "ResponseContext", answer: Answer
     ) -> list[Post] | None:
-        """Only what decrypts is the collector's word."""
+        """Only an answer that decrypts comes from the collector."""
         try:
             inner = BinaryResponse.from_bytes(context.open(answer.body))
         except MessageError:
@@ -103,22 +103,22 @@ class SealedSender(NamedTuple):
         verdict = self.delivery.answered(
             upload, inner.status, float(wait) if wait.isdigit() else None
         )
-        return None if verdict is UploadStatus.BACK_OFF else []
+        return None if verdict is Verdict.BACK_OFF else []
 
     def _to_shuffler(self, uploads: Sequence[Upload]) -> None:
-        """The first request is empty, so that no report goes to what is no shuffler."""
+        """The first request is empty, so that reports go only to a real shuffler."""
         start_thread(_load_cryptography)
         try:
-            self._exchange(self.uploader.shuffler_url, [self._hand_over((), uploads)])
+            self._exchange(self.uploader.shuffler_url, [self._shuffler_post((), uploads)])
         except Exception as error:
             self.delivery.failed(error)
 
-    def _hand_over(self, uploads: Sequence[Upload], waiting: Sequence[Upload] = ()) -> Post:
-        request = {"format": SHUFFLE_FORMAT, "reports": list(map(self._labelled, uploads))}
+    def _shuffler_post(self, uploads: Sequence[Upload], waiting: Sequence[Upload] = ()) -> Post:
+        request = {"format": SHUFFLE_FORMAT, "reports": list(map(self._shuffler_entry, uploads))}
         body = json.dumps(request, separators=(",", ":")).encode()
-        return Post(HEADERS, body, partial(self._handed_over, uploads, waiting))
+        return Post(HEADERS, body, partial(self._on_shuffler_answer, uploads, waiting))
 
-    def _labelled(self, upload: Upload) -> dict[str, object]:
+    def _shuffler_entry(self, upload: Upload) -> dict[str, object]:
         (report,) = reports_in(upload.body)
         sealed, _ = self._seal(shuffled_request(report))
         return {
@@ -130,7 +130,7 @@ class SealedSender(NamedTuple):
             "sealed": b2a_base64(sealed, newline=False).decode(),
         }
 
-    def _handed_over(
+    def _on_shuffler_answer(
         self, uploads: Sequence[Upload], waiting: Sequence[Upload], answer: Answer
     ) -> list[Post] | None:
         statuses = _shufflers_statuses(answer, len(uploads))
@@ -141,14 +141,14 @@ class SealedSender(NamedTuple):
             self.delivery.intercepted((uploads or waiting)[0], answer.status, answer.retry_after)
             return None
         for upload, status in zip(uploads, statuses, strict=True):
-            # Its word is not sealed, so it can never retire a metric.
-            verdict, meaning = _BY_SHUFFLER.get(status, (UploadStatus.BACK_OFF, ""))
+            # A shuffler's answer is not authenticated, so it can never retire a metric.
+            verdict, meaning = _BY_SHUFFLER.get(status, (Verdict.BACK_OFF, ""))
             wait = _OVER_LIMIT_SECONDS if status == HTTPStatus.TOO_MANY_REQUESTS else 0
             cause = f"the shuffler answered {status}{meaning}"
             self.delivery.outcomes.append(UploadOutcome(upload, verdict, cause, wait))
         now, later = waiting[:SEALED_AT_ONCE], waiting[SEALED_AT_ONCE:]
         return [
-            self._hand_over(now[start : start + SHUFFLED_AT_ONCE], () if start else later)
+            self._shuffler_post(now[start : start + SHUFFLED_AT_ONCE], () if start else later)
             for start in range(0, len(now), SHUFFLED_AT_ONCE)
         ]
 
@@ -164,8 +164,7 @@ class SealedSender(NamedTuple):
             return
         while posts and delivery.may_continue():
             post = posts.pop(0)
-            timeout = min(REQUEST_TIMEOUT_SECONDS, delivery.give_up - time.monotonic())
-            response = transport(Request(url, post.headers, post.body, timeout))
+            response = transport(Request(url, post.headers, post.body, delivery.request_timeout()))
             body = getattr(response, "body", None)
             if body is None and response[0] == HTTPStatus.OK:
                 cause = "with [sealing], a transport must give Response(status, retry_after, body)"
@@ -199,10 +198,9 @@ def _load_cryptography() -> None:
 
 
 def _shufflers_statuses(answer: Answer, count: int) -> list[int] | None:
-    try:
-        parsed = json.loads(answer.body)
-        is_shuffler, statuses = parsed["shuffler"] == SHUFFLE_FORMAT, list(parsed["statuses"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+    content = answer.json_object()
+    statuses = content.get("statuses")
+    is_shuffler = answer.status == HTTPStatus.OK and content.get("shuffler") == SHUFFLE_FORMAT
+    if not is_shuffler or not isinstance(statuses, list) or len(statuses) != count:
         return None
-    is_whole = len(statuses) == count and all(type(status) is int for status in statuses)
-    return statuses if answer.status == HTTPStatus.OK and is_shuffler and is_whole else None
+    return statuses if all(type(status) is int for status in statuses) else None

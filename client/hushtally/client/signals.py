@@ -11,8 +11,8 @@ from hushtally.client.problems import Result
 def uninterrupted(work: Callable[[], Result]) -> Result:
     """Do the work off the main thread, where handlers run, and wait for it.
 
-    A handler that used the client in the middle of a transaction would wait for a lock that is
-    held beneath it. This way the transaction finishes while the handler waits.
+    A handler that used the client in the middle of a transaction would wait for a lock that the
+    interrupted code holds. This way the transaction finishes while the handler waits.
     """
     if threading.get_ident() != threading.main_thread().ident or sys.is_finalizing():
         return work()

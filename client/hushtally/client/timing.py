@@ -1,4 +1,4 @@
-"""Waits that devices do not share, and work on threads that never keep the host from exiting."""
+"""Random jitter for waits, and daemon threads, which never keep the app from exiting."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ _FIRST_PROCESS = os.getpid()
 
 
 def jittered(seconds: float) -> float:
-    """From half of the time to all of it. The host's `random` is left alone: it may be seeded."""
+    """Uniform from half of the time to all of it. `random` is not used, as apps may seed it."""
     return seconds * (1 + uniform_below(_JITTER_STEPS, os.urandom) / _JITTER_STEPS) / 2
 
 

@@ -1,10 +1,9 @@
 """How uploads reach the collector: by the built-in HTTP, or by an app's own transport."""
 
-import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
-from hushtally.client.delivery import HEADERS, REQUEST_TIMEOUT_SECONDS, Delivery, UploadStatus
+from hushtally.client.delivery import HEADERS, Delivery, Verdict
 from hushtally.shared.sealing import KeyConfig
 from hushtally.shared.segments import Segment
 from hushtally.shared.upload import ID_HEADER
@@ -64,12 +63,12 @@ class PlainUploader(NamedTuple):
                 return
             if upload.fingerprint in held_back:
                 continue
-            timeout = min(REQUEST_TIMEOUT_SECONDS, delivery.give_up - time.monotonic())
+            timeout = delivery.request_timeout()
             request = Request(self.url, {**HEADERS, ID_HEADER: upload.id}, upload.body, timeout)
             verdict = delivery.answered(upload, *transport(request))
-            if verdict is UploadStatus.BACK_OFF:
+            if verdict is Verdict.BACK_OFF:
                 return
-            if verdict in (UploadStatus.POSTPONE, UploadStatus.RETIRE):
+            if verdict in (Verdict.POSTPONE, Verdict.RETIRE):
                 held_back.add(upload.fingerprint)
 
 
@@ -86,13 +85,3 @@ class SealedUploader(NamedTuple):
         from hushtally.client.sealed_uploads import SealedSender  # As slow to import as HTTP.
 
         SealedSender(self, delivery).send()
-
-
-def post(request: Request) -> Response:
-    """The built-in HTTP as a transport, for one that wraps it."""
-    from hushtally.client.http_connection import Connection, Endpoint
-
-    with Connection(Endpoint(request.url), time.monotonic() + request.timeout) as connection:
-        connection.send([(request.headers, request.body)])
-        answer = connection.receive()
-    return Response(answer.status, answer.retry_after, answer.body)

@@ -10,7 +10,7 @@ UPLOAD_FORMAT = 1
 UPLOAD_PATH = "/v1/reports"
 ID_BYTES = 16
 ID_HEADER = "Idempotency-Key"
-"""Repeats the body's id, so that a proxy can send every retry to the same collector."""
+"""The same for every try of a report, so that a proxy can send each to the same collector."""
 BUNDLE_HEADER = "Hushtally-Bundle"
 """On an answer: the most uploads that the collector takes in one request."""
 
@@ -38,6 +38,7 @@ ERRORS = {
     "unknown_encoding": 415,
     "bad_period": REFUSED,
     "implausible": REFUSED,
+    "wrong_route": REFUSED,
     "unavailable": 503,
 }
 """A refusal's `error` and its status. The pair tells the collector's answer from a proxy's."""

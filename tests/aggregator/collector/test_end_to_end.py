@@ -14,9 +14,9 @@ import pytest
 
 from hushtally.aggregator import decode, tally
 from hushtally.client import load_metrics
-from hushtally.client.transport import post
 from support.collector import Collector, wait_until
 from support.devices import DAY, PATIENCE_SECONDS, PatientClient
+from support.http_server import post
 
 METRICS = """
 [metrics.theme]

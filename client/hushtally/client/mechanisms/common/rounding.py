@@ -1,6 +1,6 @@
 """Rounding that is unbiased across devices, and always the same on one device.
 
-After Ding, Kulkarni and Yekhanin (2017): a number that wavers keeps its permanent response.
+After Ding, Kulkarni and Yekhanin (2017): a number that fluctuates keeps its permanent response.
 """
 
 from hushtally.client.randomness import Stream, uniform_below
