@@ -108,6 +108,15 @@ def test_an_edit_costs_what_a_real_client_pays_at_the_update(tmp_path, check):
     assert "no metric is new" in check(old, old, status=0, as_json=False)
 
 
+@pytest.mark.parametrize(
+    ("items", "edit"), [('values = ["a", "b"]', "max_items"), ("", "max_items"), ("", "cohorts")]
+)
+def test_an_edit_of_a_set_names_its_key(check, items, edit):
+    old = f'[metrics.s]\nkind = "set"\nepsilon = 2\n{items}\nmax_items = 2\n'
+    new = old.replace("items = 2", "items = 3") if edit == "max_items" else f"{old}cohorts = 8"
+    assert [each["keys"] for each in check(new, old, status=0)["edits"]] == [[edit]]
+
+
 def test_a_changed_metric_that_no_longer_fits_is_a_trap(check):
     old = THEME + budget(6, "lifetime")
     new = old.replace('"b"', '"b", "c"')

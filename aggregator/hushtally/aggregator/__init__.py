@@ -61,3 +61,6 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"hushtally.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -10,7 +10,7 @@ def launch(commands: str, program: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that cannot show a value should not lose the whole result.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Schedulers stop a job with SIGTERM, which would otherwise leave its drafts behind.
+    # Schedulers stop a job with SIGTERM, which would otherwise leave temporary files behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         import_module(commands).command(prog_name=program)

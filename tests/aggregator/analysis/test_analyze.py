@@ -160,6 +160,10 @@ def test_mistakes_are_named(folder, options, words):
         analyzed(folder, **options)
 
 
+def test_a_segment_that_looks_like_a_number_can_be_selected_by_it(crossed):
+    assert crossed.select(build=2) is crossed.select(build="2")
+
+
 def test_a_selection_must_be_of_one_result(folder):
     results = analyzed(folder, "tabs")
     with pytest.raises(InputError, match="Name a period"):

@@ -185,6 +185,17 @@ def test_the_prometheus_file_has_the_newest_estimates_that_can_be_relied_on(publ
     assert gauge(file, "run_ok") == [1]
 
 
+def test_a_group_of_small_versions_has_estimates_and_no_false_count(tmp_path):
+    job, file = Job(tmp_path), tmp_path / "h.prom"
+    job.add(600, os="ios")
+    job.run()
+    job.metrics_file.write_text(job.metrics_file.read_text().replace("2.0", "4.0"))
+    job.add(600, os="ios")
+    job.run("--by", "os", "--prometheus", file)
+    assert gauge(file, "estimate", segment_os="ios")
+    assert gauge(file, "reports") == [1200]
+
+
 def test_it_is_written_with_nothing_new_and_when_the_run_fails(published, tmp_path):
     job, first = published
     job.run("--by", "os", "--prometheus", file := tmp_path / "h.prom")

@@ -64,7 +64,13 @@ def test_the_job_draws_no_trend_and_finds_a_step(late):
     assert raw[15]["share"] - raw[0]["share"] > 0.05
     assert all(abs(row["share"] - series[0]["share"]) < 0.03 for row in series[:16])
     assert [row["corrected"] for row in series] == [False] + [True] * 17
-    assert set(series[0]) - set(raw[0]) == {"partial", "complete", "corrected", "suspect"}
+    assert set(series[0]) - set(raw[0]) == {
+        "partial",
+        "quantity",
+        "complete",
+        "corrected",
+        "suspect",
+    }
     assert set(raw[0]) - set(series[0]) == {"fingerprint"}
     (change,) = late.rows("changes", span="day", value="true")
     assert (change["period"], change["change"]) == (day(16), pytest.approx(0.06, abs=0.025))

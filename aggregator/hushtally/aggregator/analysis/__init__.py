@@ -1,1 +1,1 @@
-"""Tallies to estimates, and estimates to people and files."""
+"""From tallies to results: decoding, checks on reports, pooling, trends and comparisons."""

@@ -48,7 +48,7 @@ def common_form(fits: Sequence[F]) -> F:
 
 
 def comparable(a: Fit, b: Fit) -> tuple[Fit, Fit]:
-    """Both in one form. Buckets are merged where that makes both sides exact."""
+    """Both fits on the same rows. Buckets are merged where that makes both sides exact."""
     form = common_form([b, a])
     inner = sorted({*a.edges[1:-1]} & {*b.edges[1:-1]})
     if inner and a.edges != b.edges:

@@ -20,10 +20,7 @@ from hushtally.aggregator.model.result import ALL_PERIODS, Result
 from hushtally.aggregator.model.tables import MAIN
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.aggregator.tallying.gather import no_reports
-from hushtally.aggregator.tallying.groups import (
-    DEFAULT_MIN_GROUP,
-    checked_segments,
-)
+from hushtally.aggregator.tallying.groups import DEFAULT_MIN_GROUP, checked_segments
 from hushtally.aggregator.tallying.periods import DayRange
 from hushtally.shared.errors import InputError
 from hushtally.shared.messages import shown
@@ -80,6 +77,7 @@ class Analysis(Tabular):
             fingerprint: One version. Without it, the versions are pooled.
             segments: The group, as in `os="mac"`. Without any, the total.
         """
+        segments = {name: str(value) for name, value in segments.items()}
         found = [
             result
             for result in (self if fingerprint else self._series)

@@ -11,7 +11,7 @@ from hushtally.shared.costs import cost_of_report, value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_start
 
-# This year overlaps the most weeks that any can, and so does its first month.
+# The worst case: no year overlaps more weeks than this one, and no month more than its first.
 YEAR = [date(2040, 1, 1) + timedelta(days=offset) for offset in range(366)]
 
 
@@ -43,7 +43,7 @@ class LedgerReplay:
         return self
 
     def spent(self, day: date) -> Cost:
-        """In the window of the forecast's budget that holds the day."""
+        """What the device has spent in the budget's window that holds the day."""
         return self._spent[_window(self._budget, day)]
 
     def _open_period(self, metric: Metric, day: date, cost: Cost) -> None:

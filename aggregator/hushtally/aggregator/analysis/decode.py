@@ -123,7 +123,7 @@ def declared_column(metric: Metric, path: Path) -> str | int | None:
 
 
 def _listed(candidates: Iterable[str]) -> list[str]:
-    """Also of an Arrow array, whose items are not Python's own."""
+    """The candidates as Python's own objects, also if they come as an Arrow array."""
     values = list(getattr(candidates, "to_pylist", lambda: candidates)())
     for kind in set(map(type, values)):
         if not issubclass(kind, str | bytes | Number | None):

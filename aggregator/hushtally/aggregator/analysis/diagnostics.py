@@ -22,9 +22,9 @@ from hushtally.aggregator.tallying.groups import Group
 from hushtally.shared.messages import shown
 
 FALSE_ALARM = 1e-5
-"""For one tally, and again for all the parts of one period."""
+"""The probability that honest reports fail, for one tally and again for a period's parts."""
 
-# A result over more periods than this shares their false alarms among all of its own.
+# Over more periods than this, the false alarm rate of each is lowered so that their sum stays.
 _MOST_PERIODS = 45
 _MOST_NAMED = 3
 # A smaller day or segment is checked only within its period, since there may be thousands.
@@ -43,7 +43,7 @@ def failed_checks(tally: Tally, false_alarm: float = FALSE_ALARM) -> list[CheckO
 def failures(
     outcomes: Sequence[CheckOutcome], false_alarm: float = FALSE_ALARM
 ) -> list[CheckOutcome]:
-    """The clearest of each code, clearest first."""
+    """The clearest failure of each code, clearest first, with Bonferroni's correction."""
     failed = [each for each in outcomes if each.log_p < math.log(false_alarm / len(outcomes))]
     failed.sort(key=lambda each: each.log_p)
     return [each for n, each in enumerate(failed) if all(e.code != each.code for e in failed[:n])]
@@ -54,17 +54,12 @@ def suspect_warnings(failed: Iterable[CheckOutcome], where: str = "") -> list[Re
 
 
 def arrival_warnings(
-    arrivals: Iterable[Arrivals],
-    fingerprint: str,
-    segments: Mapping[str, str] = {},
-    periods: int = 0,
+    arrivals: Iterable[Arrivals], fingerprint: str, segments: Mapping[str, str], periods: int
 ) -> list[ResultWarning]:
-    """From one group's tallies for each period, each day of arrival and each other segment.
+    """Checks one group in each of its `periods`, on each day of arrival and in each other segment.
 
-    Given the number of `periods`, it keeps only one in memory.
+    Only one period is in memory at a time.
     """
-    if not periods:
-        periods = len(arrivals := list(arrivals))
     false_alarm = FALSE_ALARM * min(1, _MOST_PERIODS / max(periods, 1))
     found = [
         warnings
@@ -79,12 +74,12 @@ def arrival_warnings(
 
 
 def with_arrivals_checked(result: Result, periods: Sequence[Arrivals]) -> Result:
-    fingerprint = result.estimates.fingerprint
-    return with_located(result, arrival_warnings(periods, fingerprint, result.segments))
+    fingerprint, segments = result.estimates.fingerprint, result.segments
+    return with_located(result, arrival_warnings(periods, fingerprint, segments, len(periods)))
 
 
 def with_located(result: Result, warnings: Sequence[ResultWarning]) -> Result:
-    """These take the place of warnings of the same checks that do not say where."""
+    """Warnings that name a day or a segment replace those of the same checks that do not."""
     fit, codes = result.estimates.fit, {warning.code for warning in warnings}
     kept = (warning for warning in fit.warnings if warning.code not in codes)
     return result.with_fit(replace(fit, warnings=(*warnings, *kept))) if warnings else result

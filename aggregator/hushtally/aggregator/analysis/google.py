@@ -81,24 +81,22 @@ def decode_google(
     reports = int(counts.cohort_reports.sum())
     if not reports:
         raise InputError("The counts hold no reports.")
+    rates = bit_rates(params.noise)
     if params.bits == 1:
         labels, shares = _BOOLEAN, _boolean_shares(params, counts, options.alpha)
+        shift = listed_shift(shares.unbiased[:1], rates)
     else:
         if filters is None:
             shares = _regress_hashed(params, counts, options)
         else:
-            shares = regress_counts(*counts, bit_rates(params.noise), filters, options)
+            shares = regress_counts(*counts, rates, filters, options)
             if filters.max() < _BYTE_VALUES < params.bits and _sets_high_bits(params, counts):
                 shares = replace(shares, warnings=(*shares.warnings, _NARROW_MAP))
         labels, shares = options.candidates, with_mismatch_warning(options.candidates, shares)
+        shift = hashed_shift(shares.unbiased, rates.gap)
     fit = ShareFit.of(labels, shares, SampleSize(reports, reports), complete=params.bits == 1)
-    rates = bit_rates(params.noise)
-    shift = hashed_shift(fit.unbiased, rates.gap)
-    fit = replace(
-        fit,
-        warnings=(*_suspect_warnings(params, counts), *fit.warnings),
-        dishonest_shift=listed_shift(fit.unbiased[:1], rates) if params.bits == 1 else shift,
-    )
+    warnings = (*_suspect_warnings(params, counts), *fit.warnings)
+    fit = replace(fit, warnings=warnings, dishonest_shift=shift)
     epsilon, lifetime_epsilon, _ = guarantee_of(params.noise, params.hashes)
     return Estimates(fit=fit, epsilon=epsilon, lifetime_epsilon=lifetime_epsilon)
 
@@ -114,6 +112,7 @@ def _suspect_warnings(params: Params, counts: Counts) -> list[ResultWarning]:
     bits = held_bits(params.hashes, min(params.bits, _BYTE_VALUES), params.cohorts)
     periods = _MOST_REPEATS if unheld else 1
     outcomes = []
+    # Counts that are too low are tested against the lowest rates, and too high against the highest.
     for side, stages in enumerate((lowest, highest)):
         outcomes.append(
             [*total_bits(*counts, stages, bits if params.bits > 1 else (0, 1), periods)][side]
@@ -126,7 +125,7 @@ def _suspect_warnings(params: Params, counts: Counts) -> list[ResultWarning]:
 
 
 def _regress_hashed(params: Params, counts: Counts, options: DecodeOptions) -> Shares:
-    """Under the client's hashing that fits the counts best. The files do not say which it was."""
+    """The files do not say which client hashed the values, so the one that fits best is taken."""
     width = ((params.bits - 1).bit_length() + 7) // 8
     clients = {1: "Python"}
     if width > 1 and width * params.hashes <= MD5_BYTES:  # Or the C++ client refuses to encode.

@@ -17,13 +17,12 @@ from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.budget import Budget, window_days
 from hushtally.shared.domain import NONE
 from hushtally.shared.metric import Metric
-from hushtally.shared.pairs import pair_of
 from hushtally.shared.periods import parse_day, period_end
 
-_ERRORS = 3.5
+_Z_SCORE = 3.5
 _NOTABLE_RISE = 0.03
-# With no earlier period to compare, the share of NONE that warns: over enough periods to reach
-# the cap, and over fewer.
+# With no earlier period to compare, a share of NONE above this warns: the first if there are
+# enough periods to reach max_values, and the second if not.
 _NOTABLE_NONE = 0.1
 _MOSTLY_NONE = 0.5
 # Values are spread widely if the commonest that a device may reveal hold under this part of them.
@@ -38,7 +37,7 @@ class _NoneShare(NamedTuple):
 
 
 def limit_warnings(metric: Metric, fit: Fit, periods: tuple[str, ...]) -> list[ResultWarning]:
-    """From one result alone."""
+    """The warnings that one result gives grounds for, without earlier ones to compare."""
     warnings = _budget_warnings(metric, periods)
     if (none := _none_share(metric, fit)) and isinstance(fit, ShareFit):
         commonest = np.sort(fit.share[np.arange(len(fit.share)) != _none_row(fit)])[::-1]
@@ -59,7 +58,7 @@ class LimitBaseline:
                 self._shares[frozenset(result.segments.items())].append(none)
 
     def applied_to(self, result: Result) -> Result:
-        """In place of its own warnings of limits, which knew no history."""
+        """The result with its warnings of limits judged again, now against the earlier results."""
         assert result.metric
         fit, history = result.estimates.fit, self._shares[frozenset(result.segments.items())]
         warnings = [each for each in fit.warnings if each.code is not WarningCode.BUDGET_LIMITED]
@@ -86,17 +85,16 @@ def _trusted_none_share(result: Result) -> _NoneShare | None:
 
 
 def _none_row(fit: Fit) -> int:
-    """-1 if it has none."""
-    row = int(fit.labels.index(NONE).as_py())
-    return row if row >= 0 else int(fit.labels.index(str(pair_of(NONE))).as_py())
+    """The row of NONE, or -1 if there is none."""
+    return int(fit.labels.index(NONE).as_py())
 
 
 def _none_share(metric: Metric, fit: Fit) -> _NoneShare | None:
-    """None if no device can reach the cap."""
+    """The share of NONE with a wide interval, or None if no device can reach `max_values`."""
     if not can_reach_cap(metric) or (row := _none_row(fit)) < 0:
         return None
     share = float(np.clip(fit.unbiased[row], 0, 1))
-    margin = _ERRORS * float(np.sqrt(fit.population_error.variances[row]))
+    margin = _Z_SCORE * float(np.sqrt(fit.population_error.variances[row]))
     return _NoneShare(share - margin, share, share + margin)
 
 

@@ -20,7 +20,7 @@ _HELD = ResultWarning(
 
 
 class StoreLosses:
-    """Those of the stores that some places are in. Nothing is read unless a metric has a crowd."""
+    """The losses on record in the stores that hold `places`. Only shuffled metrics have any."""
 
     def __init__(self, places: Iterable[Path | Location], metrics: Iterable[Metric]) -> None:
         shuffled = {metric.fingerprint for metric in metrics if metric.crowd}

@@ -48,7 +48,7 @@ class Decoder:
         groups: Iterable[Group] | None = None,
         on_error: Callable[[Group, InputError], object] | None = None,
     ) -> Iterator[Result]:
-        """One for each group, or for each of these, but for segments under `min_group`."""
+        """A result for each group, or for each of `groups`. Those under `min_group` are skipped."""
         for group in tallies if groups is None else groups:
             if not group.segments or tallies.reports(group) >= self.min_group:
                 try:
@@ -69,7 +69,7 @@ class Decoder:
     def pooled(
         self, tallies: Tallies, names: Sequence[Segments], known: Iterable[Result] = ()
     ) -> Iterator[Result]:
-        """One for each of these groups, also with the versions that are too small to stand alone.
+        """A pooled result for each named group. It includes the versions under `min_group`.
 
         `known` are results that need not be decoded again.
         """
@@ -97,7 +97,7 @@ class Decoder:
         return current if current.candidates else metric
 
     def candidates_of(self, metric: Metric) -> Iterable[str] | Path | None:
-        """Each file is read once. Ask early, so that a wrong one shows before the long work."""
+        """Each file is read once. Call this early, so that a bad file stops the run at once."""
         if not estimator_for(metric.mechanism).needs_candidates:
             return self.candidates
         source = self.source(metric)

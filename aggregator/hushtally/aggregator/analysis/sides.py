@@ -122,7 +122,10 @@ def _by_period(
 def _cuts(
     timeline: Timeline, earlier: list[date], later: list[date]
 ) -> tuple[list[tuple[Cut, ...]], ResultWarning | None]:
-    """Ranges of equal length are matched period by period, and others at their youngest's age."""
+    """The sets of cuts in which a change must hold, and the warning that goes with them.
+
+    Ranges of equal length are matched period by period, and others at their youngest's age.
+    """
     whole = tuple(Cut(start) for start in (*earlier, *later))
     if len(earlier) == len(later):
         matches = [timeline.match(*pair) for pair in zip(later, earlier, strict=True)]

@@ -14,7 +14,7 @@ from hushtally.shared.errors import InputError
 
 
 def traced(result: Result, places: Sequence[Path | Location], versions: Versions) -> Result:
-    """Any other result is left alone, and so is one whose files are gone or cannot be split."""
+    """A result that is not suspect is left alone, as is one whose files cannot be read again."""
     estimates = result.estimates
     if not estimates.suspect:
         return result

@@ -29,7 +29,7 @@ def cost_text(cost: Cost | CentralGuarantee) -> str:
 
 
 def cost_columns(metrics: Sequence[Metric]) -> dict[str, list[Any]]:
-    """For a table with one row a metric. Columns that no metric uses are left out."""
+    """A table with one row a metric. Columns that no metric uses are left out."""
     columns: dict[str, list[Any]] = {
         "metric": [metric.name for metric in metrics],
         "period": [metric.period for metric in metrics],
@@ -54,10 +54,9 @@ def cost_sentences(metrics: Sequence[Metric]) -> Iterator[str]:
         yield f"The [budget] stops a device at {allowed} for each {budget.window}."
     if central := yearly_guarantee(metrics):
         unshuffled = sum(not metric.crowd for metric in metrics)
-        rest = f" That includes the local cost of the {unshuffled} without a crowd." * (
-            unshuffled > 0
-        )
-        yield f"After shuffling, in all: central {cost_text(central)}.{rest} {CENTRAL_TRUST}"
+        rest = f"That includes the local cost of the {unshuffled} without a crowd. "
+        total = f"After shuffling, in all: central {cost_text(central)}."
+        yield f"{total} {rest if unshuffled else ''}{CENTRAL_TRUST}"
 
 
 def costs_document(metrics: Sequence[Metric]) -> dict[str, Any]:

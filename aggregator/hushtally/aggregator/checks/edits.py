@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.costs import cost_of_report, value_limit
 from hushtally.shared.metric import Metric
 
@@ -52,7 +53,9 @@ def _changed_parameters(old: Metric, new: Metric) -> Iterator[str]:
     if old.kind != new.kind:
         return
     before, after = json.loads(old.parameters), json.loads(new.parameters)
-    keys = ["mechanism", *new.mechanism.domain.parameters()]
-    if new.candidates or new.kind == "string":
-        keys += ["bits", "hashes", "cohorts"]
+    keys = ["mechanism", "max_items", *new.mechanism.domain.parameters()]
+    if estimator_for(new.mechanism).needs_candidates:
+        # A set's bits also hold its padding, so they follow max_items.
+        follows_items = before.get("max_items") != after.get("max_items")
+        keys += ["hashes", "cohorts"] if follows_items else ["bits", "hashes", "cohorts"]
     yield from (key for key in keys if before.get(key) != after.get(key))

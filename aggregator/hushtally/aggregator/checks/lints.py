@@ -1,4 +1,4 @@
-"""The traps of a metrics.toml, and lesser warnings."""
+"""Warnings about a metrics.toml, and its traps: the faults for which `check` exits with 1."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -15,7 +15,7 @@ from hushtally.shared.periods import period_start
 from hushtally.shared.sampling import FrameLayout, Uniform, sampling_window
 
 _CHARGES = 5000
-"""About so many are simulated for each day of update."""
+"""About so many charges are simulated for each day on which devices may update."""
 _MOST_DEVICES = 1000
 
 
@@ -91,5 +91,5 @@ def _payment_order(unit: _SamplingUnit) -> tuple[date, int, str]:
 
 
 def _draws(device: int, is_panel: bool, stratum: int) -> Uniform:
-    """As on a device, they are the same under both files."""
+    """A device's random draws, which are the same under both files, as they are in the client."""
     return random.Random(f"{device} {is_panel} {stratum}").randrange

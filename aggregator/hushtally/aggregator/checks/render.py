@@ -23,7 +23,7 @@ def section(title: str, *paragraphs: str) -> str:
 
 
 def cost_section(metrics: Sequence[Metric]) -> str:
-    """For below a table of `cost_columns`."""
+    """The text that goes below a table of `cost_columns`."""
     lines = list(cost_sentences(metrics))
     if any(metric.sample_rate < 1 for metric in metrics):
         lines.append(

@@ -1,4 +1,4 @@
-"""How the errors of a Bloom filter's largest candidates go together."""
+"""The correlations between the errors of a Bloom filter's largest candidates."""
 
 import numpy as np
 

@@ -30,12 +30,12 @@ class Covariance:
 
     @classmethod
     def from_moments(cls, means: Floats, mean_squares: Floats) -> "Covariance":
-        """Of a random vector in which no two entries are nonzero together."""
+        """The covariance of a random vector in which no two entries are nonzero together."""
         return cls(np.maximum(mean_squares - means**2, 0), means[:, None], -means[:, None])
 
     @classmethod
     def with_fixed_total(cls, variances: Floats) -> "Covariance":
-        """Of counts under direct randomized response.
+        """The covariance of counts under direct randomized response.
 
         Each covariance there has the form -(a[i] + a[j]), and each row adds up to zero.
         """
@@ -62,13 +62,13 @@ class Covariance:
         return Covariance(self.variances[rows], self.left[rows], self.right[rows])
 
     def summed(self, add_up: Callable[[Floats], Floats]) -> "Covariance":
-        """Of sums that have no estimate in common. `add_up` makes them of any array's rows."""
+        """The covariance of sums with no estimate in common. `add_up` sums any array's rows so."""
         left, right = add_up(self.left), add_up(self.right)
         variances = add_up(self._own) + np.einsum("ij,ij->i", left, right)
         return Covariance(np.maximum(variances, 0), left, right)
 
     def __add__(self, other: "Covariance") -> "Covariance":
-        """Of the sum of two independent vectors."""
+        """The covariance of the sum of two independent vectors."""
         left, right = np.hstack([self.left, other.left]), np.hstack([self.right, other.right])
         return Covariance(self.variances + other.variances, left, right)
 

@@ -1,4 +1,4 @@
-"""Which values are present, with the false discovery rate held."""
+"""Which values are present, with the false discovery rate controlled."""
 
 from itertools import pairwise
 

@@ -28,8 +28,8 @@ def normal_differences(a: Floats, b: Floats, variance: Floats) -> Differences:
     change, error = b - a, np.sqrt(variance)
     known = (error > 0) & np.isfinite(error)
     z_scores = np.divide(np.abs(change), error, out=np.zeros_like(change), where=known)
-    reach = CRITICAL_Z * error
-    return Differences(a, b, change, error, change - reach, change + reach, 2 * ndtr(-z_scores))
+    margin = CRITICAL_Z * error
+    return Differences(a, b, change, error, change - margin, change + margin, 2 * ndtr(-z_scores))
 
 
 def with_bias(differences: Differences, bias_a: Floats, bias_b: Floats) -> Differences:
@@ -43,7 +43,7 @@ def with_bias(differences: Differences, bias_a: Floats, bias_b: Floats) -> Diffe
 
 
 def quantile_difference(a: Quantiles, b: Quantiles, rank: float) -> Differences:
-    """A difference is ruled out if every pair of quantiles with it is.
+    """The difference of two quantiles. One is ruled out if every pair with that difference is.
 
     A pair is as unlikely as the root sum of squares of its two z-scores. That needs no estimate
     of the density, which noise would spoil.
@@ -89,9 +89,9 @@ def _z_to_meet(highs: Floats, lows: Floats) -> float:
 
 
 def discoveries(p_values: Floats, weights: Floats, alpha: float, method: str) -> Flags:
-    """By Benjamini and Hochberg ("bh") or Yekutieli ("by"), which hold the false discovery rate.
+    """The significant tests, by weighted Benjamini-Hochberg ("bh") or Benjamini-Yekutieli ("by").
 
-    The weights must not depend on the differences.
+    Both control the false discovery rate, if the weights do not depend on the differences.
     """
     if not np.any(p_values <= alpha):
         return np.zeros(len(p_values), np.bool_)

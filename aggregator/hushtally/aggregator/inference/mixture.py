@@ -1,4 +1,4 @@
-"""A spread of shares as a mixture of Gaussians, and what it says about each estimate."""
+"""A prior on shares as a mixture of Gaussians, and the posterior of each share under it."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ _BRACKET_ERRORS = 8
 
 @dataclass(frozen=True)
 class Mixture:
+    """The mean, variance and weight of each component."""
+
     centres: Floats
     spreads: Floats
     weights: Floats
@@ -29,16 +31,16 @@ def normalise(log_weights: Floats) -> tuple[Floats, Floats]:
 
 
 class Posterior:
-    """The distribution of each true share, given its estimate and the spread of all shares."""
+    """The distribution of each true share, given its estimate and the prior."""
 
     def __init__(self, prior: Mixture, estimates: Moments, bins: Bins) -> None:
         self._bins = bins
         self._offset = estimates.value - bins.value[bins.bin_of]
         log_density = bins.log_density(prior.centres, prior.spreads)
         self._weights, self._log_evidence = normalise(log_density + np.log(prior.weights))
-        trust = prior.spreads / (prior.spreads + bins.variance[:, None])
-        self._centres = prior.centres + trust * (bins.value[:, None] - prior.centres)
-        self._spreads = trust * bins.variance[:, None]
+        gain = prior.spreads / (prior.spreads + bins.variance[:, None])
+        self._centres = prior.centres + gain * (bins.value[:, None] - prior.centres)
+        self._spreads = gain * bins.variance[:, None]
 
     def moments(self) -> Moments:
         """The mean and variance of each share."""
@@ -51,15 +53,15 @@ class Posterior:
         return Moments(np.maximum(mean[bin_of] + slope[bin_of] * self._offset, 0), variance[bin_of])
 
     def probability_nonzero(self) -> Floats:
-        """For each share, if it was even odds that it is like the others or else is zero."""
+        """The probability that each share is not zero, at even prior odds that it is."""
         if_zero = self._bins.log_density(np.zeros(1), 0.0)[:, 0]
         probability: Floats = expit(self._log_evidence - if_zero)[self._bins.bin_of]
         return probability
 
     def quantile(self, probability: float) -> Floats:
         """For each share, a point that it lies below with at most this probability."""
-        reach = _BRACKET_ERRORS * np.sqrt(self._bins.variance)
-        low, high = self._bins.value - reach, self._bins.value + reach
+        bracket = _BRACKET_ERRORS * np.sqrt(self._bins.variance)
+        low, high = self._bins.value - bracket, self._bins.value + bracket
         widths = np.sqrt(self._spreads + LEAST_VARIANCE)
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2

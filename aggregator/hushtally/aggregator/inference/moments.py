@@ -1,4 +1,4 @@
-"""A value and a variance for each share, as unbiased estimates or as beliefs, and bins of them."""
+"""A value and a variance for each share, of an estimate or of a posterior, and bins of them."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class Bins:
         )
 
     def log_density(self, centres: Floats, spreads: Floats | float) -> Floats:
-        """Of each bin (rows) if shares are Gaussian with each centre and variance (columns)."""
+        """[bin, component]: the log density if shares are Gaussian with this centre and spread."""
         variance = self.variance[:, None] + spreads
         distance = self.value[:, None] - centres
         log_density: Floats = -0.5 * (distance**2 / variance + np.log(variance))

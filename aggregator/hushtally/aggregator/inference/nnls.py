@@ -14,9 +14,9 @@ from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 MOST_STEPS = 1000
 
 _TOLERANCE = 1e-12
-_UNSETTLED = ResultWarning(
+_NOT_CONVERGED = ResultWarning(
     WarningCode.NOT_CONVERGED,
-    "Non-negative least squares did not settle. Its shares are the best that it reached.",
+    "Non-negative least squares did not converge. Its shares are the best that it reached.",
 )
 
 
@@ -47,5 +47,5 @@ def with_nnls_shares(
         share=share,
         low=np.minimum(shares.low, share),
         high=np.maximum(shares.high, share),
-        warnings=shares.warnings + ((_UNSETTLED,) if result.nit >= MOST_STEPS else ()),
+        warnings=shares.warnings + ((_NOT_CONVERGED,) if result.nit >= MOST_STEPS else ()),
     )

@@ -85,8 +85,8 @@ class LevelFit:
         self._unseen = centring - self._inverse @ information @ centring
 
     def shares(self, counts: Floats) -> Floats:
-        surprise = (counts - self._reports[:, None] * self._expected) * self._scores
-        shares: Floats = self._inverse @ self._partitions.by_level(surprise).sum(axis=0)
+        residuals = (counts - self._reports[:, None] * self._expected) * self._scores
+        shares: Floats = self._inverse @ self._partitions.by_level(residuals).sum(axis=0)
         return self._guess + shares
 
     def report_effects(self, weights: Floats, shares: Floats) -> Iterator[Floats]:
@@ -108,7 +108,7 @@ class LevelFit:
             yield effects - (effects @ expected[cohort, :size])[:, None]
 
     def covariance(self, shares: Floats, repeats: float) -> Floats:
-        """Of the fitted shares, if these are the true ones.
+        """The covariance of the fitted shares, if these are the true ones.
 
         A device keeps its cohort and its permanent response, so their part counts `repeats` times.
         """
@@ -118,10 +118,10 @@ class LevelFit:
             responses = partitions.probabilities(shares, partitions.permanent_keep)
             passed = self._scores * partitions.fresh_keep[:, None]
             scatter += (repeats - 1) * self._scatter(passed, responses)
-        # The scatter treats devices as drawn anew. They are given, so that part comes off.
-        drawing = (np.diag(shares) - np.outer(shares, shares)) * repeats / self._reports.sum()
+        # That includes sampling error, which is no part of the noise, so it comes off.
+        sampling = (np.diag(shares) - np.outer(shares, shares)) * repeats / self._reports.sum()
         seen = np.eye(len(shares)) - self._unseen
-        covariance: Floats = self._inverse @ scatter @ self._inverse - seen @ drawing @ seen.T
+        covariance: Floats = self._inverse @ scatter @ self._inverse - seen @ sampling @ seen.T
         covariance += self._unseen @ self._unseen.T
         return covariance
 

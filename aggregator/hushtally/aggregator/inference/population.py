@@ -20,11 +20,11 @@ def population_size(drawn: int, rate: float, design_effect: float = 1) -> Popula
     if rate == 1:
         return PopulationSize(drawn, 0.0, drawn, drawn)
     dispersion = (1 - rate) * design_effect
-    lean = CRITICAL_Z**2 * dispersion / 2
+    correction = CRITICAL_Z**2 * dispersion / 2
 
     def limit(side: int) -> float:
         count = max(drawn + side / 2, 0)
-        return (count + lean + side * math.sqrt(lean * (lean + 2 * count))) / rate
+        return (count + correction + side * math.sqrt(correction * (correction + 2 * count))) / rate
 
     low, high = max(drawn, math.floor(limit(-1))), math.ceil(limit(1))
     return PopulationSize(round(drawn / rate), math.sqrt(drawn * dispersion) / rate, low, high)

@@ -1,4 +1,4 @@
-"""One model of how shares are spread, and its fit to their estimates (empirical Bayes).
+"""A prior distribution of shares, and its fit to their estimates (empirical Bayes).
 
 A share is zero, or drawn from a smooth curve, or tied with many others at one level. The curve
 is a row of Gaussian bumps at geometric steps, whose log weights are penalised for bending:
@@ -84,7 +84,7 @@ class Prior:
         return replace(self, parameters=parameters, ties=self.ties + 1)
 
     def mixture(self) -> Mixture:
-        """The fitted spread, plus one value's worth of weight for shares unlike all others."""
+        """The fitted prior, plus one value's worth of weight for shares unlike all others."""
         weights = np.exp(self._log_weights(self.parameters))
         weights[: len(self.bumps)] += self.average_share / len(self.bumps)
         points = self._points(self.parameters)

@@ -62,12 +62,12 @@ def _merit(prior: Prior) -> float:
 
 
 def _likeliest_tie(prior: Prior, bins: Bins) -> float | None:
-    """The level at which estimates crowd most beyond what the prior expects (a score test)."""
+    """The level at which estimates cluster most beyond what the prior expects (a score test)."""
     positive = np.sort(bins.value[bins.bin_of].clip(0, 1))
     positive = positive[positive > 0]
     if len(positive) < _LEAST_TIED:
         return None
-    # Evenly spaced ranks find large crowds, and geometric ones small crowds of large shares.
+    # Evenly spaced ranks find large clusters, and geometric ones small clusters of large shares.
     even = np.linspace(1, len(positive), _TRIAL_LEVELS)
     geometric = np.geomspace(1, len(positive), _TRIAL_LEVELS)
     levels: Floats = np.unique(positive[-np.concatenate([even, geometric]).astype(int)])

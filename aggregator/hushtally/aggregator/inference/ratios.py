@@ -37,7 +37,7 @@ class Ratios(NamedTuple):
         return np.sqrt(self.variance_at(self.values)) / scale
 
     def variance_at(self, ratios: Floats | float) -> Floats:
-        """Of each numerator less this multiple of the denominator."""
+        """The variance of each numerator less this multiple of the denominator."""
         variance = self.numerator_variance - 2 * ratios * self.covariance
         floored: Floats = np.maximum(variance + ratios**2 * self.denominator_variance, 0)
         return floored
@@ -47,13 +47,13 @@ class Ratios(NamedTuple):
         bound, values = self.bound, self.values
         if not self.is_measurable:
             return np.full_like(values, -bound), np.full_like(values, bound)
-        allowed = CRITICAL_Z**2
-        leading = self.denominator**2 - allowed * self.denominator_variance
-        middle = (self.numerators * self.denominator - allowed * self.covariance) / leading
+        z_squared = CRITICAL_Z**2
+        leading = self.denominator**2 - z_squared * self.denominator_variance
+        middle = (self.numerators * self.denominator - z_squared * self.covariance) / leading
         # Written around the middle, so that narrow intervals lose no digits.
         misfit = (self.numerators - middle * self.denominator) ** 2
-        reach = np.sqrt(np.maximum(allowed * self.variance_at(middle) - misfit, 0) / leading)
-        # An estimate past a bound was unlucky, and does not show that the ratio is at that bound.
-        low = np.minimum(middle - reach, bound - self.std_errors)
-        high = np.maximum(middle + reach, self.std_errors - bound)
+        margin = np.sqrt(np.maximum(z_squared * self.variance_at(middle) - misfit, 0) / leading)
+        # Noise can take an estimate past a bound. That does not show that the ratio is at it.
+        low = np.minimum(middle - margin, bound - self.std_errors)
+        high = np.maximum(middle + margin, self.std_errors - bound)
         return np.clip(low, -bound, values), np.clip(high, values, bound)

@@ -12,6 +12,7 @@ from hushtally.aggregator.result_warnings import ResultWarning
 TAIL = 0.025
 """The probability that the truth lies beyond one end of an interval."""
 CRITICAL_Z = NormalDist().inv_cdf(1 - TAIL)
+"""1.96: the standard errors on each side of a 95% confidence interval."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,18 +44,18 @@ class Shares:
 
 def widened(share: Floats, low: Floats, high: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """An interval for shares that have a further, independent error with this variance."""
-    reach = CRITICAL_Z * np.sqrt(variance)
-    return _extended(share, low, high, reach, reach)
+    margin = CRITICAL_Z * np.sqrt(variance)
+    return _extended(share, low, high, margin, margin)
 
 
 def widened_by_sampling(
     share: Floats, low: Floats, high: Floats, sample_size: float
 ) -> tuple[Floats, Floats]:
-    """By Wilson's interval, since a sample may well miss every holder of a rare value."""
-    lean = CRITICAL_Z**2 / sample_size
-    shift = lean * (0.5 - share) / (1 + lean)
-    reach = np.sqrt(lean * np.maximum(share * (1 - share), 0) + lean**2 / 4) / (1 + lean)
-    return _extended(share, low, high, reach - shift, reach + shift)
+    """Adds sampling error by Wilson's interval, since a sample may miss a rare value's holders."""
+    prior = CRITICAL_Z**2 / sample_size  # The weight that Wilson's interval gives to one half.
+    shift = prior * (0.5 - share) / (1 + prior)
+    margin = np.sqrt(prior * np.maximum(share * (1 - share), 0) + prior**2 / 4) / (1 + prior)
+    return _extended(share, low, high, margin - shift, margin + shift)
 
 
 def _extended(

@@ -16,7 +16,7 @@ from hushtally.aggregator.inference.total import reconcile, with_unexplained
 from hushtally.aggregator.result_warnings import ResultWarning, WarningCode
 from hushtally.shared.errors import InputError
 
-# Values that stand out seldom lie above their interval, so the whole 5% may lie below it.
+# The largest estimates are seldom too low, so the whole 5% may lie below their intervals.
 _POSTERIOR_TAIL = 0.05
 _COARSE_FLOOR = 0.1
 
@@ -41,16 +41,16 @@ def shrink(
         raise InputError("There are no values to estimate.")
     if_absent = np.maximum(np.broadcast_to(variance_if_absent, unbiased.shape), LEAST_VARIANCE)
     variance = np.maximum(if_absent + variance_slope * unbiased.clip(0, 1), LEAST_VARIANCE)
-    posterior = _learn(Moments(unbiased, variance), complete)
+    posterior = _posterior_of(Moments(unbiased, variance), complete)
     share = _best_shares(posterior, complete, often_empty)
     low, high = _score_interval(unbiased, if_absent, variance_slope)
     # The largest estimates are biased upward, which only the posterior allows for.
     low = np.minimum(low, posterior.quantile(_POSTERIOR_TAIL))
-    # An estimate far below zero was unlucky: it does not show that the share is next to nothing.
+    # Noise can take an estimate far below zero. That does not show that the share is nearly zero.
     high = np.maximum(high, np.minimum(posterior.quantile(1 - TAIL), np.sqrt(if_absent)))
     detected, floor = detect(unbiased, np.sqrt(if_absent), alpha, poisson_step)
     if floor >= _COARSE_FLOOR:
-        # So few reports cannot teach the prior that a share lies at either end.
+        # So few reports cannot show that a share is near 0 or 1, whatever prior is fitted.
         error = np.sqrt(variance)
         low, high = np.minimum(low, 1 - error), np.maximum(high, error)
     shares = Shares(
@@ -70,7 +70,7 @@ def shrink(
     return shares if complete else with_unexplained(shares, float(np.sqrt(variance.sum())))
 
 
-def _learn(estimates: Moments, complete: bool) -> Posterior:
+def _posterior_of(estimates: Moments, complete: bool) -> Posterior:
     estimates = Moments(reconcile(estimates, complete=complete), estimates.variance)
     bins = Bins.of(estimates)
     start = Prior.flat(len(estimates.value), estimates.variance.min())
@@ -88,9 +88,9 @@ def _best_shares(posterior: Posterior, complete: bool, often_empty: Sequence[int
 
 def _score_interval(unbiased: Floats, if_absent: Floats, slope: float) -> tuple[Floats, Floats]:
     """Every share that lies within 1.96 of its own standard errors of the estimate (Wilson)."""
-    lean = CRITICAL_Z**2 * slope / 2
-    reach = np.sqrt(np.maximum(CRITICAL_Z**2 * (if_absent + slope * unbiased) + lean**2, 0))
-    return unbiased + lean - reach, unbiased + lean + reach
+    correction = CRITICAL_Z**2 * slope / 2
+    margin = np.sqrt(np.maximum(CRITICAL_Z**2 * (if_absent + slope * unbiased) + correction**2, 0))
+    return unbiased + correction - margin, unbiased + correction + margin
 
 
 def warn_if_coarse(floor: float) -> tuple[ResultWarning, ...]:

@@ -73,10 +73,10 @@ def _prior_families(buckets: int) -> Iterator[list[Floats]]:
 
 def _fit(unbiased: Floats, whitening: Floats, prior: Floats, logs: Floats) -> _Fit:
     """The most likely logarithms under one prior, by Gauss-Newton steps from these."""
-    stiffness = np.linalg.inv(np.linalg.cholesky(prior))
+    prior_root = np.linalg.inv(np.linalg.cholesky(prior))
 
     def misfit(logs: Floats) -> Floats:
-        return np.concatenate([whitening @ (unbiased - softmax(logs)), -stiffness @ logs])
+        return np.concatenate([whitening @ (unbiased - softmax(logs)), -prior_root @ logs])
 
     def cost(logs: Floats) -> float:
         return float(np.sum(misfit(logs) ** 2)) / 2
@@ -84,7 +84,7 @@ def _fit(unbiased: Floats, whitening: Floats, prior: Floats, logs: Floats) -> _F
     size = len(logs)
     for _ in range(_MAX_STEPS):
         shares = softmax(logs)
-        slopes = np.vstack([(whitening - (whitening @ shares)[:, None]) * shares, stiffness])
+        slopes = np.vstack([(whitening - (whitening @ shares)[:, None]) * shares, prior_root])
         # Normal equations would square a condition number that is huge with many reports.
         triangle = np.asarray(np.linalg.qr(np.column_stack([slopes, misfit(logs)]), "r"))[:size]
         step = solve_triangular(triangle[:, :size], triangle[:, size])
@@ -93,12 +93,12 @@ def _fit(unbiased: Floats, whitening: Floats, prior: Floats, logs: Floats) -> _F
         logs = next((tried for tried in tries if cost(tried) < before), logs)
         if before - cost(logs) < _CONVERGED:
             break
-    log_volume = np.log(np.abs(triangle.diagonal()) / stiffness.diagonal()).sum()
-    thinned = _thinned(softmax(logs), triangle[:, :size], stiffness)
-    return _Fit(logs, thinned, -cost(logs) - log_volume)
+    log_volume = np.log(np.abs(triangle.diagonal()) / prior_root.diagonal()).sum()
+    pulled = _pulled_to_zero(softmax(logs), triangle[:, :size], prior_root)
+    return _Fit(logs, pulled, -cost(logs) - log_volume)
 
 
-def _thinned(shares: Floats, triangle: Floats, stiffness: Floats) -> Floats:
+def _pulled_to_zero(shares: Floats, triangle: Floats, prior_root: Floats) -> Floats:
     """The most likely shares leave the positive half of the noise in empty buckets.
 
     So each share gets one more, vague, measurement of zero, which moves only those in doubt. It is
@@ -107,8 +107,8 @@ def _thinned(shares: Floats, triangle: Floats, stiffness: Floats) -> Floats:
     identity = np.eye(len(shares))
     root = solve_triangular(triangle, (identity - shares).T, trans="T")
     relative_covariance = root.T @ root
-    pulls = 1 / (1 + _FREE_VARIANCE * np.sum(stiffness**2, axis=0))
+    pulls = 1 / (1 + _FREE_VARIANCE * np.sum(prior_root**2, axis=0))
     kept = np.linalg.solve(identity + relative_covariance * pulls, np.ones(len(shares)))
-    thinned: Floats = shares * np.maximum(kept, _LEAST_KEPT)
-    thinned /= thinned.sum()
-    return thinned
+    pulled: Floats = shares * np.maximum(kept, _LEAST_KEPT)
+    pulled /= pulled.sum()
+    return pulled

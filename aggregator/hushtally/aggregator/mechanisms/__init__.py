@@ -28,8 +28,6 @@ METHODS = (DEFAULT_METHOD, "nnls")
 
 
 class DecodeOptions(NamedTuple):
-    """What is asked of a tally."""
-
     candidates: tuple[str, ...] = ()
     """Normalised and distinct, without NONE."""
     alpha: float = DEFAULT_ALPHA
@@ -69,7 +67,7 @@ class Estimator(ABC, Generic[M]):
 
     @abstractmethod
     def checks(self, tally: Tally) -> Iterator[CheckOutcome]:
-        """Of the sums, against what honest devices must send."""
+        """Tests of whether honest devices can have sent these sums."""
 
 
 def implementation(mechanism: Mechanism, package: str) -> Any:

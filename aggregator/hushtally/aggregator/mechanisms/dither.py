@@ -17,7 +17,7 @@ _PRIOR_DEVICES = 2
 
 
 def level_averages(shares: Floats, covariance: Floats, rounding: float) -> Ratios:
-    """From the shares of evenly spaced levels, and then None's.
+    """The mean, from the shares of evenly spaced levels, and then None's.
 
     `rounding` is the variance that rounding gives the average level.
     """

@@ -19,7 +19,7 @@ HALF_WORD = 1 << 16
 
 
 def gaussian_averages(mechanism: Gaussian, point: Floats, reports: int) -> Ratios:
-    """From the average of the reports' coordinates. All noise is fresh, so periods just add."""
+    """The means, from the reports' average `point`. All noise is fresh, so periods just add."""
     return Ratios(
         point[:-1] / mechanism.unit,
         point[-1] / mechanism.presence,

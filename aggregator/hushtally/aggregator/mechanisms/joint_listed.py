@@ -65,7 +65,7 @@ class JointListedEstimator(Estimator[JointListed]):
         return ShareFit.of(labels, margin, size_of(tally), complete=True)
 
     def _row_rates(self, cells: int, repeats: float) -> Rates:
-        """Of the total count of so many cells, of which a device holds one at the most."""
+        """The rates of the total count of so many cells, of which a device holds at most one."""
         table = self.mechanism.table
         if isinstance(table, Direct):
             return direct_rates(table, repeats, cells)

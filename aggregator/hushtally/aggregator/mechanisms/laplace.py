@@ -63,7 +63,7 @@ class LaplaceEstimator(Estimator[Laplace]):
             sums[cohort] += numbers.sum(where=cohorts == cohort)
 
     def _cohort_means(self, tally: Tally) -> Floats:
-        """Scaled from -1 to 1. None counts as -1 in the first, and as 1 in the second."""
+        """Each cohort's mean, from -1 to 1. None counts as -1 in the first and 1 in the second."""
         centred = tally.sums[:, 0] - tally.cohort_reports * (self.mechanism.last / 2)
         means: Floats = centred / np.maximum(tally.cohort_reports, 1) * (2 / self.mechanism.steps)
         return means

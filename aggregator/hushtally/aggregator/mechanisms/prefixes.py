@@ -50,12 +50,12 @@ class PrefixesEstimator(BitVectorEstimator[Prefixes]):
         low = shares.low.copy()
         low[found] = low_given_selection(unbiased[found], error[found], threshold[found])
         shown = [*found, -1]
-        reach = search_floor(self.mechanism, tally.reports, repeats(tally))
+        search_limit = search_floor(self.mechanism, tally.reports, repeats(tally))
         return replace(
             shares,
             low=np.minimum(low, shares.share),
             detected=detected,
-            detection_floor=min(1.0, max(float(threshold.min()), reach)),
+            detection_floor=min(1.0, max(float(threshold.min()), search_limit)),
             unexplained=float(np.clip(1 - shares.share[shown].sum(), 0, 1)),
             unexplained_error=float(np.linalg.norm(error[shown])),
             warnings=shares.warnings if len(found) or detected[-1] else (_NOTHING_FOUND,),

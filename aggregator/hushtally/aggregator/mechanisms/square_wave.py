@@ -8,6 +8,8 @@ from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.covariance import Covariance
 from hushtally.aggregator.inference.partitions import LevelFit, possible_shares
 from hushtally.aggregator.inference.shares import CRITICAL_Z, Shares
+from hushtally.aggregator.inference.shrinkage import shrink
+from hushtally.aggregator.inference.smoothing import smooth_shares
 from hushtally.aggregator.mechanisms import DecodeOptions
 from hushtally.aggregator.mechanisms.common.influence import DISHONEST
 from hushtally.aggregator.mechanisms.common.partitioned import PartitionedEstimator, partitions_of
@@ -37,10 +39,6 @@ class SquareWaveEstimator(PartitionedEstimator[SquareWave]):
 
 
 def _shares(unbiased: Floats, covariance: Floats, reports: int, alpha: float) -> Shares:
-    # SciPy is slow to load, and tallying does not need it.
-    from hushtally.aggregator.inference.shrinkage import shrink
-    from hushtally.aggregator.inference.smoothing import smooth_shares
-
     # `shrink` says what is detected. It takes no account of order, so smoothing gives the shares.
     shares = shrink(unbiased, covariance.diagonal(), 0.0, complete=True, alpha=alpha)
     smooth = smooth_shares(unbiased, covariance, reports)

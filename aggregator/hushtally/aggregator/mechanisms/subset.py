@@ -38,7 +38,7 @@ from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.domain import NONE, OTHER, Listed
 from hushtally.shared.mechanisms.subset import SIZE_THRESHOLD, Subset
 
-_ERRORS = 3
+_Z_SCORE = 3
 
 
 def fresh_rates(mechanism: Subset) -> tuple[Fraction, Fraction]:
@@ -116,10 +116,8 @@ class SubsetEstimator(Estimator[Subset]):
         stages = (mechanism.permanent_rates(), fresh_rates(mechanism))
         rates = TwoStages(*((float(unheld), float(held)) for unheld, held in stages))
         yield from counts_in_range(reports, ones, rates, periods)
-        count, trials = (
-            int(sizes.sum()),
-            Trials(tally.reports, float(probability_of(SIZE_THRESHOLD))),
-        )
+        count = int(sizes.sum())
+        trials = Trials(tally.reports, float(probability_of(SIZE_THRESHOLD)))
         above = count > trials.expected
         yield CheckOutcome(
             WarningCode.SUSPECT_BITS,
@@ -187,12 +185,12 @@ class SubsetEstimator(Estimator[Subset]):
     def _mismatch_warnings(
         self, labels: tuple[str, ...], shares: Shares, tally: Tally, reports: int, rates: Rates
     ) -> tuple[ResultWarning, ...]:
-        """Judged against the mean number of items, which the padding shows."""
+        """Whether the candidates explain the mean number of items, which the padding shows."""
         mechanism = self.mechanism
         padding = tally.sums[:, mechanism.item_bits : mechanism.universe].sum(axis=0)
         items = mechanism.max_items - np.sum(padding / reports - rates.if_clear) / rates.gap
         error = np.sqrt(mechanism.max_items * sum(rates.share_variance(reports)))
-        if items - shares.share[-1] <= _ERRORS * error:
+        if items - shares.share[-1] <= _Z_SCORE * error:
             return ()
         parts = _times(shares, 1 / items)
         unexplained = max(1 - float(parts.unbiased.sum()), 0)

@@ -13,7 +13,7 @@ Versions = dict[str, Metric]
 
 
 class MetricCatalog(Mapping[str, Versions]):
-    """By metric name. Where files agree on a fingerprint, the first file's other keys hold."""
+    """Each metric's versions, by name. Where files share a fingerprint, the first file holds."""
 
     def __init__(self, metrics: Iterable[Metric]) -> None:
         self._definitions: dict[str, dict[str, list[Metric]]] = {}
@@ -35,13 +35,13 @@ class MetricCatalog(Mapping[str, Versions]):
         return len(self._definitions)
 
     def versions(self, name: str) -> Versions:
-        """For a name that a user gave."""
+        """As indexing, with a helpful error for a name that a user mistyped."""
         if name not in self:
             raise InputError(f"No metric is named {shown(name)}. {suggest(name, self)}")
         return self[name]
 
     def definitions(self, name: str, fingerprint: str) -> list[Metric]:
-        """One from each file that has the version. They may differ in period and segments."""
+        """The version as each file declares it. They may differ in period and segments."""
         return self._definitions[name][fingerprint]
 
 

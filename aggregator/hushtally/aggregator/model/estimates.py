@@ -1,4 +1,4 @@
-"""A fit as its users see it."""
+"""`Estimates`: the public view of a fit."""
 
 import math
 from collections.abc import Mapping
@@ -47,18 +47,18 @@ class Estimates(Tabular):
     lifetime_epsilon: float = math.inf
     delta: float = 0.0
     crowd: int | None = None
-    """This and the rest are None unless the metric is shuffled."""
+    """The fewest reports that the shuffler mixes. None if unshuffled, as are the next five."""
     central_epsilon: float | None = None
-    """Of one period. Unlike `epsilon`, it needs an independent shuffler and honest crowds."""
+    """The guarantee for one period. It needs an independent shuffler and honest crowds."""
     central_delta: float | None = None
     yearly_epsilon: float | None = None
-    """Local, for all the metrics of its file in a calendar year."""
+    """The local epsilon of all the metrics of its file, for a calendar year."""
     yearly_central_epsilon: float | None = None
     yearly_central_delta: float | None = None
 
     @property
     def reports(self) -> int:
-        """Over several periods, these are device-periods."""
+        """How many were counted. Over several periods, a device counts once in each."""
         return self.fit.reports
 
     @property
@@ -135,7 +135,7 @@ class Estimates(Tabular):
         return combination
 
     def summary(self) -> dict[str, Any]:
-        """All but the tables."""
+        """All the facts but the tables, by name."""
         return {name: getattr(self, name) for name in _SUMMARY}
 
     def __repr__(self) -> str:

@@ -66,7 +66,7 @@ class Result:
     compared: bool = False
     """Whether it was tested for `changes`."""
     versions: Sequence[VersionWeight] = ()
-    """Those of a pooled result, largest first."""
+    """The versions of a pooled result, largest first."""
 
     @property
     def metrics(self) -> list[Metric]:
@@ -80,7 +80,7 @@ class Result:
         return self.with_fit(self.estimates.fit.with_warnings(*warnings))
 
     def labelled(self, table: pa.Table, by: Sequence[str]) -> pa.Table:
-        """One of its tables, after the columns of `label_schema`."""
+        """One of its tables, with the columns of `label_schema` in front."""
         labels = (
             self.estimates.metric,
             self.metric.fingerprint if self.metric else self.estimates.fingerprint,
@@ -92,12 +92,13 @@ class Result:
 
     def series_rows(self, name: str, by: Sequence[str]) -> pa.Table:
         """One of a pooled result's tables, with the marks that a reader of a trend needs."""
-        table = self.estimates.tables[name].rows
+        quantity, table = self.estimates.tables[name]
         no = pa.repeat(False, len(table))
         partial = table["partial"].fill_null(False) if "partial" in table.column_names else no
         table = table.select([each for each in table.column_names if each != "partial"])
         table = self.labelled(table.append_column("partial", partial), by)
         marks = {
+            "quantity": str(quantity),
             "complete": pa.scalar(self.complete, pa.float64()),
             "corrected": self.corrected,
             "suspect": self.estimates.suspect,

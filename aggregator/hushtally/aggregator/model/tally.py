@@ -70,7 +70,7 @@ def merge_into(total: Tally, part: Tally) -> None:
 
 
 def repeats(tally: Tally) -> float:
-    """How many of the reports come from the device behind a random one, at the most.
+    """The design effect of repeated reports: at most how many a random report's device sent.
 
     Devices cannot be told apart, so this assumes that each period's devices are also in every
     larger period. Noise that a device keeps then weighs this many times more in a variance.

@@ -37,9 +37,10 @@ def summary_lines(estimates: Estimates, labels: Mapping[str, str] = {}) -> Itera
     if estimates.crowd:
         yield from _shuffled_lines(estimates)
     shift = estimates.dishonest_shift
-    moved = f"a share by {shift * 100:.1f} points"
-    if not estimates.fit.quantity.is_share:
-        moved = f"a mean by {shift:,.{0 if shift >= 100 else 3}{'f' if shift >= 100 else 'g'}}"
+    if estimates.fit.quantity.is_share:
+        moved = f"a share by {shift * 100:.1f} points"
+    else:
+        moved = f"a mean by {shift:,.0f}" if shift >= 100 else f"a mean by {shift:.3g}"
     yield f"1% of dishonest reports could move {moved}"
     if estimates.detection_floor is not None:
         yield f"Smallest detectable share: {estimates.detection_floor:.3%}"
@@ -80,7 +81,8 @@ def terminal_report(results: Sequence[Result], most_rows: int | None = None) -> 
     for estimates, labels in _labelled(results):
         parts.append("\n".join(summary_lines(estimates, labels)))
         for quantity, table in estimates.tables.values():
-            parts.append(terminal_table(table, _SHARE_COLUMNS * quantity.is_share, most_rows))
+            percent = _SHARE_COLUMNS if quantity.is_share else ()
+            parts.append(terminal_table(table, percent, most_rows))
     return "\n\n".join(parts)
 
 
@@ -115,7 +117,7 @@ def write_results(results: Sequence[Result], out: Location) -> None:
 
 
 def _labelled(results: Sequence[Result]) -> Iterator[tuple[Estimates, dict[str, str]]]:
-    """Each with what sets it apart from the others: its segments, or its version."""
+    """Each result's estimates, with what sets it apart: its segments, or its version."""
     several_versions = len({result.estimates.fingerprint for result in results}) > 1
     for result in results:
         version = {"fingerprint": result.estimates.fingerprint} if several_versions else {}

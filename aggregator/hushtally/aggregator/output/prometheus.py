@@ -5,7 +5,7 @@ Periods are values and not labels, so time adds no series.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any
@@ -18,6 +18,7 @@ from prometheus_client.core import Metric as Family
 
 from hushtally.aggregator.analysis.series import COMPLETE
 from hushtally.aggregator.io.locations import Location
+from hushtally.aggregator.model.fit import Quantity
 from hushtally.shared.periods import period_end
 
 MOST_VALUES = 500
@@ -101,7 +102,7 @@ def _add_results(gauges: _Gauges, out: Location, today: date) -> None:
 
 
 def _periods(out: Location) -> dict[tuple[str, str], list[Row]]:
-    """Of each metric and span, in order of time, as its total has them."""
+    """For each metric and span, a row of its total for each period, in order of time."""
     periods: dict[tuple[str, str], dict[date, Row]] = defaultdict(dict)
     with _open(out, "series") as source:
         file = pq.ParquetFile(source)
@@ -140,26 +141,23 @@ def _add_period(gauges: _Gauges, labels: Labels, tables: Mapping[str, pa.Table])
         named, rows = {**labels, **dict(group)}, estimates[group]
         gauges.set("suspect", rows[0]["suspect"], named)
         gauges.set("complete_ratio", rows[0]["complete"], named)
-        for name in ("reports", "devices"):
+        # A group whose versions are each under min_group is in `series` alone.
+        for name in ("reports", "devices") if facts[group] else ():
             gauges.set(name, sum(row[name] for row in facts[group]), named)
         for code in sorted({code for row in facts[group] for code in row["warning_codes"].split()}):
             gauges.set("warning", 1, named | {"code": code})
-        rows.sort(key=lambda row: -(row.get("share") or 0))
+        if Quantity(rows[0]["quantity"]).is_share:
+            rows.sort(key=lambda row: -row["share"])
         rows = rows[: MOST_GROUP_VALUES if group else MOST_VALUES]
         omitted -= len(rows)
         changed = {row["value"]: row["change"] for row in changes[group]}
         for row in (*rows, *(row for extra in extras for row in extra[group])):
-            for name, value in _numbers(row):
-                gauges.set(name, value, named | {"value": row["value"]})
-            gauges.set("change", changed.get(row["value"]), named | {"value": row["value"]})
+            of_value = named | {"value": row["value"]}
+            gauges.set("estimate", row[Quantity(row["quantity"]).column], of_value)
+            gauges.set("estimate_low", row["low"], of_value)
+            gauges.set("estimate_high", row["high"], of_value)
+            gauges.set("change", changed.get(row["value"]), of_value)
     gauges.set("estimates_omitted", omitted, labels)
-
-
-def _numbers(row: Row) -> Iterator[tuple[str, float | None]]:
-    best = (row.get(column) for column in ("share", "mean", "estimate"))
-    yield "estimate", next((value for value in best if value is not None), None)
-    yield "estimate_low", row["low"]
-    yield "estimate_high", row["high"]
 
 
 def _by_group(table: pa.Table | None) -> defaultdict[tuple[tuple[str, str], ...], list[Row]]:

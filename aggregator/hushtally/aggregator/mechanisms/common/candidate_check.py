@@ -13,18 +13,18 @@ from hushtally.shared.messages import shown
 # These two are fractions of the reports that hold a value.
 _ALMOST_NOTHING = 0.1
 _USEFUL_FLOOR = 0.25
-_ERRORS = 3
+_Z_SCORE = 3
 
 
 def mismatch_warnings(values: Sequence[str], shares: Shares) -> tuple[ResultWarning, ...]:
     """A warning if the candidates explain almost nothing. NONE, if it is a value, comes last."""
     listed = len(values) - (values[-1] == NONE)
     holders = 1 - max(float(shares.unbiased[listed:].sum()), 0)
-    if not listed or holders <= _ERRORS * shares.std_error[listed:].sum():
+    if not listed or holders <= _Z_SCORE * shares.std_error[listed:].sum():
         return ()
     detected = float(np.sum(shares.share[:listed], where=shares.detected[:listed]))
     # Many rare values can explain much between them, although none is detected.
-    total, margin = holders - shares.unexplained, _ERRORS * shares.unexplained_error
+    total, margin = holders - shares.unexplained, _Z_SCORE * shares.unexplained_error
     if max(detected, total - margin) >= _ALMOST_NOTHING * holders:
         return ()
     if shares.detection_floor > _USEFUL_FLOOR * holders and total + margin > holders / 2:

@@ -19,7 +19,7 @@ from hushtally.shared.arithmetic import probability_of
 from hushtally.shared.bit_noise import BitNoise
 from hushtally.shared.mechanisms.direct import Direct
 
-# Values whose hashes meet more often than is allowed for are this rare.
+# The probability that a value's own hashes collide more often than the checks allow for.
 _LOG_RARE_COLLISIONS = math.log(1e-7)
 
 
@@ -75,7 +75,7 @@ def even_cohorts(sizes: Integers, periods: int) -> CheckOutcome:
 def total_bits(
     sizes: Integers, ones: Integers, stages: TwoStages, held: tuple[float, float], periods: int
 ) -> Iterator[CheckOutcome]:
-    """Before noise, the average report sets from held[0] to held[1] bits."""
+    """Tests the number of set bits. Before noise, the average report sets held[0] to held[1]."""
     reports, total, bits = float(sizes.sum()), float(ones.sum()), ones.shape[1]
     for above, count in enumerate(held):
         trials = [
@@ -103,7 +103,7 @@ def held_bits(hashes: int, bits: int, cohorts: int) -> tuple[float, float]:
 def counts_in_range(
     sizes: Integers, ones: Integers, stages: TwoStages, periods: int, tables: int = 1
 ) -> Iterator[CheckOutcome]:
-    """No count is below what noise alone gives, or above what a share of 100% would.
+    """Tests that no count is below what noise alone gives, or above what a share of 100% would.
 
     `tables` is how many such tables the tally is checked as.
     """
@@ -122,7 +122,7 @@ def counts_in_range(
 
 
 def averages_in_range(averages: Ratios, skew: float = 0.0) -> CheckOutcome:
-    """A share from 0 to 1 has a value, and each mean is in its range.
+    """Tests that the share with a value is from 0 to 1, and that each mean is in its range.
 
     Each error's tail at z standard errors must be under exp(-z^2 / (2 + 2 * skew * z)).
     """

@@ -19,5 +19,5 @@ def search_floor(mechanism: Prefixes, reports: int, repeats: float) -> float:
     # values are just as rare, and fill its cells.
     fixed = levels * (if_absent + growth / BYTE_VALUES)
     rising = levels * growth + 1 / (ROWS_PER_LEVEL * BYTE_VALUES)
-    lean = FAINT_SCORE**2 * rising / 2
-    return lean + math.sqrt(lean**2 + FAINT_SCORE**2 * fixed)
+    correction = FAINT_SCORE**2 * rising / 2
+    return correction + math.sqrt(correction**2 + FAINT_SCORE**2 * fixed)

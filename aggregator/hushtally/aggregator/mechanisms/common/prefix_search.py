@@ -104,7 +104,7 @@ class _Sweep:
 
 
 def _log_likelihood_ratio(scores: Floats) -> Floats:
-    """Of the likeliest share that is worth following, against none."""
+    """The evidence for the likeliest share that is worth following, against a share of zero."""
     assumed = np.maximum(scores, FAINT_SCORE)
     return assumed * (scores - assumed / 2)
 

@@ -1,6 +1,6 @@
 """Discovery's sketches of prefixes, less the popular prefixes that are already known.
 
-A value that most devices hold would otherwise drown rare ones wherever their hashes meet.
+A value that most devices hold would otherwise hide rare ones wherever their hashes collide.
 """
 
 from collections.abc import Sequence

@@ -58,7 +58,7 @@ def bit_rates(noise: BitNoise, repeats: float = 1) -> Rates:
 
 
 def direct_rates(mechanism: Direct, repeats: float = 1, values: int = 1) -> Rates:
-    """Of the total count of so many values."""
+    """The rates of the total count of so many values."""
 
     def stage(keep: int) -> tuple[Fraction, Fraction]:
         drawn = (1 - probability_of(keep)) * values / mechanism.domain.size
@@ -75,7 +75,7 @@ def with_fixed_total(shares: Shares) -> Shares:
 def listed_shares(
     counts: Integers, reports: int, rates: Rates, alpha: float, labels: Sequence[str] = ()
 ) -> Shares:
-    """From one count for each value of a domain that covers every report."""
+    """Shares from one count for each value of a domain that covers every report."""
     return shrink(
         (counts / reports - rates.if_clear) / rates.gap,
         *rates.share_variance(reports),

@@ -44,7 +44,7 @@ Descriptor = dict[str, Any]
 
 
 def compile_metrics(metrics: Sequence[Metric]) -> Descriptor:
-    """Of all the metrics of one file. Raises MetricsError for a file that a client would refuse."""
+    """The descriptor of a whole file. Raises MetricsError for one that a client would refuse."""
     budget = metrics[0].budget
     if budget:
         check_budget(metrics, budget)

@@ -66,7 +66,7 @@ def _node(kind: str, content: Any, flags: int) -> str:
 
 
 def _member(kind: str, content: Any, flags: int) -> str:
-    """Of a character class."""
+    """One member of a character class."""
     if kind == "NEGATE":
         return "^"
     if kind == "CATEGORY":
