@@ -11,7 +11,7 @@ from hushtally.client.sampling import is_sampled
 from hushtally.shared.central_guarantee import period_guarantee, yearly_guarantee
 from hushtally.shared.periods import period_start
 from hushtally.shared.shuffling import Shuffle, central_epsilon
-from hushtally.shared.yearly_cost import most_charges, yearly_cost, yearly_demand
+from hushtally.shared.yearly_cost import metric_cost, most_charges, yearly_cost, yearly_demand
 from support.devices import App, event
 
 LONGEST_YEAR = datetime(2040, 1, 1, 12, tzinfo=UTC).timestamp()
@@ -64,6 +64,14 @@ def test_sampled_devices_reach_it_and_never_pass_it(tmp_path):
         assert max(spends) == bound if names == "abc" else max(spends) <= bound
     for name, metric in metrics.items():
         assert max(drawn[name] for drawn in draws) <= most_charges(metric) <= 4
+
+
+def test_no_metric_is_said_to_cost_more_than_its_whole_file(tmp_path):
+    vector = 'kind = "vector"\ndimensions = 1\nmax_norm = 1\nepsilon = 4\ndelta = 1e-6\n'
+    rate = f"{MONTHLY}sample_rate = 0.0666\n"
+    metrics = App(tmp_path, "[metrics.v]\n" + vector + rate + event("a", 4, rate)).metrics
+    assert metric_cost(metrics["v"]).delta == yearly_demand(metrics.values()).delta
+    assert [most_charges(metric) for metric in metrics.values()] == [1, 2]
 
 
 def test_the_central_epsilon_composes_periods_and_adds_unshuffled_metrics(tmp_path):

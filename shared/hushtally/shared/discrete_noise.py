@@ -30,7 +30,7 @@ def bernoulli_exp(rate: Fraction, below: Below = system) -> bool:
     """True with probability exp(-rate)."""
     if rate < 0:
         raise ValueError("the rate must not be negative")
-    return _survives(rate.numerator, rate.denominator, below)
+    return _bernoulli_exp(rate.numerator, rate.denominator, below)
 
 
 def discrete_laplace(scale: Fraction, below: Below = system) -> int:
@@ -51,17 +51,17 @@ def discrete_gaussian(variance: Fraction, below: Below = system) -> int:
     while True:
         proposal = _laplace(scale, 1, below)
         gap = abs(proposal) * denominator * scale - numerator
-        if _survives(gap * gap, divisor, below):
+        if _bernoulli_exp(gap * gap, divisor, below):
             return proposal
 
 
 def _laplace(numerator: int, denominator: int, below: Below) -> int:
     while True:
         remainder = below(numerator) if numerator > 1 else 0
-        if not _survives_up_to_one(remainder, numerator, below):
+        if not _bernoulli_exp_small(remainder, numerator, below):
             continue
         wholes = 0
-        while _survives_up_to_one(1, 1, below):
+        while _bernoulli_exp_small(1, 1, below):
             wholes += 1
         magnitude = (remainder + wholes * numerator) // denominator
         if not below(2):
@@ -71,17 +71,20 @@ def _laplace(numerator: int, denominator: int, below: Below) -> int:
             return -magnitude
 
 
-def _survives(numerator: int, denominator: int, below: Below) -> bool:
+def _bernoulli_exp(numerator: int, denominator: int, below: Below) -> bool:
     """True with probability exp(-numerator / denominator), taken one whole unit at a time."""
     while numerator > denominator:
-        if not _survives_up_to_one(1, 1, below):
+        if not _bernoulli_exp_small(1, 1, below):
             return False
         numerator -= denominator
-    return _survives_up_to_one(numerator, denominator, below)
+    return _bernoulli_exp_small(numerator, denominator, below)
 
 
-def _survives_up_to_one(numerator: int, denominator: int, below: Below) -> bool:
-    """For a rate up to 1: trial k passes with probability rate / k; the first to fail is odd."""
+def _bernoulli_exp_small(numerator: int, denominator: int, below: Below) -> bool:
+    """The same for a rate up to 1.
+
+    Trial k passes with probability rate / k. The result is whether the first to fail is odd.
+    """
     if numerator == 0:
         return True
     trial = 2 if numerator == denominator else 1

@@ -62,7 +62,7 @@ def real_of(recorded: object) -> float:
 class Domain(Frozen, ABC):
     @property
     def size(self) -> int | None:
-        """How many values can draw permanent noise, NONE among them. None if there is no end."""
+        """How many values can draw permanent noise, NONE among them. None if unbounded."""
         return None
 
     @property
@@ -83,11 +83,11 @@ class Domain(Frozen, ABC):
     def _normalize(self, recorded: object) -> Value: ...
 
     def holds(self, recorded: object) -> bool:
-        """Whether this is a value in its own right, and not one that falls back."""
+        """Whether this is one of the domain's values, and not replaced by NONE or OTHER."""
         return self.normalize(recorded) != NONE
 
     def has_right_type(self, recorded: object) -> bool:
-        """False for what counts as None without being it."""
+        """False for anything but None that would be reported as None."""
         is_none = recorded is None or (isinstance(recorded, str) and recorded == NONE)
         return is_none or self.normalize(recorded) != NONE
 

@@ -1,6 +1,7 @@
-"""Frozen dataclasses that cost an app's start-up nothing.
+"""Frozen dataclasses that add nothing to an app's start-up time.
 
-Importing `dataclasses`, and the six methods that it compiles for each class, were a quarter of it.
+Importing `dataclasses`, and compiling six methods for each class, would take a quarter of the
+client's import time.
 """
 
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform

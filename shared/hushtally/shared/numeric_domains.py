@@ -21,7 +21,7 @@ def read_range(settings: Settings) -> tuple[float, float]:
 
 
 class Numbers(Domain):
-    """Each end of a step of the grid has one permanent response, and so has None."""
+    """Numbers in a range. Each of the grid's points has one permanent response, and so has None."""
 
     RESPONSES_BEYOND_STEPS: ClassVar[int] = 2
 

@@ -79,7 +79,10 @@ class FrameLayout:
         return self.unit(block.entries[bisect_right(block.edges, offset) - 1], index)
 
     def drawn_point(self, stratum: int, draws: Callable[[int], Uniform]) -> int:
-        """A point in each unit as often as its length there, and in none that was drawn before."""
+        """The device's point in a stratum, by Deville's systematic sampling.
+
+        Each unit gets it with the probability of its length there, and no unit is drawn twice.
+        """
         # Earlier strata matter only while each would take the unit shared with the one before.
         undecided: list[tuple[range, int, int]] = []
         while True:
@@ -155,12 +158,21 @@ class SamplingFrame:
 
     def worst_case(self) -> WorstCase:
         """In one window, whichever of the calendar's it is."""
-        costs = [
-            self._cost(dict(zip(PERIODS, counts, strict=True)))
-            for counts in _CALENDARS[self.window]
-        ]
+        costs = list(map(self._cost, self._calendars()))
         recurring = Cost(max(cost.epsilon for cost in costs), max(cost.delta for cost in costs))
         return WorstCase(self._cost({ONCE: 1}), recurring)
+
+    def most_draws(self, entry: FrameEntry) -> int:
+        """Of a sampled metric in one window: at most one from each stratum that it reaches."""
+        draws = []
+        for periods in self._calendars():
+            layout, count = FrameLayout(self.blocks, periods), periods[entry.period]
+            first, last = layout.unit(entry, 0)[0], layout.unit(entry, count - 1)[-1]
+            draws.append(min(count, last // CERTAIN - first // CERTAIN + 1))
+        return max(draws)
+
+    def _calendars(self) -> list[dict[str, int]]:
+        return [dict(zip(PERIODS, counts, strict=True)) for counts in _CALENDARS[self.window]]
 
     def _cost(self, periods: Mapping[str, int]) -> Cost:
         total = FrameLayout(self.blocks, periods).worst_case()
@@ -180,7 +192,7 @@ class SamplingFrame:
 
 
 def sampling_window(budget: Budget | None) -> str:
-    """The span that is drawn at once: the budget's window, or else a year."""
+    """The span for which periods are drawn together: the budget's window, or else a year."""
     return budget.window if budget and budget.window != "lifetime" else "year"
 
 

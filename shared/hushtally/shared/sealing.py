@@ -19,7 +19,7 @@ MAX_CROWD = 10_000_000
 
 _KEY_CONFIG = struct.Struct(f">BH{PUBLIC_KEY_BYTES}sH")
 _SUITE = struct.pack(">HH", HKDF_SHA256, AES_128_GCM)
-_LINKS = "permanent noise would link a device's shuffled reports."
+_WHY_NO_MEMOIZE = "permanent noise would link a device's shuffled reports."
 
 
 class KeyConfig(NamedTuple):
@@ -86,10 +86,12 @@ def read_crowd(settings: Settings) -> tuple[int | None, Settings]:
         return None, settings
     crowd = settings.integer("crowd", MIN_CROWD, MAX_CROWD)
     if settings.flag("memoize", False):
-        raise settings.error("memoize", f"cannot be true with a crowd: {_LINKS}")
+        raise settings.error("memoize", f"cannot be true with a crowd: {_WHY_NO_MEMOIZE}")
     if settings.number("f", 0, 1, default=0):
-        raise settings.error("f", f"must be 0 with a crowd: {_LINKS}")
-    settings.forbid(["lifetime_epsilon", "max_values"], f"cannot go with a crowd: {_LINKS}")
+        raise settings.error("f", f"must be 0 with a crowd: {_WHY_NO_MEMOIZE}")
+    settings.forbid(
+        ["lifetime_epsilon", "max_values"], f"cannot go with a crowd: {_WHY_NO_MEMOIZE}"
+    )
     if "delta" in settings:
         problem = "cannot go with a delta: the bound for shuffling holds for a pure epsilon only."
         raise settings.error("crowd", problem)

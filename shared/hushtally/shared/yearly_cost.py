@@ -1,6 +1,5 @@
 """The most that a device is charged in one calendar year, however often it runs."""
 
-import math
 from collections.abc import Iterable
 from functools import reduce
 
@@ -52,12 +51,7 @@ def most_charges(metric: Metric) -> int:
     if entry.threshold == CERTAIN or entry.period == ONCE:
         return periods
     frame = frame_for(metric)
-    if frame.window != "year":
-        return periods
-    # A device draws one unit from each stratum, so count the strata that the metric can reach.
-    lengths = {b: b.length * MOST_IN_A_YEAR[b.period] for b in frame.blocks if b.period != ONCE}
-    own = next(length for block, length in lengths.items() if entry in block.entries)
-    return min(periods, math.ceil(sum(lengths.values()) / CERTAIN), math.ceil(own / CERTAIN) + 1)
+    return frame.most_draws(entry) if frame.window == "year" else periods
 
 
 def _sampled_cost(frame: SamplingFrame) -> Cost:

@@ -19,6 +19,6 @@ def build(settings: Settings) -> Mechanism:
 
 
 def _read_most_steps(settings: Settings) -> int:
-    """The grid must fit `max_values`, or a number that wanders would fall back to None."""
+    """The grid must fit `max_values`, or a number that drifts would fall back to None."""
     spare = Numbers.RESPONSES_BEYOND_STEPS
     return settings.integer("max_values", spare + 1, LARGEST_MAX_VALUES, DEFAULT_MAX_VALUES) - spare

@@ -1,6 +1,6 @@
-"""A set, as a random subset of bits that is likelier if it meets the set's own bits.
+"""A set, as a random subset of bits that is likelier if it intersects the set's own bits.
 
-A set is cut or padded to exactly `max_items` held bits. Now and then a report gives the set's size
+A set is cut or padded to exactly `max_items` held bits. One report in 32 gives the set's size
 class instead, which shows whether sets are being cut. Derived in docs/explanation/proofs.md.
 """
 
@@ -37,7 +37,7 @@ class Subset(Mechanism):
     item_bits: int
     subset_size: int
     permanent_keep: int
-    """The threshold at which the subset is drawn among those that meet the held bits."""
+    """The threshold at which the subset is drawn among those that contain a held bit."""
     fresh_keep: int
     """The threshold at which it is sent, and not one drawn among all."""
 
@@ -112,7 +112,7 @@ def build(
     gain = exp_below(exact(guarantee.epsilon)) - 1
 
     def most_kept(gain: Fraction, size: int) -> Fraction:
-        weight = gain * _meeting_probability(universe, max_items, size)
+        weight = gain * _overlap_probability(universe, max_items, size)
         return weight / (1 + weight)
 
     def total_variance(size: int) -> Fraction:
@@ -141,12 +141,12 @@ def build(
     )
 
 
-def _meeting_probability(universe: int, held: int, size: int) -> Fraction:
+def _overlap_probability(universe: int, held: int, size: int) -> Fraction:
     """That a uniform subset of this size has at least one of the held bits."""
     return 1 - Fraction(math.perm(universe - size, held), math.perm(universe, held))
 
 
 def _rates(universe: int, held: int, size: int, keep: Fraction) -> tuple[Fraction, Fraction]:
     uniform = Fraction(size, universe)
-    if_held = uniform * (1 - keep + keep / _meeting_probability(universe, held, size))
+    if_held = uniform * (1 - keep + keep / _overlap_probability(universe, held, size))
     return (size - held * if_held) / (universe - held), if_held

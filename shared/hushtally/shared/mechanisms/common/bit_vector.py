@@ -37,7 +37,7 @@ class BitVector(Mechanism):
                 for kept in range(true_bits + 1)
             )
 
-        # Hashes can meet, so a value sets anything from one bit to one for each hash.
+        # Hashes can collide, so a value sets anything from one bit to one for each hash.
         return frozenset(
             weight
             for weight in range(self.bits + 1)
