@@ -46,6 +46,7 @@ def replace_column(store, name, values):
 )
 @example(200_000, 1, 8, 1.0, True)
 @example(50_000, 7, 20, 0.5, True)
+@example(300_000, 3, 128, 0.9, True)  # More than one slab.
 def test_bit_counts_equal_plain_sums(reports, cohort_count, length, density, in_order):
     rng = np.random.default_rng(length)
     cohorts = rng.integers(cohort_count, size=reports)

@@ -1,33 +1,26 @@
 """Counting the set bits of each cohort, many to a machine word.
 
 Reports are put in cohort order, and cut into blocks of one cohort. A block is a stack of strips,
-each a few neighbouring reports. The strips are added as 64-bit words whose lanes widen from 1 bit
-to 2, 4 and 8, each time just before they could overflow.
+each a few neighbouring reports. Carry-save adders reduce the stack to the binary digits of each
+bit's count, as in the Harley-Seal population count.
 """
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from hushtally.aggregator.arrays import ByteRows, Integers, Words
+from hushtally.aggregator.arrays import ByteRows, Flags, Integers
 
-# The width of a lane, the mask of every other lane, and how many of those fit in twice the width.
-_WIDENINGS = ((1, 0x5555555555555555, 3), (2, 0x3333333333333333, 5), (4, 0x0F0F0F0F0F0F0F0F, 17))
-_MAX_DEPTH = math.prod(most for _, _, most in _WIDENINGS)
+# Strips in a block, so that their counts fit in 8 bits.
+_MAX_DEPTH = 255
 _MAX_STRIP_BYTES = 512
 # So that a block's counts fit in 16 bits.
 _MAX_STRIP_REPORTS = 256
-# Small enough to stay in the processor's cache.
-_SLAB_BYTES = 1 << 18
-
-
-class _BlockShape(NamedTuple):
-    strip: int
-    """Reports in a strip."""
-    groups: list[int]
-    """How many are added at each widening. Their product is the number of strips."""
+# Small enough for the processor's last cache, and for its second.
+_SLAB_BYTES = 1 << 22
+_OPERAND_BYTES = 1 << 17
 
 
 def cohort_sizes(cohorts: Integers, cohort_count: int) -> Integers:
@@ -67,88 +60,104 @@ def _bounds(cohorts: Integers, cohort_count: int, order: Integers | None = None)
 def _count_runs(rows: ByteRows, run_starts: Integers, run_ends: Integers) -> Integers:
     """[run, bit]: how many of the run's rows have the bit set."""
     width = rows.shape[1]
-    shape = _block_shape(len(rows) / len(run_starts), width)
-    size = shape.strip * math.prod(shape.groups)
-    blocks = -((run_starts - run_ends) // size)
+    depth, strip = _block_shape(len(rows) / len(run_starts), width)
+    size, origins = depth * strip, run_starts - run_starts % strip
+    blocks = -((origins - run_ends) // size)
     first_block = np.cumsum(blocks) - blocks
-    blocks[-1] += -blocks.sum() % _blocks_for_whole_words(shape.strip * width)  # Empty ones.
-    starts = np.repeat(run_starts - first_block * size, blocks) + np.arange(blocks.sum()) * size
-    lengths = (np.repeat(run_ends, blocks) - starts).clip(0, size)
-
-    slabs = _slabs(rows, starts, lengths, shape)
-    planes = np.concatenate([_add_strips(slab, shape.groups) for slab in slabs], axis=1)
-    # Plane p holds, in each byte, the count of that byte's bit p.
-    by_strip = planes.view(np.uint8).reshape(8, len(starts), shape.strip, width)
-    by_bit = np.ascontiguousarray(by_strip.transpose(2, 1, 3, 0)).sum(axis=0, dtype=np.uint16)
-    by_block = by_bit.reshape(len(starts), width * 8)
+    starts = np.repeat(origins - first_block * size, blocks) + np.arange(blocks.sum()) * size
+    ends = np.minimum(np.repeat(run_ends, blocks), starts + size)
+    starts = np.maximum(np.repeat(run_starts, blocks), starts)
+    by_block = np.concatenate(
+        [
+            _count_columns(slab).reshape(-1, strip, 8 * width).sum(axis=1, dtype=np.uint16)
+            for slab in _slabs(rows, starts, ends, depth, strip)
+        ]
+    )
+    if len(by_block) == len(blocks):  # reduceat is slow on many short runs.
+        return by_block.astype(np.int32)
     totals: Integers = np.add.reduceat(by_block, first_block, axis=0, dtype=np.int32)
     return totals
 
 
-def _blocks_for_whole_words(strip_bytes: int) -> int:
-    return 8 // math.gcd(8, strip_bytes)
-
-
-def _block_shape(mean_run: float, width: int) -> _BlockShape:
-    """Blocks that nearly every run fills a whole number of, so that little is padding."""
+def _block_shape(mean_run: float, width: int) -> tuple[int, int]:
+    """Strips in a block, and reports in a strip, such that little of most blocks is padding."""
     long_run = mean_run + 2 * math.sqrt(mean_run - 1)
     largest = _MAX_DEPTH * min(max(1, _MAX_STRIP_BYTES // width), _MAX_STRIP_REPORTS)
     size = math.ceil(long_run / math.ceil(long_run / largest))
     strip = math.ceil(size / _MAX_DEPTH)
-    depth, groups = math.ceil(size / strip), []
-    for _, _, most in _WIDENINGS:
-        groups.append(min(most, depth))
-        depth = math.ceil(depth / groups[-1])
-    return _BlockShape(strip, groups)
+    return math.ceil(size / strip), strip
 
 
 def _slabs(
-    rows: ByteRows, starts: Integers, lengths: Integers, shape: _BlockShape
-) -> Iterator[Words]:
-    """A few blocks at a time, as [strip of block, word], with zeros past each block's length."""
-    strip, width, depth = shape.strip, rows.shape[1], math.prod(shape.groups)
-    strip_type = np.dtype(f"V{strip * width}")
-    strips = np.ndarray(len(rows) - strip + 1, strip_type, rows, strides=(width,))
+    rows: ByteRows, starts: Integers, ends: Integers, depth: int, strip: int
+) -> Iterator[ByteRows]:
+    """A few blocks at a time, as [strip of block, byte], with zeros outside each block's rows."""
+    strip_bytes = strip * rows.shape[1]
+    strips = rows[: len(rows) - len(rows) % strip].reshape(-1, strip_bytes)
+    first, last = starts // strip, (ends - 1) // strip
+    heads, tails = (_cut_strips(rows, each, strip, starts, ends) for each in (first, last))
     ranks = np.arange(depth)[:, None]
-    index = np.minimum(starts + ranks * strip, len(strips) - 1)
-
-    # A block that is not full has whole strips, then one that is cut short, then only zeros.
-    whole, spare = np.divmod(lengths, strip)
-    places, past_end = np.arange(strip), ranks > whole
-    tails = rows.take((starts + whole * strip)[:, None] + places, axis=0, mode="clip")
-    tails[places >= spare[:, None]] = 0
-    tail_strips = tails.reshape(-1).view(strip_type)
-
-    fewest = _blocks_for_whole_words(strip * width)
-    step = -(-_SLAB_BYTES // (fewest * depth * strip * width)) * fewest
-    for first in range(0, len(starts), step):
-        slab = slice(first, first + step)
-        stacked = strips[index[:, slab]]
-        stacked[past_end[:, slab]] = np.zeros((), strip_type)
-        (short,) = (whole[slab] < depth).nonzero()
-        stacked[whole[slab][short], short] = tail_strips[slab][short]
-        yield np.frombuffer(stacked, np.uint64).reshape(depth, -1)
+    step = math.ceil(len(starts) / math.ceil(len(starts) * depth * strip_bytes / _SLAB_BYTES))
+    # Arrow aligns its buffers for vector instructions, and keeps their pages for the next batch.
+    space = np.frombuffer(pa.allocate_buffer(depth * step * strip_bytes), np.uint8)
+    for start in range(0, len(starts), step):
+        part = slice(start, start + step)
+        tail_ranks = last[part] - first[part]
+        slab = space[: depth * len(tail_ranks) * strip_bytes].reshape(depth, -1, strip_bytes)
+        # A read in order brings them into the cache far sooner than the scattered reads of `take`.
+        strips[first[start] : last[part][-1]].max(initial=0)
+        strips.take(first[part] + ranks, axis=0, out=slab, mode="clip")
+        shortest = tail_ranks.min()
+        _clear(slab[shortest:], ranks[shortest:] > tail_ranks)
+        slab[0] = heads[part]
+        slab[tail_ranks, np.arange(len(tail_ranks))] = tails[part]
+        yield slab.reshape(depth, -1)
 
 
-def _add_strips(slab: Words, groups: list[int]) -> Words:
-    """[plane, word]: the sum of the strips, in lanes of a byte. It overwrites the slab."""
-    words = slab.reshape(1, -1)
-    for (lane, mask, _), group in zip(_WIDENINGS, groups, strict=True):
-        grouped = words.reshape(len(words), group, -1)
-        words = np.empty((2 * len(words), grouped.shape[2]), np.uint64)
-        even, odd = words[: len(grouped)], words[len(grouped) :]
-        _add_along(grouped, even)
-        grouped >>= np.uint64(lane)
-        grouped &= np.uint64(mask)
-        _add_along(grouped, odd)
-        # The plain sum, less what the odd lanes gave to it, is the sum of the even lanes.
-        even -= np.left_shift(odd, np.uint64(lane), out=grouped[:, 0])
-    return words
+def _cut_strips(
+    rows: ByteRows, numbers: Integers, strip: int, starts: Integers, ends: Integers
+) -> ByteRows:
+    """One strip for each block, with zeros for the rows that are not the block's own."""
+    places = numbers[:, None] * strip + np.arange(strip)
+    cut = rows.take(places, axis=0, mode="clip")
+    _clear(cut, (places < starts[:, None]) | (places >= ends[:, None]))
+    return cut.reshape(len(numbers), -1)
 
 
-def _add_along(grouped: Words, total: Words) -> None:
-    if grouped.shape[1] == 3:  # The commonest case, and the one where reduce's copy costs most.
-        np.add(grouped[:, 0], grouped[:, 1], out=total)
-        total += grouped[:, 2]
-    else:
-        np.add.reduce(grouped, axis=1, out=total)
+def _clear(data: ByteRows, where: Flags) -> None:
+    """data[where] = 0, which NumPy does far faster with the last axis as one item."""
+    zeros = np.zeros((), f"V{data.shape[-1]}")
+    data.view(zeros.dtype)[..., 0][where] = zeros
+
+
+def _count_columns(rows: ByteRows) -> ByteRows:
+    """For each bit of a row, how many of these 255 rows or fewer set it. It overwrites them."""
+    digits = []
+    while len(rows):
+        digit, rows = _add_rows(rows)
+        digits.append(digit)
+    counts = np.unpackbits(digits.pop(), bitorder="little")
+    for digit in reversed(digits):
+        counts += counts
+        counts += np.unpackbits(digit, bitorder="little")
+    return counts
+
+
+def _add_rows(rows: ByteRows) -> tuple[ByteRows, ByteRows]:
+    """The lowest binary digit of each bit's count, and rows that count half of the rest."""
+    carries, carried = rows, 0
+    most = -(-_OPERAND_BYTES // rows.shape[1])
+    while third := min(len(rows) // 3, most):
+        a, b, c = rows[:third], rows[third : 2 * third], rows[2 * third : 3 * third]
+        b ^= a
+        a ^= c
+        c ^= b  # The sum of the three.
+        a |= b
+        # Their carry goes to rows that are used up.
+        np.bitwise_xor(a, c, out=carries[carried : carried + third])
+        rows, carried = rows[2 * third :], carried + third
+    if len(rows) == 2:
+        digit = rows[0] ^ rows[1]
+        np.bitwise_and(rows[0], rows[1], out=carries[carried])
+        return digit, carries[: carried + 1]
+    return rows[0], carries[:carried]
