@@ -11,8 +11,8 @@ from hushtally.aggregator import compare, decode
 from hushtally.aggregator.inference.population import population_size
 from hushtally.simulations.mechanisms import simulator_for
 from hushtally.simulations.tallies import draw_sampled_tally
-from support.browser import chromium, opened
 from support.commands import hushtally, hushtally_sim
+from support.dashboard import opened
 from support.devices import event
 from support.metrics import define_metric
 
@@ -90,6 +90,6 @@ def test_decode_run_and_the_dashboard_state_the_active_devices(tmp_path):
     assert [row["devices"] for row in overview] == [50 * row["reports"] for row in overview]
     assert [row["devices"] for row in overview if row["span"] == "week"] == [both["devices"]]
     newest = next(row for row in overview if row["period"].day == 3)
-    with chromium() as tab, opened(tab, out / "index.html", address="metric=m") as page:
-        tile = page.locator(".tiles .panel", has_text="Active devices").inner_text()
+    with opened(out / "index.html", "metric=m") as page:
+        (tile,) = (text for text in page.texts(".tiles .panel") if "Active devices" in text)
         assert f"{newest['devices_low']:,} to {newest['devices_high']:,}. Sampled at 2%" in tile

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushtally.simulations.demo.true_values import TRUE_VALUES
-from support.browser import chromium, opened, panel, traces
 from support.commands import hushtally_sim
+from support.dashboard import opened, panel
 
 pytestmark = pytest.mark.slow
 
@@ -44,14 +44,14 @@ def test_demo_prints_the_truth_and_ends_with_a_page_that_agrees(tmp_path):
         "theme_by_layout": "Margins: first part",
         "first_command": "Top values",
     }
-    with chromium() as tab, opened(tab, file, address="metric=homepage") as page:
-        assert abs(traces(page, "Top values")[0]["x"][0] - estimate) < 1e-3
+    with opened(file, "metric=homepage") as page:
+        assert abs(page.traces("Top values")[0]["x"][0] - estimate) < 1e-3
         for name in TRUE_VALUES:
-            page.get_by_role("navigation").get_by_role("link", name=name).click()
-            page.get_by_role("heading", name=name, level=1).wait_for()
-            assert traces(page, pictures[name])
+            page.click(f'nav a[href*="metric={name}"]')
+            assert name in page.text("h1")
+            assert page.traces(pictures[name])
             if name == "extensions":
-                assert "added assistant" in panel(page, "Trend").inner_text()
+                assert "added assistant" in page.text(panel("Trend"))
 
 
 def test_with_so_few_devices_that_some_periods_have_no_report_the_page_claims_nothing(
@@ -61,8 +61,8 @@ def test_with_so_few_devices_that_some_periods_have_no_report_the_page_claims_no
     monkeypatch.setenv("HUSHTALLY_PROMETHEUS", str(tmp_path / "real.prom"))
     assert "Open the dashboard" in hushtally_sim("demo", "--devices", 300, "--out", tmp_path).stdout
     assert not (tmp_path / "real.prom").exists()
-    with chromium() as tab, opened(tab, tmp_path / "run-1" / "index.html") as page:
-        assert not page.locator(".changes, .card:not(.doubtful) .figure").count()
-        page.get_by_role("navigation").get_by_role("link", name="homepage").click()
-        assert "No value stands out" in panel(page, "Top values").inner_text()
-        assert not panel(page, "Trend").locator(".chart").count()
+    with opened(tmp_path / "run-1" / "index.html") as page:
+        assert not page.texts(".changes, .card:not(.doubtful) .figure")
+        page.click('nav a[href*="metric=homepage"]')
+        assert "No value stands out" in page.text(panel("Top values"))
+        assert not page.charts("Trend")

@@ -48,10 +48,10 @@ def draw(
     sizes = rng.multinomial(reports, weights / weights.sum())
     holders = rng.multinomial(sizes, shares / shares.sum())
     filled = np.zeros((cohorts, bits), dtype=np.int64)
-    for cohort, slots in enumerate(positions):
-        for index, slot in enumerate(slots):
-            is_new = (slots[:index] != slot).all(axis=0)
-            filled[cohort] += np.bincount(slot, holders[cohort] * is_new, bits).astype(np.int64)
+    for cohort, by_hash in enumerate(positions):
+        for index, set_bits in enumerate(by_hash):
+            is_new = (by_hash[:index] != set_bits).all(axis=0)
+            filled[cohort] += np.bincount(set_bits, holders[cohort] * is_new, bits).astype(np.int64)
     if_clear, if_set = rates
     ones = rng.binomial(filled, if_set) + rng.binomial(sizes[:, None] - filled, if_clear)
     variances = (rate * (1 - rate) for rate in rates)

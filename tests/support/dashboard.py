@@ -169,10 +169,18 @@ class Page:
 
 
 @contextmanager
-def page_in(name, profile):
+def page_in(name, profile=None):
     if name == "firefox":
         with firefox(profile) as browser:
             yield Page(_Firefox(browser))
     else:
         with chromium() as tab:
             yield Page(_Chromium(tab))
+
+
+@contextmanager
+def opened(file, address=""):
+    """In Chromium. Any script error, or any request for the network, fails the test."""
+    with page_in("chromium") as page:
+        yield page.open(file, address)
+        assert not page.take_errors()

@@ -97,11 +97,11 @@ class Firefox:
 
 @contextmanager
 def firefox(profile):
-    import pytest
+    from support.programs import unavailable  # Not on the path when this runs as a script.
 
     isolate = next(filter(_works, (["unshare", "-n"], ["unshare", "-rn"])), None)
     if not shutil.which("firefox-esr") or not isolate:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs firefox-esr and `unshare -n`")
+        unavailable("needs firefox-esr and `unshare -n`")
     lines = (f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in _PREFERENCES.items())
     Path(profile, "user.js").write_text("".join(lines))
     control, inside = socket.socketpair()

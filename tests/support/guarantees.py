@@ -24,12 +24,12 @@ def stated(epsilon):
 def through(distribution, stage, length):
     """The exact distribution of a bit vector after one stage, output by output."""
 
-    def chance(before, after):
+    def probability(before, after):
         flips = [Fraction(stage[before >> i & 1], CERTAIN) for i in range(length)]
         return math.prod(f if (before ^ after) >> i & 1 else 1 - f for i, f in enumerate(flips))
 
     return {
-        after: sum(weight * chance(before, after) for before, weight in distribution.items())
+        after: sum(weight * probability(before, after) for before, weight in distribution.items())
         for after in range(1 << length)
     }
 

@@ -83,17 +83,26 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 128
+
+
+@contextmanager
+def serving(handler, tls=None):
+    """A server on a free port of loopback, with its `url`."""
+    with _Server(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 @contextmanager
 def http_server(answer=accept_all):
     """`answer` gives a status, headers and a body, or None to close the connection."""
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+    with serving(_Handler) as server:
         server.seen, server.answer = [], answer
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server

@@ -1,12 +1,12 @@
 """One way to drive tabs in Chromium and in Firefox, and a site on loopback for them to open."""
 
-import threading
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 from support.browser import chromium
 from support.firefox import firefox
+from support.http_server import serving
 
 
 class ChromiumTabs:
@@ -62,10 +62,6 @@ def site(folder):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
-        server.posts, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    with serving(partial(Handler, directory=folder)) as server:
+        server.posts = []
+        yield server

@@ -6,9 +6,14 @@ import shutil
 import pytest
 
 
+def unavailable(reason):
+    """Skips the test, or fails it in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def program(name):
-    """Its path. Without it the test is skipped, or fails in CI."""
+    """Its path."""
     path = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH.")
+        unavailable(f"{name} is not on PATH.")
     return path

@@ -1,10 +1,10 @@
 """The first release, from the repository's history."""
 
 import subprocess
-import sys
 
 import pytest
 
+from support.collector import patched_program
 from support.reference import ROOT
 
 RELEASE = "b738f4d"
@@ -18,6 +18,4 @@ def released_program(folder):
         pytest.skip("needs the repository's history")
     folder.mkdir()
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    setup = f"import sys; sys.path[:0] = {[str(folder / part) for part in parts]}"
-    main = "from hushtally.aggregator.__main__ import main; main()"
-    return [sys.executable, "-c", f"{setup}\n{main}"]
+    return patched_program(f"import sys; sys.path[:0] = {[str(folder / part) for part in parts]}")

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -14,6 +13,8 @@ from typing import NamedTuple
 
 import pytest
 from pyarrow import fs
+
+from support.programs import program
 
 HOST = "127.0.0.1"
 REGION = "us-east-1"
@@ -47,9 +48,7 @@ class Server(NamedTuple):
 @contextmanager
 def s3_server():
     """While it runs, this process and its children are pointed at it."""
-    program = shutil.which("weed")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS's weed is not on PATH")
+    weed = program("weed")
     # Not under pytest's folder, whose path is too long for a socket's name.
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         ports = _free_ports(["master", "volume", "filer", "s3"])
@@ -57,7 +56,7 @@ def s3_server():
         for name, value in server.environment.items():
             patch.setenv(name, value)
         with log.open("wb") as output:
-            command = [program, "server", *_flags(Path(folder), ports)]
+            command = [weed, "server", *_flags(Path(folder), ports)]
             process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
         try:
             _wait_until_writable(server, process, log)
@@ -68,14 +67,10 @@ def s3_server():
 
 
 def _free_ports(services):
+    names = [f"{service}.{kind}" for service in services for kind in ("port", "port.grpc")]
     with ExitStack() as stack:
-        return {
-            f"{service}.{kind}": stack.enter_context(socket.create_server((HOST, 0))).getsockname()[
-                1
-            ]
-            for service in services
-            for kind in ("port", "port.grpc")
-        }
+        listeners = {name: stack.enter_context(socket.create_server((HOST, 0))) for name in names}
+        return {name: listener.getsockname()[1] for name, listener in listeners.items()}
 
 
 def _flags(folder, ports):

@@ -5,10 +5,9 @@ import http.client
 import json
 import re
 import secrets
-import threading
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
 from hushtally.aggregator.io.key_file import write_new_key
@@ -20,6 +19,7 @@ from hushtally.shared.oblivious.shuffling import shuffled_request
 from hushtally.shared.report import Report
 from support.collector import Collector, patched_program
 from support.devices import PATIENCE_SECONDS
+from support.http_server import serving
 
 CROWD = 20
 # At epsilon 20 a report names its value, so a test can follow each one.
@@ -194,21 +194,13 @@ def recording_server(answer, tls=None):
                     self.wfile.write(body)
                     self.close_connection = False
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 128
+        def handle(self):
+            with suppress(OSError):  # The peer may have been killed.
+                super().handle()
 
-        def handle_error(self, request, address):
-            """A peer that was killed is no fault."""
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    with serving(Handler, tls) as server:
+        server.seen = []
+        yield server
 
 
 def passed_on(exchange, port):

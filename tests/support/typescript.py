@@ -1,14 +1,11 @@
 """The TypeScript client's programs, bundled from its source and run in Node."""
 
 import json
-import os
 import subprocess
-
-import pytest
 
 from hushtally.aggregator.output.export.descriptors import compile_metrics
 from support.devices import PATIENCE_SECONDS
-from support.programs import program
+from support.programs import program, unavailable
 from support.reference import ROOT
 
 PACKAGE = ROOT / "client/typescript"
@@ -18,7 +15,7 @@ def tool(name):
     program("node")
     path = PACKAGE / "node_modules/.bin" / name
     if not path.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Run `npm ci` in {PACKAGE}.")
+        unavailable(f"Run `npm ci` in {PACKAGE}.")
     return path
 
 

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from hushtally.aggregator import Estimates, Tally, compare, decode
+from hushtally.aggregator import Estimates, Tally, compare
 from hushtally.aggregator.arrays import Floats, Integers
 from hushtally.aggregator.inference.shares import CRITICAL_Z
-from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.domain import NONE
 from hushtally.shared.mechanisms.hcms import HadamardSketch
 from hushtally.shared.mechanisms.subset import Subset
 from hushtally.shared.metrics_file import define_metric
 from hushtally.simulations.mechanisms import simulator_for
-from hushtally.simulations.tallies import draw_tally, encoded_tally
+from hushtally.simulations.tallies import decode_simulated, draw_tally, encoded_tally
 
 GAP_ERRORS = 4
 
@@ -83,13 +82,12 @@ class Experiment:
         self._simulator = simulator_for(metric, values)
         self._is_mean = self._simulator.measure == "mean"
         self._labels = list(self._truth(_SHARES))
-        needs_candidates = estimator_for(metric.mechanism).needs_candidates
-        self._candidates = self._simulator.candidates() if needs_candidates else None
 
     def draw(self, trials: int, shares: Floats = _SHARES) -> list[DecodedSample]:
         drawn = self._rng.multinomial(self._setup.devices, shares, trials)
         return [
-            DecodedSample(decode(self._tally(counts), self._candidates), counts) for counts in drawn
+            DecodedSample(decode_simulated(self._simulator, self._tally(counts)), counts)
+            for counts in drawn
         ]
 
     def intervals(self, samples: Sequence[DecodedSample]) -> Iterator[tuple[float, float]]:
@@ -138,7 +136,10 @@ class Experiment:
 def false_alarms(samples: Sequence[DecodedSample]) -> float:
     """How often any row of two samples from one population is significant."""
     half = len(samples) // 2
-    tables = (compare(a[0], b[0]).to_arrow() for a, b in _pairs(samples[:half], samples[half:]))
+    tables = (
+        compare(a.estimates, b.estimates).to_arrow()
+        for a, b in _pairs(samples[:half], samples[half:])
+    )
     return float(np.mean([table["significant"].to_numpy().any() for table in tables]))
 
 
@@ -155,9 +156,12 @@ def _row(a: DecodedSample, b: DecodedSample, label: str) -> dict[str, Any]:
 
 
 def _true_value(
-    truth: dict[str, float], weights: dict[str, float], over: dict[str, float] | None, among: bool
+    truth: dict[str, float],
+    weights: dict[str, float],
+    over: dict[str, float] | None,
+    exclude_none: bool,
 ) -> float:
     def total(each: dict[str, float]) -> float:
         return sum(truth[label] * weight for label, weight in each.items())
 
-    return total(weights) / (total(over) if over else 1 - truth[NONE] if among else 1)
+    return total(weights) / (total(over) if over else 1 - truth[NONE] if exclude_none else 1)
