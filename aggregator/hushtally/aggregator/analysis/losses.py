@@ -1,5 +1,6 @@
 """Adding to a result what was lost between the shuffler and the store."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -23,8 +24,8 @@ class StoreLosses:
     """The losses on record in the stores that hold `places`. Only shuffled metrics have any."""
 
     def __init__(self, places: Iterable[Path | Location], metrics: Iterable[Metric]) -> None:
-        shuffled = {metric.fingerprint for metric in metrics if metric.crowd}
-        locations = list(map(locate, places)) if shuffled else []
+        self._shuffled = {metric.fingerprint: metric for metric in metrics if metric.crowd}
+        locations = list(map(locate, places)) if self._shuffled else []
         self._is_whole_store = not any("/period=" in place.path for place in locations)
         stores = {
             _store_of(tallies_or_self(place)) for place in locations if not place.info().is_file
@@ -32,29 +33,37 @@ class StoreLosses:
         self.by_version: dict[str, dict[str, Losses]] = {}
         """By fingerprint, and then by period."""
         for (fingerprint, period), losses in read_losses(stores).items():
-            if fingerprint in shuffled:
+            if fingerprint in self._shuffled:
                 self.by_version.setdefault(fingerprint, {})[period] = losses
 
     def added_to(
         self, result: Result, since: str | None = None, until: str | None = None
     ) -> Result:
-        for metric in result.metrics:
-            if metric.crowd:
-                losses = Losses.total(
-                    losses
-                    for period, losses in self.by_version.get(metric.fingerprint, {}).items()
-                    if (since or period) <= period <= (until or period)
-                    and self._covers(result, period)
-                )
-                scope = " over all segments" if result.segments else ""
-                result = result.with_warnings(*loss_warnings(losses, metric.crowd, scope))
-                dropped = None if result.segments else (result.dropped or 0) + losses.dropped
-                estimates = _restated(result.estimates, metric, losses)
-                result = replace(result, estimates=estimates, dropped=dropped)
+        by_crowd: defaultdict[int, list[Losses]] = defaultdict(list)
+        for metric in self._versions_of(result):
+            losses = Losses.total(
+                losses
+                for period, losses in self.by_version.get(metric.fingerprint, {}).items()
+                if (since or period) <= period <= (until or period) and self._covers(result, period)
+            )
+            by_crowd[metric.crowd or 0].append(losses)
+            result = replace(result, estimates=_restated(result.estimates, metric, losses))
+        scope = " over all segments" if result.segments else ""
+        for crowd, parts in by_crowd.items():
+            losses = Losses.total(parts)
+            result = result.with_warnings(*loss_warnings(losses, crowd, scope))
+            if not result.segments:
+                result = replace(result, dropped=(result.dropped or 0) + losses.dropped)
         is_shuffled = any(metric.crowd for metric in result.metrics)
         if is_shuffled and result.provisional and result.complete is None:
             result = result.with_warnings(_HELD)
         return result
+
+    def _versions_of(self, result: Result) -> list[Metric]:
+        """A pooled result also lacks the versions whose reports were all dropped."""
+        if not result.versions:
+            return [metric for metric in result.metrics if metric.crowd]
+        return [each for each in self._shuffled.values() if each.name == result.estimates.metric]
 
     def _covers(self, result: Result, period: str) -> bool:
         if not self._is_whole_store:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hushtally.aggregator.analysis.alignment import comparable
 from hushtally.aggregator.analysis.equal_age import AT_EQUAL_AGE, AT_UNEQUAL_AGE, MatchedSides
+from hushtally.aggregator.analysis.losses import StoreLosses
 from hushtally.aggregator.analysis.pooling import pooled_result
 from hushtally.aggregator.analysis.results import Decoder
 from hushtally.aggregator.analysis.series import are_alike
@@ -14,6 +15,7 @@ from hushtally.aggregator.analysis.timeline import Cut, Timeline
 from hushtally.aggregator.io.locations import Path
 from hushtally.aggregator.model.catalog import current_version
 from hushtally.aggregator.model.estimates import Estimates
+from hushtally.aggregator.model.result import Result
 from hushtally.aggregator.result_warnings import ResultWarning
 from hushtally.aggregator.tallying.arrival import AGE, PERIOD, Arrivals
 from hushtally.aggregator.tallying.gather import no_reports
@@ -39,17 +41,23 @@ def decode_sides(
         raise InputError("Give two different --groups.")
     grouping, warning = Grouping(decoder.versions, (by,)), None
     if by == PERIOD:
-        pairs, warning = _by_period(places, grouping, groups, days, tallying)
+        if any(days):
+            raise InputError("--by period takes its days from --groups, not --since or --until.")
+        ranges = _day_ranges(current_version(grouping.versions).period, groups)
+        pairs, warning = _by_period(places, grouping, ranges, tallying)
     else:
+        ranges = dict.fromkeys(groups, days)
         pairs = [_by_segment(places, grouping, groups, days, tallying)]
-    return MatchedSides([_decoded(decoder, *pair) for pair in pairs], warning)
+    losses = StoreLosses(places, decoder.versions.values())
+
+    def decoded(side: Tallies, name: str) -> Result:
+        results = [decoder.result(group, side[group]) for group in side]
+        return losses.added_to(pooled_result(results, decoder.alpha), *ranges[name])
+
+    return MatchedSides([_comparable(*map(decoded, pair, groups)) for pair in pairs], warning)
 
 
-def _decoded(decoder: Decoder, *sides: Tallies) -> tuple[Estimates, Estimates]:
-    a, b = (
-        pooled_result([decoder.result(group, side[group]) for group in side], decoder.alpha)
-        for side in sides
-    )
+def _comparable(a: Result, b: Result) -> tuple[Estimates, Estimates]:
     if not are_alike([a, b]):
         raise InputError("The two sides are of different kinds of metric, and cannot be compared.")
     before, after = comparable(a.estimates.fit, b.estimates.fit)
@@ -77,30 +85,32 @@ def _by_segment(
     return [Tallies({g: tallies[g] for g in tallies if value_of[g] == name}) for name in groups]
 
 
-def _by_period(
-    places: Sequence[Path],
-    grouping: Grouping,
-    groups: tuple[str, str],
-    days: DayRange,
-    tallying: dict[str, Any],
-) -> tuple[list[list[Tallies]], ResultWarning | None]:
+def _day_ranges(period: str, groups: tuple[str, str]) -> dict[str, DayRange]:
     """Each group is a day, or FIRST..LAST, and stands for the periods that hold those days."""
-    if any(days):
-        raise InputError("--by period takes its days from --groups, not --since or --until.")
-    period, ranges = current_version(grouping.versions).period, {}
+    ranges = {}
     for group in groups:
         first, _, last = group.partition("..")
         ranges[group] = DayRange.of(period_holding(period, first), last or first)
     if any(ranges[a].holds(ranges[b].since or "") for a, b in (groups, groups[::-1])):
         raise InputError(f"The two --groups share a {period}.")
+    return ranges
+
+
+def _by_period(
+    places: Sequence[Path],
+    grouping: Grouping,
+    ranges: dict[str, DayRange],
+    tallying: dict[str, Any],
+) -> tuple[list[list[Tallies]], ResultWarning | None]:
+    period = current_version(grouping.versions).period
 
     def window_of(period: str) -> str | None:
         return period if any(each.holds(period) for each in ranges.values()) else None
 
     windows = gather_windows(places, grouping._replace(segments=(AGE,)), window_of, **tallying)
     arrivals = {parse_day(period): Arrivals(period, tallies) for period, tallies in windows}
-    sides = [[day for day in arrivals if ranges[group].holds(str(day))] for group in groups]
-    for group, side in zip(groups, sides, strict=True):
+    sides = [[day for day in arrivals if days.holds(str(day))] for days in ranges.values()]
+    for group, side in zip(ranges, sides, strict=True):
         if not side:
             raise no_reports(grouping.metric_name, places, f" for {group}")
     counts = {each.period: each.reports() for each in arrivals.values()}
