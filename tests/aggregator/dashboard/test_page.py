@@ -185,6 +185,27 @@ def colours(page):
     return {t["hovertext"][0].partition(",")[0]: t["marker"]["line"]["color"] for t in points}
 
 
+def test_an_earlier_period_shows_its_own_guarantee_and_losses(page, tmp_path):
+    def shuffled(period, crowd, central, warnings=(), **fields):
+        yearly = {"yearly_epsilon": 90, "yearly_central_epsilon": 9, "yearly_central_delta": 1e-6}
+        facts = {"crowd": crowd, "central_epsilon": central, "central_delta": 1e-6, **yearly}
+        table = share_table({"news": 0.5})
+        return result(table, period, facts=facts | {"warnings": warnings}, **fields)
+
+    short = shuffled(day(-2), 33, 0.75, {"small_crowd": "A batch was short."})
+    results = [short, shuffled(MONDAY, 500, 0.5, dropped=150_000), shuffled(TUESDAY, 900, 0.25)]
+    file = written(tmp_path, results)
+    for period, central, statement in (
+        (day(-2), 0.75, "among at least 33."),
+        (MONDAY, 0.5, "This is for the newest period. The one shown has"),
+        (TUESDAY, 0.25, "among at least 900."),
+    ):
+        page.open(file, f"metric=homepage&period={period}")
+        assert f"central ε {central} " in page.text("header.title")
+        assert statement in page.text(panel("Privacy"))
+    assert "dropped are not counted: up to 75%" in page.text(panel("Active devices"))
+
+
 def test_overview_has_active_devices_health_and_the_newest_figures(page, file):
     page.open(file)
     assert "2 problems in this run" in page.text(".problems")

@@ -12,6 +12,7 @@ import pyarrow as pa
 from hushtally.aggregator.model.fit import Quantity
 from hushtally.aggregator.model.result import Change, Result
 from hushtally.aggregator.model.tables import MAIN, EstimateTable
+from hushtally.aggregator.output.dashboard.privacy_words import privacy_badge, privacy_words
 from hushtally.aggregator.output.dashboard.tables import leading_rows, table_data, within_noise
 from hushtally.aggregator.result_warnings import WarningCode
 
@@ -78,7 +79,12 @@ def _details(result: Result, tables: Mapping[str, EstimateTable], rows: int) -> 
     estimates, table = result.estimates, tables[MAIN]
     shift = estimates.dishonest_shift
     changed = {change.value for change in result.changes}
+    has_small_crowd = WarningCode.SMALL_CROWD in estimates.warning_codes
     return {
+        "badge": privacy_badge(estimates),
+        # The metric's statement is that of its newest period, which would claim too much here.
+        "privacy": privacy_words(result) if has_small_crowd else None,
+        "dropped": result.dropped,
         "versions": [(v.metric.fingerprint, v.weight) for v in result.versions if v.is_pooled],
         "dishonestShift": shift if shift and math.isfinite(shift) else None,
         "detectionFloor": estimates.detection_floor,

@@ -41,7 +41,7 @@ export function metricView(summary, results) {
   recordChoice({ metric: summary.name, span: result.span, period, group: result.group });
   const trend = trendPanel(summary, result, series);
   return [
-    titleBar(summary, selectionMenus(results, selection)),
+    titleBar({ ...summary, badge: result.badge }, selectionMenus(results, selection)),
     notices(summary, result),
     newerLink(result, series.at(-1)),
     tiles(result),
@@ -57,7 +57,7 @@ export function metricView(summary, results) {
       devicesPanel(series),
     ),
     result.rowCount > 1 && tablePanel(result, trend?.lines),
-    privacyPanel(summary.privacy),
+    privacyPanel(summary, result),
     leftOutNote(summary),
   ];
 }
@@ -183,14 +183,26 @@ function devicesPanel(series) {
       "Estimated from a sample, with 95% confidence intervals.",
     series.some(isIncomplete) && "Striped bars are projected from the reports so far.",
     series.some(isProvisional) && "Striped periods are provisional: reports can still arrive.",
+    droppedNote(series),
   ];
   return panel("Active devices", present(notes).join(" "), devicesChart(series));
 }
 
-function privacyPanel(paragraphs) {
+/** Or a period that lost most of its reports would look like a fall in use. */
+function droppedNote(series) {
+  const loss = ({ dropped, reports }) => (dropped ? dropped / (dropped + reports) : 0);
+  const worst = series.reduce((a, b) => (loss(b) > loss(a) ? b : a));
+  const most = `${percentText(loss(worst))} in ${periodPhrase(worst)}`;
+  return loss(worst) > 0 && `Reports that the shuffler dropped are not counted: up to ${most}.`;
+}
+
+function privacyPanel(summary, result) {
+  const paragraphs = result.privacy ?? summary.privacy;
+  const differs = !result.privacy && result.badge !== summary.badge;
+  const note = differs ? `This is for the newest period. The one shown has ${result.badge}.` : "";
   const topic = ([title, text]) =>
     element("div", {}, element("dt", {}, title), element("dd", {}, text));
-  return panel("Privacy", "", element("dl.privacy", {}, Object.entries(paragraphs).map(topic)));
+  return panel("Privacy", note, element("dl.privacy", {}, Object.entries(paragraphs).map(topic)));
 }
 
 function leftOutNote({ leftOut }) {
