@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from datetime import timedelta
 
@@ -66,9 +67,51 @@ def job(tmp_path):
     return job
 
 
-def note(job, losses):
+def note(job, losses, day=DAY):
     fingerprint = load_metrics(job.metrics_file)["theme"].fingerprint
-    note_losses(locate(job.store), fingerprint, DAY, os.urandom(16).hex(), losses)
+    note_losses(locate(job.store), fingerprint, day, os.urandom(16).hex(), losses)
+
+
+def test_compare_warns_of_the_losses_of_its_own_periods(job):
+    for day, dropped in (("2025-03-04", 700), ("2025-03-05", 31)):
+        job.add(day=day, os="ios")
+        job.add(day=day, os="android")
+        note(job, Losses(dropped=dropped), day)
+
+    def dropped(*groups):
+        chosen = ("--metrics", job.metrics_file, "--metric", "theme")
+        warnings = hushtally("compare", job.store, *chosen, "--by", *groups).stderr
+        return re.findall(r"dropped (\d+) report", warnings)
+
+    assert dropped("period", "--groups", DAY, "2025-03-04") == ["700"]
+    assert dropped("os", "--groups", "ios", "android") == ["731"]
+    assert dropped("os", "--groups", "ios", "android", "--since", "2025-03-05") == ["31"]
+
+
+def test_a_pooled_result_counts_a_version_whose_reports_were_all_dropped(job, tmp_path):
+    note(job, Losses(dropped=24))
+    earlier = shutil.copy(job.metrics_file, tmp_path / "earlier.toml")
+    job.metrics_file.write_text(job.metrics_file.read_text().replace("2.0", "3.0", 1))
+    note(job, Losses(dropped=33))
+    analysis = analyze(job.store, [job.metrics_file, earlier], "theme")
+    assert [result.dropped for result in analysis] == [24]
+    assert any("dropped 57 report(s)" in warning for warning in analysis.select(DAY).warnings)
+
+
+def test_check_warns_that_a_new_key_or_version_splits_the_crowds(job, tmp_path):
+    def warned(current, earlier):
+        report = hushtally("check", "--json", "--metrics", current, "--metrics", earlier).stdout
+        lints = json.loads(report)["lints"]
+        return [each["metrics"] for each in lints if each["code"] == "update_splits_crowd"]
+
+    current, keyless = job.metrics_file, shutil.copy(job.metrics_file, tmp_path / "keyless.toml")
+    hushtally("keygen", "--out", tmp_path / "1.key", "--metrics", current)
+    earlier = shutil.copy(current, tmp_path / "earlier.toml")
+    assert warned(current, earlier) == warned(current, keyless) == []
+    current.write_text(current.read_text().replace("2.0", "3.0"))
+    assert warned(current, earlier) == [["theme"]]
+    hushtally("keygen", "--out", tmp_path / "2.key", "--metrics", current)
+    assert warned(current, earlier) == [[], ["theme"]]
 
 
 @pytest.mark.parametrize("valid", [1, 300, 1200])

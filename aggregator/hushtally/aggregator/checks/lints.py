@@ -48,6 +48,28 @@ def lint(metrics: Iterable[Metric]) -> list[Lint]:
 
 
 def lint_update(earlier: Sequence[Metric], current: Sequence[Metric]) -> list[Lint]:
+    return [*_refused_after_update(earlier, current), *_split_crowds(earlier, current)]
+
+
+def _split_crowds(earlier: Sequence[Metric], current: Sequence[Metric]) -> Iterator[Lint]:
+    """The collector can tell versions and keys apart, so a shuffler never mixes them."""
+    shipped = {metric.name: metric for metric in earlier if metric.crowd and not metric.retired}
+    pairs = [(shipped[m.name], m) for m in current if m.name in shipped and not m.retired]
+    effect = (
+        "Until devices have updated, the old and the new must each fill a crowd in every segment, "
+        "or the shuffler drops their reports. That can lose most of a period."
+    )
+    if any(_key(old) not in (None, _key(new)) for old, new in pairs):
+        yield Lint(WARNING, "update_splits_crowd", [], f"The key is new. {effect}")
+    if changed := [new.name for old, new in pairs if new.fingerprint != old.fingerprint]:
+        yield Lint(WARNING, "update_splits_crowd", changed, f"The version is new. {effect}")
+
+
+def _key(metric: Metric) -> object:
+    return metric.sealing and metric.sealing.key
+
+
+def _refused_after_update(earlier: Sequence[Metric], current: Sequence[Metric]) -> list[Lint]:
     """What the budget refuses only to devices that have paid under the earlier file."""
     budget = current[0].budget
     if budget is None:
