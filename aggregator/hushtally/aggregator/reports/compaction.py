@@ -68,7 +68,7 @@ def compact(files: Sequence[StoredFile], sources: frozenset[str]) -> Location:
 
 
 def without_merged(files: Sequence[StoredFile]) -> list[StoredFile]:
-    """Less the files that a compacted one among them holds, and that `prune` has yet to delete."""
+    """Leaves out files that `prune` merged into another of these, but has not yet deleted."""
     merged: dict[Location, int | None] = {}
     in_folder = Counter(file.location.parent for file in files)
     for location, _, _ in files:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from hushtally.aggregator.io.locations import Location, Path, locate, refuse_path
-from hushtally.aggregator.reports.stored_tallies import not_in_force, read_pruned, tallies_or_self
+from hushtally.aggregator.reports.stored_tallies import read_pruned, superseded, tallies_or_self
 from hushtally.shared.errors import InputError
 from hushtally.shared.periods import parse_day
 
@@ -104,7 +104,7 @@ def _files_at(place: Location, metric: str, is_wanted: Callable[[str], object]) 
 
     infos = place.files(refuse_if_ours)
     found = [StoredFile(Location(place.filesystem, i.path), i.size, place) for i in infos]
-    skipped = not_in_force(info.path for info in infos)
+    skipped = superseded(info.path for info in infos)
     ours = [file for file in found if is_ours(file.location) and file.location.path not in skipped]
     others = [file for file in ours if not file.location.name.lower().endswith(PARQUET_SUFFIXES)]
     if others:

@@ -61,7 +61,8 @@ def remove_copied_notes(
     """`is_due` takes a fingerprint and a period."""
     copied = _notes_in(copies)
     for name, note in _notes_in(store).items():
-        if name in copied and is_due(note[2], note[1]):
+        period, fingerprint, *_ = note.groups()
+        if name in copied and is_due(fingerprint, period):
             (store / LOSSES_FOLDER / name).remove()
 
 

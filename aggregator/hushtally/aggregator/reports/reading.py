@@ -22,7 +22,7 @@ _REMOTE_BUFFER_BYTES = 4 << 20
 Labels = dict[str, str | None]
 
 
-class Run(NamedTuple):
+class LabelledRows(NamedTuple):
     """Rows that agree on every label."""
 
     labels: Labels
@@ -49,7 +49,7 @@ def open_parquet(location: Location) -> Iterator[pq.ParquetFile]:
 
 def read_runs(
     file: pq.ParquetFile, location: Location, row_group: int, labels: Sequence[str], width: int
-) -> Iterator[Run]:
+) -> Iterator[LabelledRows]:
     """A row group's `cohort` and `bits`, split by the text of the columns in `labels`."""
     columns = file.schema_arrow.names
     for needed in ("cohort", "bits"):
@@ -66,7 +66,7 @@ def read_runs(
         use_threads=False,
     ):
         if batch.num_rows:
-            yield from _split(Run(known, batch), varying)
+            yield from _split(LabelledRows(known, batch), varying)
 
 
 def _constant_texts(row_group: Any, names: Sequence[str]) -> Labels:
@@ -81,21 +81,21 @@ def _constant_texts(row_group: Any, names: Sequence[str]) -> Labels:
     return constants
 
 
-def _split(run: Run, names: Sequence[str]) -> Iterator[Run]:
+def _split(rows: LabelledRows, names: Sequence[str]) -> Iterator[LabelledRows]:
     if not names:
-        yield run
+        yield rows
         return
-    column = _encoded(run.batch[names[0]])
+    column = _encoded(rows.batch[names[0]])
     codes = column.indices.fill_null(len(column.dictionary)).to_numpy()
     texts = [*_texts(column.dictionary), None]
     sizes = np.bincount(codes)
-    batch = run.batch.drop_columns([names[0]])
+    batch = rows.batch.drop_columns([names[0]])
     if np.count_nonzero(sizes) > 1:
         batch = batch.take(np.argsort(codes, kind="stable"))
     starts = np.cumsum(sizes) - sizes
     for code in np.flatnonzero(sizes):
         part = batch.slice(starts[code], sizes[code])
-        yield from _split(Run({**run.labels, names[0]: texts[code]}, part), names[1:])
+        yield from _split(LabelledRows({**rows.labels, names[0]: texts[code]}, part), names[1:])
 
 
 def _encoded(column: pa.Array) -> pa.DictionaryArray:

@@ -18,7 +18,7 @@ _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-([0-9a-f]+)\..+")
 
 
 class ManifestVersion(NamedTuple):
-    """What the name of a manifest says. Of several, the greatest is in force."""
+    """What the name of a manifest says. Of several, the greatest is current."""
 
     generation: int
     reports: int
@@ -42,15 +42,15 @@ def tallies_or_self(folder: Location) -> Location:
     return tallies if tallies.info().type == fs.FileType.Directory else folder
 
 
-def not_in_force(paths: Iterable[str]) -> set[str]:
-    """Manifests, and the other tallies that a killed run left beside the one in force."""
+def superseded(paths: Iterable[str]) -> set[str]:
+    """Manifests, and the other tallies that a killed run left beside the current one."""
     versions = {path: v for path in paths if (v := version_in(path.rpartition("/")[2]))}
-    in_force = {
+    current = {
         path.rpartition("/")[0]: path.removesuffix(MANIFEST_SUFFIX) + TALLY_SUFFIX
         for path in sorted(versions, key=versions.__getitem__)
         if path.endswith(MANIFEST_SUFFIX)
     }
-    return {path for path in versions if in_force.get(path.rpartition("/")[0], path) != path}
+    return {path for path in versions if current.get(path.rpartition("/")[0], path) != path}
 
 
 def read_pruned(store: Location) -> dict[str, dict[str, list[int]]]:
