@@ -146,3 +146,17 @@ def test_a_declared_column_is_checked(tmp_path, column):
     (tmp_path / "metrics.toml").write_text(f"{METRICS}candidates_column = {column}")
     with pytest.raises(MetricsError, match="candidates_column"):
         load_metrics(tmp_path / "metrics.toml")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_long_list_reads_whole_wherever_its_lines_end(tmp_path, ending):
+    for shift in range(1, 9):
+        values = ["é" * shift, *(f"{n:06}" for n in range(10_000))]
+        (tmp_path / "list.txt").write_bytes(ending.join(values).encode())
+        assert read_candidates(tmp_path / "list.txt") == values
+
+
+def test_an_overlong_line_is_named_by_its_number(tmp_path):
+    (tmp_path / "list.txt").write_bytes(b"1234567\r\n" * 40_000 + b"x" * 70_000 + b"\r\nlast\r\n")
+    with pytest.raises(InputError, match="line 40001: is over 65,536"):
+        read_candidates(tmp_path / "list.txt")

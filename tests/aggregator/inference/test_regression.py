@@ -41,13 +41,13 @@ def test_a_lower_alpha_detects_fewer(sample):
     assert strict.detection_floor > loose.detection_floor
 
 
-def test_a_solver_that_does_not_settle_says_so_and_still_covers(sample, monkeypatch):
-    settled = regress(sample.counts, sample.positions)
+def test_a_solver_that_does_not_converge_says_so_and_still_covers(sample, monkeypatch):
+    converged = regress(sample.counts, sample.positions)
     monkeypatch.setattr(iteration, "MOST_STEPS", 1)
     shares = regress(sample.counts, sample.positions)
-    assert settled.warnings == ()
-    assert "did not settle" in shares.warnings[-1].message
-    assert (shares.std_error > settled.std_error).all()
+    assert converged.warnings == ()
+    assert "did not converge" in shares.warnings[-1].message
+    assert (shares.std_error > converged.std_error).all()
     assert holds(shares, sample.truth).mean() > 0.9
 
 
@@ -66,7 +66,7 @@ def test_nnls_agrees_with_scipy(sample):
 def test_nnls_says_when_it_runs_out_of_steps(sample, monkeypatch):
     monkeypatch.setattr(nnls, "MOST_STEPS", 2)
     assert (
-        "did not settle"
+        "did not converge"
         in regress(sample.counts, sample.positions, method="nnls").warnings[-1].message
     )
 

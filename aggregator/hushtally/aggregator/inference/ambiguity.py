@@ -53,7 +53,7 @@ def collinear_columns(design: Design, cells: Cells, share: Floats) -> Indices:
     return group_of
 
 
-def pool(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares:
+def share_evenly(shares: Shares, column_of: Indices, group_of: Indices | None) -> Shares:
     """Turn shares of distinct columns into shares of candidates, flagging those in a group."""
     groups = np.arange(len(shares.share)) if group_of is None else group_of
     group = groups[column_of]

@@ -42,7 +42,7 @@ class Cells:
         self.least_variance = float(1 / (self._fill * self.weights().sum()))
 
     def variance(self, explained: Floats, total_share: float) -> Floats:
-        """Of each cell, unlisted values aside, if candidates of this total share fill it so."""
+        """Each cell's variance, without unlisted values, given the candidates' part in it."""
         counts = self._counts
         filled = (explained + self._fill * max(1 - total_share, 0)).clip(0, 1)
         response = counts.variance_if_clear * (1 - filled) + counts.variance_if_set * filled

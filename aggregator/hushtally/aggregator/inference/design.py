@@ -4,7 +4,6 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hushtally.aggregator.arrays import Filters, Floats
@@ -20,8 +19,8 @@ class _SparseBlock(NamedTuple):
     transposed: csr_array
 
 
-def _without_repeats(filters: Filters, spare: int) -> NDArray[np.int32]:
-    distinct = filters.astype(np.int32)
+def _without_repeats(filters: Filters, spare: int) -> Filters:
+    distinct = filters.astype(np.min_scalar_type(spare))
     for later in range(1, filters.shape[1]):
         repeated = (filters[:, :later] == filters[:, later, None]).any(axis=1)
         distinct[:, later][repeated] = spare
@@ -37,15 +36,16 @@ class Design:
         self.cells_shape = (cohorts, bits)
         # Repeated positions go to a spare cell at the end of each cohort.
         self._padded_shape = (cohorts, bits + 1)
-        first_cells = np.arange(cohorts, dtype=np.int32)[:, None, None] * (bits + 1)
+        first_cells = np.arange(cohorts, dtype=np.int32).repeat(hashes) * (bits + 1)
         size = max(_BLOCK_ENTRIES // positions, 1)
         ones = np.ones(min(size, self.candidates) * positions)
 
         def block_of(span: slice) -> _SparseBlock:
-            cells = _without_repeats(filters[:, :, span], bits) + first_cells
-            indices = cells.reshape(positions, -1).T.ravel()
+            # Transposed while the numbers are narrow, so that only the result takes fresh memory.
+            by_candidate = _without_repeats(filters[:, :, span], bits).reshape(positions, -1).T
+            indices = np.add(by_candidate.copy(), first_cells, dtype=np.int32).ravel()
             row_starts = np.arange(0, len(indices) + 1, positions, dtype=np.int32)
-            shape = (cells.shape[2], cohorts * (bits + 1))
+            shape = (len(by_candidate), cohorts * (bits + 1))
             rows = csr_array((ones[: len(indices)], indices, row_starts), shape=shape)
             return _SparseBlock(span, rows, rows.T)
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtally.aggregator.arrays import Floats
+from hushtally.aggregator.inference.parallel import by_parts
 
 # Keeps the arithmetic finite for a mechanism with next to no noise.
 LEAST_VARIANCE = 1e-20
@@ -32,9 +33,7 @@ class Bins:
 
     @classmethod
     def of(cls, estimates: Moments) -> "Bins":
-        level = np.rint(np.log(estimates.variance) / _LOG_VARIANCE_STEP)
-        step = np.rint(estimates.value * np.exp(-level * _LOG_VARIANCE_STEP / 2) * _BINS_PER_ERROR)
-        _, bin_of = np.unique(step * _VARIANCE_LEVELS + level, return_inverse=True)
+        bin_of = _ranks(by_parts(_bin_key, *estimates))
         count = np.bincount(bin_of).astype(np.float64)
         return cls(
             value=np.bincount(bin_of, estimates.value) / count,
@@ -49,3 +48,15 @@ class Bins:
         distance = self.value[:, None] - centres
         log_density: Floats = -0.5 * (distance**2 / variance + np.log(variance))
         return log_density
+
+
+def _bin_key(value: Floats, variance: Floats) -> Floats:
+    level = np.rint(np.log(variance) / _LOG_VARIANCE_STEP)
+    step = np.rint(value * np.exp(-level * _LOG_VARIANCE_STEP / 2) * _BINS_PER_ERROR)
+    keys: Floats = step * _VARIANCE_LEVELS + level
+    return keys
+
+
+def _ranks(keys: Floats) -> NDArray[np.intp]:
+    """np.unique's inverse, which is quicker this way when few keys differ."""
+    return by_parts(np.unique(by_parts(np.unique, keys)).searchsorted, keys)

@@ -6,7 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from hushtally.aggregator.arrays import Filters
-from hushtally.aggregator.inference.ambiguity import collinear_columns, identical_columns, pool
+from hushtally.aggregator.inference.ambiguity import (
+    collinear_columns,
+    identical_columns,
+    share_evenly,
+)
 from hushtally.aggregator.inference.bit_counts import BitCounts
 from hushtally.aggregator.inference.cells import Cells, centre
 from hushtally.aggregator.inference.correlation import with_overlaps
@@ -23,22 +27,22 @@ from hushtally.shared.errors import InputError
 # Message passing needs this many positions for each candidate, and this many cells in all.
 _ENOUGH_POSITIONS = 16
 _ENOUGH_CELLS = 256
-# With no more positions than this, spare candidates can mimic a value that is not listed.
-_MIMICKED_POSITIONS = 32
+# With no more positions than this, absent candidates can be mistaken for an unlisted value.
+_FEW_POSITIONS = 32
 # Limits for dense algebra: the entries of its matrix, and the multiplications of one step.
 _MOST_DENSE_ENTRIES = 20_000_000
 _MOST_DENSE_WORK = 2_000_000_000
 
-_UNSETTLED = ResultWarning(
+_NOT_CONVERGED = ResultWarning(
     WarningCode.NOT_CONVERGED,
-    "The solver did not settle, so each candidate was estimated on its own. Errors are wider.",
+    "The solver did not converge, so each candidate was estimated on its own. Errors are wider.",
 )
 _FEW_COHORTS = ResultWarning(
     WarningCode.FEW_COHORTS,
     "The reports fall in too few cohorts for this many candidates, so the intervals are rough. "
     "Use more cohorts or fewer candidates.",
 )
-_MIMICRY = ResultWarning(
+_SMALL_FILTER = ResultWarning(
     WarningCode.SMALL_FILTER,
     "This filter is too small to tell so many candidates from unlisted values: if a common value "
     "is not listed, others may be detected in its place. Use more cohorts or fewer candidates.",
@@ -67,8 +71,8 @@ def regress(
     shares = _estimate(counts, cells, design, alpha, progress)
     if method == "nnls":
         shares = with_nnls_shares(shares, design, cells, progress)
-    group_of = collinear_columns(design, cells, shares.share) if _is_thin(counts) else None
-    return pool(shares, column_of, group_of)
+    group_of = collinear_columns(design, cells, shares.share) if _has_few_cohorts(counts) else None
+    return share_evenly(shares, column_of, group_of)
 
 
 def _check(counts: BitCounts, filters: Filters, method: str) -> None:
@@ -90,7 +94,7 @@ def _check(counts: BitCounts, filters: Filters, method: str) -> None:
 def _estimate(
     counts: BitCounts, cells: Cells, design: Design, alpha: float, progress: Callable[[], object]
 ) -> Shares:
-    dense = _is_thin(counts) and _is_small(cells, design)
+    dense = _has_few_cohorts(counts) and _is_small(cells, design)
     solver = Propagation(design, cells) if dense else MessagePassing(design, cells)
     (unbiased, variance), believed, converged = solve(solver, cells, design.candidates, progress)
     if_absent, slope = cells.variance_line(variance, believed)
@@ -99,18 +103,18 @@ def _estimate(
     )
     warnings = list(shares.warnings)
     if not converged:
-        warnings.append(_UNSETTLED)
-    if _is_thin(counts) and not dense:
+        warnings.append(_NOT_CONVERGED)
+    if _has_few_cohorts(counts) and not dense:
         warnings.append(_FEW_COHORTS)
     positions = _effective_cohorts(counts) * counts.hashes
-    if positions <= _MIMICKED_POSITIONS and design.candidates > cells.observed.size / 2:
-        warnings.append(_MIMICRY)
-    error = shares.unexplained_error * _blur_of_total(design, cells)
+    if positions <= _FEW_POSITIONS and design.candidates > cells.observed.size / 2:
+        warnings.append(_SMALL_FILTER)
+    error = shares.unexplained_error * _total_error_inflation(design, cells)
     noise = with_overlaps(shares.noise, believed, design, cells) if converged else shares.noise
     return replace(with_unexplained(shares, error), noise=noise, warnings=tuple(warnings))
 
 
-def _is_thin(counts: BitCounts) -> bool:
+def _has_few_cohorts(counts: BitCounts) -> bool:
     """Whether candidates' columns overlap too much to be treated as independent."""
     effective_cohorts = _effective_cohorts(counts)
     return bool(
@@ -131,7 +135,7 @@ def _is_small(cells: Cells, design: Design) -> bool:
     return bool(entries <= _MOST_DENSE_ENTRIES and work <= _MOST_DENSE_WORK)
 
 
-def _blur_of_total(design: Design, cells: Cells) -> float:
+def _total_error_inflation(design: Design, cells: Cells) -> float:
     """How much less sure the total is than if the candidates' errors were independent.
 
     Candidates that together cover all bits evenly look just like the values that are not listed.

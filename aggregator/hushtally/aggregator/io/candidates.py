@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from hushtally.aggregator.io.compression import content_name
 from hushtally.aggregator.io.delimited import (
@@ -11,7 +11,7 @@ from hushtally.aggregator.io.delimited import (
     commonest_separator,
     find_header,
     peek,
-    read_lines,
+    read_line_batches,
     require_header,
     select_columns,
     split_rows,
@@ -51,16 +51,21 @@ def read_candidates(
 
 
 def _limited_lines(path: Path) -> Iterator[str]:
-    characters = 0
-    for number, line in enumerate(read_lines(path), start=1):
-        characters += len(line)
-        if len(line) > MAX_CANDIDATE_LINE:
+    return chain.from_iterable(_limited_batches(path))
+
+
+def _limited_batches(path: Path) -> Iterator[list[str]]:
+    number = characters = 0
+    for lines in read_line_batches(path):
+        number += len(lines)
+        characters += len("".join(lines))
+        if len(lines[-1]) > MAX_CANDIDATE_LINE:
             problem = f"is over {MAX_CANDIDATE_LINE:,} characters long. Give one value a line."
             raise at_line(path, number, problem)
         if number > MAX_LINES or characters > MAX_CHARACTERS:
             limit = f"{MAX_LINES:,} lines or {MAX_CHARACTERS:,} characters"
             raise InputError(f"{os.fspath(path)}: is over the limit of {limit}.")
-        yield line
+        yield lines
 
 
 def _values(path: Path, advice: str) -> Iterator[str]:
@@ -74,7 +79,7 @@ def _values(path: Path, advice: str) -> Iterator[str]:
         lines = islice(lines, header.line, None)
     if is_table:
         return _only_column(path, lines, commonest_separator(head), advice)
-    return (line.rstrip("\r\n") for line in lines)
+    return map(str.rstrip, lines, repeat("\r\n"))
 
 
 def _column(path: Path, column: str | int) -> Iterator[str]:

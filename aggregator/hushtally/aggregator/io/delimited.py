@@ -20,6 +20,8 @@ from hushtally.shared.text_encoding import encoding_of
 MAX_LINE_LENGTH = 1 << 22
 MAX_TITLE_LINES = 30
 SEPARATORS = ",;\t|"
+# A batch has this many characters, and the rest of its last line. Only that line can be longer.
+_BATCH_LENGTH = 1 << 15
 
 
 class Row(NamedTuple):
@@ -48,17 +50,23 @@ class Table(NamedTuple):
 
 def read_lines(path: Path) -> Iterator[str]:
     """Each line with its ending. The file is read once, so it may be a pipe."""
+    return chain.from_iterable(read_line_batches(path))
+
+
+def read_line_batches(path: Path) -> Iterator[list[str]]:
+    """The same lines many at a time, so that no Python code runs for each."""
     number = 0
     try:
         with decompressed(path) as data:
             text = io.TextIOWrapper(data, encoding_of(data.peek(2)), newline="")
-            while line := text.readline(MAX_LINE_LENGTH + 1):
-                number += 1
-                if len(line) > MAX_LINE_LENGTH:
+            while batch := text.read(_BATCH_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
+                lines = io.StringIO(batch, newline="").readlines()
+                number += len(lines)
+                if len(lines[-1]) > MAX_LINE_LENGTH:
                     raise at_line(path, number, f"is over {MAX_LINE_LENGTH:,} characters long.")
-                if "\0" in line:
+                if "\0" in batch:
                     raise UnicodeError
-                yield line
+                yield lines
     except UnicodeError:
         raise InputError(f"{os.fspath(path)}: is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:

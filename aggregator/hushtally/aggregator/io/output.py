@@ -48,7 +48,9 @@ def write_table(table: pa.Table, out: Path | Location, about: Mapping[str, Any] 
     with whole_file(location) as stream:
         if suffix_of(location) == ".parquet":
             table = table.replace_schema_metadata({"hushtally": json_text(about)})
-            pq.write_table(table, stream, compression="zstd")
+            # Estimates seldom repeat, and looking for repeats would take half of the time.
+            repeating = [f.name for f in table.schema if not pa.types.is_floating(f.type)]
+            pq.write_table(table, stream, compression="zstd", use_dictionary=repeating)
         elif suffix_of(location) == ".json":
             stream.write(json_text({**about, "rows": table.to_pylist()}).encode())
         else:

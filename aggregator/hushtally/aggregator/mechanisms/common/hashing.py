@@ -24,6 +24,11 @@ def byte_digests(items: Iterable[bytes]) -> tuple[Words, Words]:
 def positions(starts: Words, strides: Words, hash_numbers: Integers, size: int) -> Integers:
     """`shared.hashing.position`, with NumPy's broadcasting."""
     words = starts + hash_numbers.astype(np.uint64) * (strides | np.uint64(1))
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(MIX_FIRST)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(MIX_SECOND)
-    return (((words >> _HALF) * np.uint64(size)) >> _HALF).view(np.int64)
+    spare = np.empty_like(words)
+    for shift, factor in ((30, MIX_FIRST), (27, MIX_SECOND)):
+        words ^= np.right_shift(words, np.uint64(shift), out=spare)
+        words *= np.uint64(factor)
+    words >>= _HALF
+    words *= np.uint64(size)
+    words >>= _HALF
+    return words.view(np.int64)
