@@ -52,6 +52,7 @@ _INTERNAL = {
     "Estimates.tables",
     "Metric.budget",
     "Metric.mechanism",
+    "Metric.sealing",
     "Tally.sums",
     "Tally.cohort_reports",
 }

@@ -122,5 +122,11 @@ def test_wrong_names_and_values_fail_to_compile(app, suffix):
     assert not re.search(r"^(?!calls\.ts)\S", printed, re.MULTILINE), printed
 
 
+@pytest.mark.parametrize("conditions", [(), ("--customConditions", "browser")])
+def test_the_public_interface_is_the_pinned_one(app, conditions):
+    shutil.copy(ROOT / "tests/golden/typescript-interface.ts", app[0])
+    run(*TSC, *conditions, "typescript-interface.ts", cwd=app[0])
+
+
 def test_the_lock_file_names_no_registry():
     assert '"resolved"' not in (PACKAGE / "package-lock.json").read_text()

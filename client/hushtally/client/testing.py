@@ -23,7 +23,7 @@ class Recorded(dict[str, list[object]]):
         self._mistakes: list[str] = []
 
     def reported(self, metric: str) -> object:
-        """What a report of this `metric` would say before its noise, by its `keep`."""
+        """What a report of this `metric` would say before noise, by its `keep` and `default`."""
         if pending := self._pending.get(metric):
             return pending.metric.mechanism.domain.normalize(pending.value)
         return self._metrics[metric].default

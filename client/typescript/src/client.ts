@@ -1,5 +1,6 @@
 /** What an app calls. docs/how-to/typescript.md is its manual. */
 
+import { type Outcome, within } from "./delivery/delivery.js";
 import type { Metric, Metrics } from "./descriptors.js";
 import { Device } from "./device.js";
 import { jittered } from "./encoding/streams.js";
@@ -7,8 +8,8 @@ import { checkedFile, checkOptions, isWait, type Options } from "./options.js";
 import { later, type Platform } from "./platforms/platform.js";
 import { check, Problems } from "./problems.js";
 import { type PrivacySpent, privacySpent } from "./state/ledger.js";
-import type { Status } from "./state/outbox.js";
 import type { Report } from "./state/state.js";
+import type { Status } from "./state/status.js";
 
 const FLUSH_MS = 5000;
 const CLOSE_MS = 2000;
@@ -33,7 +34,7 @@ export class BaseClient<Values, Segments> {
   readonly #device: Device;
   readonly #problems: Problems;
   readonly #unwatch: () => void;
-  #flushing: Promise<unknown> = Promise.resolve();
+  #flushing: Promise<Outcome[]> = Promise.resolve([]);
   #closing: Promise<void> | undefined;
   #flushTimer: ReturnType<typeof later> | undefined;
   #saveTimer: ReturnType<typeof later> | undefined;
@@ -90,8 +91,8 @@ export class BaseClient<Values, Segments> {
       if (!declared || !device.mayRecord) return;
       const isUrgent = device.record(declared, value);
       // A closing page can send only what is stored.
-      const mayLeave = device.run.isPage && declared.send === "after_run";
-      if (isUrgent || mayLeave || device.isAway) this.#save();
+      const sendsAtUnload = device.run.isPage && declared.send === "after_run";
+      if (isUrgent || sendsAtUnload || device.isUnloading) this.#save();
       else if (device.buffer.hasUnsaved) this.#saveTimer ??= later(this.#save, SAVE_DELAY_MS);
     } catch (error) {
       this.#problems.caught(error);
@@ -160,8 +161,8 @@ export class BaseClient<Values, Segments> {
   readonly #save = (): void => {
     clearTimeout(this.#saveTimer);
     this.#saveTimer = undefined;
-    const { run, isAway } = this.#device;
-    if (run.isPage && !isAway && this.#savesUnderWay > 1) {
+    const { run, isUnloading } = this.#device;
+    if (run.isPage && !isUnloading && this.#savesUnderWay > 1) {
       this.#saveTimer = later(this.#save, 0);
       return;
     }
@@ -169,22 +170,14 @@ export class BaseClient<Values, Segments> {
     void this.#attempt(() => this.#device.save()).then(() => this.#savesUnderWay--);
   };
 
-  /** Flushes take turns, so that one which is awaited sees an earlier one through. */
+  /** One flush runs at a time, so that awaiting one also awaits those before it. */
   async #flush(deadlineMs: number): Promise<number> {
     const outcomes = await this.#attempt(async () => {
       check(isWait(deadlineMs), "deadlineMs must be 0 to 86400000.");
       const giveUp = performance.now() + deadlineMs;
-      const earlier = this.#flushing;
-      let timer: ReturnType<typeof setTimeout> | undefined;
-      const late = new Promise((resolve) => {
-        timer = setTimeout(resolve, deadlineMs);
-      });
-      const flushing = Promise.race([earlier, late]).then(() => {
-        clearTimeout(timer);
-        return this.#device.flush(giveUp - performance.now());
-      });
-      this.#flushing = flushing.catch(() => {});
-      return flushing;
+      const flush = () => this.#device.flush(giveUp - performance.now());
+      this.#flushing = within(deadlineMs, this.#flushing).then(flush, flush);
+      return this.#flushing;
     });
     const lasting = this.#device.status.problems.upload;
     const failure = outcomes?.find(

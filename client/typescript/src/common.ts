@@ -4,5 +4,5 @@ export type { Metrics } from "./descriptors.js";
 export type { Options } from "./options.js";
 export { HushtallyError } from "./problems.js";
 export type { PrivacySpent } from "./state/ledger.js";
-export type { Status } from "./state/outbox.js";
 export type { Report } from "./state/state.js";
+export type { Status } from "./state/status.js";

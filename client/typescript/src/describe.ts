@@ -100,9 +100,9 @@ function consentInWords(device: Device): string {
     const caveat = " If this browser clears its storage, the limits over time start again.";
     return `Telemetry is on.${device.run.isPage && !device.isPersistent ? caveat : ""}`;
   }
-  const objection = device.platform.objection();
+  const optOutSignal = device.platform.optOutSignal();
   let state = device.hasConsent() ? "on, but paused in this run" : "off";
-  if (objection) state = `off, because ${objection} is set`;
+  if (optOutSignal) state = `off, because ${optOutSignal} is set`;
   if (device.platform.store.storedConsent() === false) state = "off, by your choice";
   return `Telemetry is ${state}. Nothing is recorded or sent.`;
 }

@@ -67,7 +67,7 @@ export interface Subset {
   size_keep: Thresholds;
 }
 
-export type Mechanism =
+type Mechanism =
   | { name: "direct"; size: number; keep: Thresholds }
   | { name: "hcms"; flip: Thresholds }
   | BitVector

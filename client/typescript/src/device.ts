@@ -14,7 +14,7 @@ import {
   forgetOldDays,
   movedTo,
 } from "./state/days.js";
-import { claim, dueUploads, review, type Status, settle, trim } from "./state/outbox.js";
+import { claim, settle, trim } from "./state/outbox.js";
 import {
   closeDuePeriods,
   openEntries,
@@ -31,6 +31,8 @@ import {
   RecordBuffer,
 } from "./state/records.js";
 import { newState, parseState, type State, type Upload } from "./state/state.js";
+import { review, type Status } from "./state/status.js";
+import { notesAtUnload, uploadsAtUnload } from "./state/unloading.js";
 
 const SEPTEMBER_2001_MS = 1e12;
 
@@ -41,7 +43,7 @@ export class Device {
   /** Whether the browser has promised to keep the state. */
   isPersistent = false;
   /** The page is closing, or in the browser's history, so no step could finish. */
-  isAway = false;
+  isUnloading = false;
   /** Lets other tabs and processes see that the run has ended. */
   releaseRun = () => {};
   readonly run: Run;
@@ -50,9 +52,11 @@ export class Device {
   readonly #options: Options<unknown>;
   readonly #uploader: Uploader;
   readonly #endedRuns = new Set<string>();
-  /** The app's word, or the latest call of `optIn` or `optOut`. */
+  /** The app's `consent`, or the latest call of `optIn` or `optOut`. */
   #isWilling: boolean;
+  /** Calls of `optIn` that are under way. Records wait for them, and are not erased. */
   #optingIn = 0;
+  /** In a browser, the stored answer is known only after the first step. */
   #knowsConsent = false;
   #progress: ClockProgress = {};
   #overBudget: string[] = [];
@@ -76,7 +80,7 @@ export class Device {
   }
 
   hasConsent(): boolean {
-    if (!this.#isWilling || this.platform.objection()) return false;
+    if (!this.#isWilling || this.platform.optOutSignal()) return false;
     return this.platform.store.storedConsent() ?? this.#options.consent !== "stored";
   }
 
@@ -95,7 +99,7 @@ export class Device {
 
   /** Stores what was recorded, and opens no period: this runs only if something was. */
   async save(): Promise<void> {
-    if (this.isAway) this.#leaveNotes();
+    if (this.isUnloading) this.#storeNotes();
     else if (this.#knowsConsent && !this.#optingIn && !this.isEnabled()) this.buffer.clear();
     else if (this.buffer.hasUnsaved) await this.#step();
   }
@@ -163,7 +167,7 @@ export class Device {
   }
 
   startRun(): void {
-    this.isAway = false;
+    this.isUnloading = false;
     // A lock can keep a page out of the browser's history cache, so none is held without need.
     if (this.sendsAfterRun) [this.run.id, this.releaseRun] = this.platform.startRun();
     else this.run.id = randomHex(8);
@@ -175,12 +179,13 @@ export class Device {
   }
 
   /** Sends only what is stored, so that a later retry is the same report. Nothing is awaited. */
-  async leavePage(): Promise<void> {
-    this.isAway = true;
+  async unload(): Promise<void> {
+    this.isUnloading = true;
     this.endRun();
-    this.#leaveNotes();
+    this.#storeNotes();
     this.releaseRun();
-    for (const post of this.isEnabled() ? this.#uploader.parting(this.#parting(this.#now())) : []) {
+    if (!this.isEnabled()) return;
+    for (const post of this.#uploader.unloadPosts(this.#uploadsAtUnload(this.#now()))) {
       this.#send(post, { keepalive: true }).catch(() => {});
     }
   }
@@ -225,14 +230,14 @@ export class Device {
    */
   async #step<Result = void>(
     work?: (state: State, isEnabled: boolean) => Result | undefined,
-    isChoice = false,
+    changesConsent = false,
   ): Promise<Result | undefined> {
-    if (this.isAway) return undefined;
-    const isReadOnly = this.#options.paused && !isChoice;
+    if (this.isUnloading) return undefined;
+    const isReadOnly = this.#options.paused && !changesConsent;
     let taken: PendingValue[] | undefined;
     let result: Result | undefined;
     const updating = this.platform.store.update(this.isEnabled(), (stored, notes) => {
-      if (this.isAway) return undefined;
+      if (this.isUnloading) return undefined;
       this.#knowsConsent = true;
       // Asked again here, since another tab or process may have opted out by now.
       const isEnabled = this.isEnabled();
@@ -247,8 +252,8 @@ export class Device {
       result = work?.(state, isEnabled);
       if (isReadOnly) return undefined;
       this.#latest = JSON.stringify(state);
-      // Also during a backoff, or only a record made after its end would let the report leave.
-      if (this.run.isPage && isEnabled) this.#uploader.prepare?.(this.#parting(Infinity));
+      // Also during a back-off. Otherwise only a later record would make the report ready to send.
+      if (this.run.isPage && isEnabled) this.#uploader.prepare?.(this.#uploadsAtUnload(Infinity));
       return this.#latest;
     });
     try {
@@ -304,32 +309,13 @@ export class Device {
     return this.#endedRuns.has(this.run.id) ? undefined : this.run.id;
   }
 
-  /** What this run has queued, and the reports that wait for its end, as they are stored. */
-  #parting(now: number): Upload[] {
-    if (!this.#latest) return [];
-    const state = parseState(this.#latest);
-    const { run } = this;
-    for (const entry of openEntries(state)) {
-      const metric = run.file.metrics.find((each) => each.fingerprint === entry.fingerprint);
-      const isOwn = entry.open.run === run.id && !entry.version.isRetired;
-      if (metric && isOwn) queue(state, run, entry, metric);
-    }
-    const due = dueUploads(state, now, !!run.file.key);
-    return due.filter((upload) => upload.run === run.id && upload.route === upload.id);
+  #uploadsAtUnload(now: number): Upload[] {
+    return this.#latest ? uploadsAtUnload(parseState(this.#latest), this.run, now) : [];
   }
 
-  #leaveNotes(): void {
+  #storeNotes(): void {
     const state = this.#latest && this.isEnabled() && parseState(this.#latest);
-    const notes: string[] = [];
-    for (const each of this.buffer.take()) {
-      const { metric, period } = each;
-      // A report that leaves with the page must not change afterwards.
-      if (!state || metric.send === "after_run") continue;
-      // Only a true replaces an "any", so a note that did would be a raw value on disk.
-      if (metric.keep === "any" && state.versions[metric.fingerprint]?.kept[period]) continue;
-      const note = contribution(each, state.secret, this.run.id);
-      notes.push(JSON.stringify({ ...note, isTrue: false }));
-    }
-    this.platform.page?.leaveNotes(notes);
+    const unsaved = this.buffer.take();
+    this.platform.page?.storeNotes(state ? notesAtUnload(state, this.run, unsaved) : []);
   }
 }

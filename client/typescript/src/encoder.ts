@@ -1,8 +1,12 @@
+/** The entry point for the stateless `Encoder`. */
+
 import type { Metric, Metrics } from "./descriptors.js";
 import { type Encoded, MetricEncoder, SECRET_BYTES } from "./encoding/encoder.js";
 import { normalize, type Value } from "./encoding/values.js";
 import { checkedFile } from "./options.js";
 import { check } from "./problems.js";
+
+export type { Encoded };
 
 const MOST_RECENT = 16;
 

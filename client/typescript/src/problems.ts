@@ -1,25 +1,21 @@
-/** What goes wrong after set-up is reported, not thrown into the host, and never holds a value. */
+/** What goes wrong after set-up is reported, not thrown into the app, and never holds a value. */
 
 export type ProblemCategory = "usage" | "state" | "upload" | "backlog" | "dropped" | "budget";
 
 /** Thrown only for a mistake in the set-up. */
 export class HushtallyError extends Error {
   override name = "HushtallyError";
+}
 
-  constructor(
-    message: string,
-    readonly category: ProblemCategory = "usage",
-  ) {
-    super(message);
+/** It reaches the app only as a problem. */
+export class StateError extends HushtallyError {
+  constructor(cause: string) {
+    super(`The state cannot be used: ${cause}. Nothing is sent.`);
   }
 }
 
 export function check(holds: unknown, message: string): asserts holds {
   if (!holds) throw new HushtallyError(message);
-}
-
-export function stateError(cause: string): HushtallyError {
-  return new HushtallyError(`The state cannot be used: ${cause}. Nothing is sent.`, "state");
 }
 
 export class Problems {
@@ -44,8 +40,9 @@ export class Problems {
 
   caught(error: unknown): void {
     // Text that this package did not write could hold a value.
-    if (error instanceof HushtallyError) this.tell(error.category, error.message);
-    else this.tell("usage", "There was an unexpected error.");
+    const message =
+      error instanceof HushtallyError ? error.message : "There was an unexpected error.";
+    this.tell(error instanceof StateError ? "state" : "usage", message);
   }
 
   tell(category: ProblemCategory, message: string, isWarning = true): void {

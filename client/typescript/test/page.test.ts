@@ -34,11 +34,11 @@ function load(disk: Disk, changes: Partial<Metric>, more: Partial<Options> = {})
       },
     },
     headers: {},
-    objection: () => undefined,
+    optOutSignal: () => undefined,
     startRun: () => [`${Math.random()}`, () => {}],
     isRunning: async () => false,
     watch: () => () => {},
-    page: { leaveNotes: (notes) => disk.notes.push(...notes), persist: async () => false },
+    page: { storeNotes: (notes) => disk.notes.push(...notes), persist: async () => false },
   };
   const key = more.sealing ? { header: "", public_key: "" } : null;
   const file = { ...fileOf(changes), key } as unknown as Descriptors;
@@ -61,7 +61,7 @@ test("what a closing page leaves on disk does not tell true from false", async (
       if (hasEarlier) record(false);
       await device.save();
       record(value);
-      await device.leavePage();
+      await device.unload();
       left.push(disk.notes.map((note) => ({ ...JSON.parse(note), run: "" })));
     }
     assert.deepEqual(left[0], left[1]);
@@ -77,7 +77,7 @@ test("whether a sealed report leaves with the page does not depend on a record",
       prepare(uploads) {
         prepared = uploads.map(({ id }) => id);
       },
-      parting: (uploads) =>
+      unloadPosts: (uploads) =>
         uploads
           .filter(({ id }) => prepared.includes(id))
           .map(({ id }) => ({ url: id, headers: {}, body: new Uint8Array() })),
@@ -98,7 +98,7 @@ test("whether a sealed report leaves with the page does not depend on a record",
     now += stays;
     if (records) page.record("dark");
     await page.device.save();
-    await page.device.leavePage();
+    await page.device.unload();
     assert.equal(page.sent.length, expected);
   }
 });
@@ -111,6 +111,6 @@ test("a page that gets consent as it loads sends nothing that it has not stored"
   device.platform.store.update = () => new Promise(() => {});
   void device.optIn();
   await loading;
-  await device.leavePage();
+  await device.unload();
   assert.deepEqual([disk.state, sent], [undefined, []]);
 });

@@ -67,7 +67,7 @@ function tasks(url: string, delivery: Delivery): Task[] {
     const [first, ...others] = uploads as [Upload, ...Upload[]];
     const takesBundles = answer.headers.has("Hushtally-Bundle");
     if (status === 204 && !takesBundles && memory.bundlesAt === url) {
-      // A bare 204 is new here. A collector that was rolled back refuses an empty upload.
+      // It took bundles before. A collector that was rolled back would refuse an empty upload.
       const probed = await delivery.post({ ...post, body: toUtf8("{}") });
       if (probed.status === 204) return void delivery.intercepted(first, answer);
       memory.bundlesAt = undefined;
@@ -109,5 +109,5 @@ const areWhole = (
 
 export const plainUploader = (url: string): Uploader => ({
   tasks: (delivery) => tasks(url, delivery),
-  parting: (uploads) => uploads.map((upload) => postOf(url, [upload], upload.route!)),
+  unloadPosts: (uploads) => uploads.map((upload) => postOf(url, [upload], upload.route!)),
 });

@@ -8,13 +8,20 @@ export const JSON_HEADERS = { "Content-Type": "application/json" };
 
 const REQUEST_TIMEOUT_MS = 10_000;
 const CONNECTIONS = 6;
-const NOT_SLOW_REPORTS = 24;
+const REPORTS_OF_A_FAST_LINK = 24;
 const MAX_ANSWER_BYTES = 1 << 20;
 /** Browsers refuse requests that outlive the page past 64 KiB in all, and six may be under way. */
 const KEEPALIVE_BYTES = 8000;
 
-/** What a request is rejected with at its deadline. */
 const LATE = Symbol();
+
+/** Settles as the work does, or is rejected with `LATE` after so many milliseconds. */
+export function within<Result>(wait: number, work: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(reject, wait, LATE);
+    work.then(resolve, reject).then(() => clearTimeout(timer));
+  });
+}
 
 export type Verdict = "delivered" | "drop" | "retire" | "postpone" | "back off";
 
@@ -50,7 +57,7 @@ export interface Answer {
   wait: number;
 }
 
-/** It must be safe to send twice. */
+/** One request. It must be safe to send twice. */
 export interface Post {
   url: string;
   headers: Record<string, string>;
@@ -62,10 +69,10 @@ export type Task = () => Promise<Task[] | undefined>;
 
 export interface Uploader {
   tasks(delivery: Delivery): Task[];
-  /** Does ahead of time what `parting` could not wait for. */
+  /** Does ahead of time what `unloadPosts` could not wait for. */
   prepare?(uploads: Upload[]): void;
   /** The requests of a page that is closing. */
-  parting(uploads: Upload[]): Post[];
+  unloadPosts(uploads: Upload[]): Post[];
 }
 
 export type Send = (post: Post, init: RequestInit) => Promise<Response>;
@@ -122,7 +129,7 @@ export class Delivery {
     if (isCutShort && !outcomes.length) {
       memory.isSlow = true;
       this.add(this.uploads[0]!, "back off", "no answer by the deadline");
-    } else if (!(isCutShort || hasFailed) || outcomes.length >= NOT_SLOW_REPORTS) {
+    } else if (!(isCutShort || hasFailed) || outcomes.length >= REPORTS_OF_A_FAST_LINK) {
       memory.isSlow = undefined;
     }
   }
@@ -131,28 +138,23 @@ export class Delivery {
     const wait = Math.max(0, Math.min(REQUEST_TIMEOUT_MS, this.#giveUp - performance.now()));
     const keepalive = post.body.length <= KEEPALIVE_BYTES;
     const controller = new AbortController();
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    // The deadline holds even for an app's own `fetch` that ignores the signal.
-    const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(reject, wait, LATE);
-    });
     try {
       const sent = this.#send(post, { keepalive, signal: controller.signal });
-      return await Promise.race([sent.then(read), late]);
+      // The deadline holds even for an app's own `fetch` that ignores the signal.
+      return await within(wait, sent.then(read));
     } finally {
-      clearTimeout(timer);
       controller.abort();
     }
   }
 
-  /** By the collector itself. Gives whether to go on. */
+  /** Notes an answer of the collector itself. Gives whether to go on. */
   answered(upload: Upload, status: number, wait: number): boolean {
     const verdict = VERDICTS[status] ?? "back off";
     this.add(upload, verdict, `the collector answered ${status}${MEANINGS[status] ?? ""}`, wait);
     return verdict !== "back off";
   }
 
-  /** By something else, whose word never removes a report. Gives whether to go on. */
+  /** The same for an answer of something else, such as a proxy. That never removes a report. */
   intercepted(upload: Upload, { status, wait }: Answer): boolean {
     const isWrong = WRONG_ADDRESS.includes(status);
     const cause = `a proxy or other server answered ${status || "3xx"}`;

@@ -10,8 +10,8 @@ import type { Stream } from "./streams.js";
 export function discreteLaplace([numerator, denominator]: Fraction, stream: Stream): bigint {
   for (;;) {
     let magnitude = stream.belowBig(numerator);
-    if (!survivesUpToOne(magnitude, numerator, stream)) continue;
-    while (survivesUpToOne(1n, 1n, stream)) magnitude += numerator;
+    if (!bernoulliExp(magnitude, numerator, stream)) continue;
+    while (bernoulliExp(1n, 1n, stream)) magnitude += numerator;
     magnitude /= denominator;
     if (!stream.below(2)) return magnitude;
     // Minus zero is thrown away, or zero would be twice as likely as it should be.
@@ -28,13 +28,16 @@ export function discreteGaussian(sigma: bigint, stream: Stream): bigint {
     const proposal = discreteLaplace([scale, 1n], stream);
     const gap = (proposal < 0n ? -proposal : proposal) * scale - variance;
     let rate = gap * gap;
-    while (rate > divisor && survivesUpToOne(1n, 1n, stream)) rate -= divisor;
-    if (rate <= divisor && survivesUpToOne(rate, divisor, stream)) return proposal;
+    while (rate > divisor && bernoulliExp(1n, 1n, stream)) rate -= divisor;
+    if (rate <= divisor && bernoulliExp(rate, divisor, stream)) return proposal;
   }
 }
 
-/** True with probability exp(-rate): trial k passes with rate / k, and the first to fail is odd. */
-function survivesUpToOne(numerator: bigint, denominator: bigint, stream: Stream): boolean {
+/**
+ * True with probability exp(-rate), for a rate up to 1. Trial k passes with probability rate / k.
+ * The result is whether the first to fail is odd.
+ */
+function bernoulliExp(numerator: bigint, denominator: bigint, stream: Stream): boolean {
   if (!numerator) return true;
   let trial = numerator === denominator ? 2 : 1;
   while (stream.belowBig(denominator * BigInt(trial)) < numerator) trial++;

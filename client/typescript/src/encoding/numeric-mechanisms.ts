@@ -22,7 +22,7 @@ const GOLDEN_SECTION = 40_503;
 
 const { floor, max, min } = Math;
 
-/** Unbiased across devices, and always the same on one, so a number that wavers keeps its noise. */
+/** Unbiased across devices, and always the same on one, so a drifting number keeps its noise. */
 function rounding(metric: Metric, steps: number, device: Stream): (value: Value) => Value {
   const { low, high } = metric.domain as DomainOf<"number">;
   const offset = device.below(CERTAIN) / CERTAIN;

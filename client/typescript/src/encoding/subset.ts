@@ -1,4 +1,4 @@
-/** A set, as a random subset of bits that is likelier if it meets the set's own bits. */
+/** A set, as a random subset of bits that is likelier if it intersects the set's own bits. */
 
 import { fromHex, hasBit, setBit, toHex, withBits } from "../bytes.js";
 import { type DomainOf, type Metric, NONE, type Subset } from "../descriptors.js";

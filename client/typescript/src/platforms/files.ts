@@ -10,7 +10,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../encoding/streams.js";
-import { HushtallyError, stateError } from "../problems.js";
+import { HushtallyError, StateError } from "../problems.js";
 import type { Store, Update } from "./platform.js";
 
 /** Written once there is a secret, so that a lost state is not taken for a new one. */
@@ -54,7 +54,7 @@ export class FileStore implements Store {
     const giveUp = performance.now() + CONFLICT_WAIT_MS;
     for (let tries = 1; !this.#explained(() => this.#tryUpdate(update, tries)); tries++) {
       if (tries > TRIES_FOR_A_MISSING_STATE && performance.now() > giveUp) {
-        throw stateError(`other processes keep changing ${this.#folder}`);
+        throw new StateError(`other processes keep changing ${this.#folder}`);
       }
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Math.random() * 4 * tries);
     }
@@ -68,7 +68,7 @@ export class FileStore implements Store {
     if (!latest && (isMarked || this.#wasUsed)) {
       // A listing can miss both files while one takes the other's place.
       if (tries < TRIES_FOR_A_MISSING_STATE) return false;
-      throw stateError(`its file in ${this.#folder} is missing`);
+      throw new StateError(`its file in ${this.#folder} is missing`);
     }
     const state = latest ? this.#read(latest) : undefined;
     if (latest && state === undefined) return false;
@@ -85,7 +85,7 @@ export class FileStore implements Store {
     try {
       const text = fs.readFileSync(path, "utf8");
       const state = text.slice(framed("").length - 2, -2);
-      if (framed(state) !== text) throw stateError(`${path} is damaged`);
+      if (framed(state) !== text) throw new StateError(`${path} is damaged`);
       return state;
     } catch (error) {
       if (this.#latest() !== number) return undefined;
@@ -139,7 +139,7 @@ export class FileStore implements Store {
   }
 
   #makeFolder(): void {
-    if (this.#obstacle) throw stateError(this.#obstacle);
+    if (this.#obstacle) throw new StateError(this.#obstacle);
     fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
   }
 
@@ -171,7 +171,7 @@ export class FileStore implements Store {
       return action();
     } catch (error) {
       if (error instanceof HushtallyError || !codeOf(error)) throw error;
-      throw stateError(`${this.#folder} gave ${codeOf(error)}`);
+      throw new StateError(`${this.#folder} gave ${codeOf(error)}`);
     }
   }
 }

@@ -1,6 +1,6 @@
 /** The state in IndexedDB, whose transactions take turns across tabs. */
 
-import { HushtallyError, stateError } from "../problems.js";
+import { HushtallyError, StateError } from "../problems.js";
 import type { Store, Update } from "./platform.js";
 
 const MAIN = "main";
@@ -37,7 +37,7 @@ export class IndexedDbStore implements Store {
     await this.#transact(mayCreate, (main, state, notes) => {
       // A new secret would void the lifetime bound, and a new ledger the budget.
       if (state === undefined && this.#wasUsed) {
-        throw stateError("the browser has lost its database");
+        throw new StateError("the browser has lost its database");
       }
       const next = update(state, notes);
       if (main && next !== undefined) {
@@ -50,7 +50,7 @@ export class IndexedDbStore implements Store {
     this.#wasUsed ||= exists;
   }
 
-  leaveNotes(notes: string[]): void {
+  storeNotes(notes: string[]): void {
     for (const transaction of this.#waiting) transaction.abort();
     this.#waiting.clear();
     if (!notes.length || !this.#database) return;
@@ -110,7 +110,7 @@ export class IndexedDbStore implements Store {
       });
     } catch (error) {
       if (error instanceof HushtallyError) throw error;
-      throw stateError(`IndexedDB gave ${(error as Error)?.name}`);
+      throw new StateError(`IndexedDB gave ${(error as Error)?.name}`);
     }
   }
 

@@ -17,7 +17,7 @@ export function pagePlatform(app: string | undefined): Platform {
   return {
     store,
     headers: {},
-    objection() {
+    optOutSignal() {
       if (browser().globalPrivacyControl) return "Global Privacy Control";
       return browser().doNotTrack === "1" ? "Do Not Track" : undefined;
     },
@@ -39,30 +39,30 @@ export function pagePlatform(app: string | undefined): Platform {
       const watching = new AbortController();
       const on = (type: string, listener: () => void) =>
         globalThis.addEventListener?.(type, listener, { signal: watching.signal });
-      const leave = () => device.leavePage().catch(() => {});
+      const unload = () => device.unload().catch(() => {});
       const resume = () => {
-        if (device.isAway) device.startRun();
+        if (device.isUnloading) device.startRun();
       };
       on("visibilitychange", () => document.visibilityState === "hidden" && flush());
-      on("pagehide", leave);
+      on("pagehide", unload);
       on("pageshow", resume);
       // Firefox often drops what a closing tab sends any later. The page may yet stay, as a new run.
       if (isFirefox() && device.run.file.metrics.some(({ send }) => send !== "after_period")) {
         on("beforeunload", () => {
-          void leave();
+          void unload();
           setTimeout(resume);
         });
       }
       return () => watching.abort();
     },
     page: {
-      leaveNotes: (notes) => store.leaveNotes(notes),
+      storeNotes: (notes) => store.storeNotes(notes),
       async persist(mayPrompt) {
         const { storage } = browser();
         // Firefox asks the user, which suits only the moment of opting in.
-        const isQuiet = mayPrompt || !isFirefox();
+        const mayAsk = mayPrompt || !isFirefox();
         return (
-          (await (isQuiet && storage?.persist ? storage.persist() : storage?.persisted())) ?? false
+          (await (mayAsk && storage?.persist ? storage.persist() : storage?.persisted())) ?? false
         );
       },
     },

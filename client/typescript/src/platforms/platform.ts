@@ -4,7 +4,8 @@ import type { Device } from "../device.js";
 
 /**
  * Gives the state to store, or undefined for no change. It may be called again after a conflict.
- * `notes` is undefined if there is no database, so that nothing can be stored.
+ * `notes` are the noisy records that pages stored as they unloaded. It is undefined if there is no
+ * database, so that nothing can be stored.
  */
 export type Update = (state: string | undefined, notes: string[] | undefined) => string | undefined;
 
@@ -30,10 +31,10 @@ export interface Lifecycle {
 
 export interface Platform {
   store: Store;
-  /** What an app cannot set in a browser. */
+  /** Headers that only Node can set. */
   headers: Record<string, string>;
   /** The name of a signal that forbids telemetry, if one is set. */
-  objection(): string | undefined;
+  optOutSignal(): string | undefined;
   /** An id by which other tabs and processes can tell that the run goes on, and how to end it. */
   startRun(): [id: string, end: () => void];
   isRunning(run: string): Promise<boolean>;
@@ -41,8 +42,8 @@ export interface Platform {
   watch(lifecycle: Lifecycle): () => void;
   /** Only browsers have it. */
   page?: {
-    /** Stores notes for the next `update` without reading, and gives up on updates that wait. */
-    leaveNotes(notes: string[]): void;
+    /** Stores notes for the next `update` without reading, and aborts updates that wait. */
+    storeNotes(notes: string[]): void;
     /** Whether the browser has promised to keep the state. */
     persist(mayPrompt: boolean): Promise<boolean>;
   };

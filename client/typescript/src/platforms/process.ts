@@ -47,7 +47,7 @@ export function processPlatform(app: string | undefined, stateDir: string | unde
   return {
     store: new FileStore(folder, obstacleAt(folder)),
     headers: { "User-Agent": "hushtally" },
-    objection: () =>
+    optOutSignal: () =>
       /^\s*(0|false|no|)\s*$/i.test(process.env.DO_NOT_TRACK ?? "") ? undefined : "DO_NOT_TRACK",
     startRun() {
       const id = `${process.pid}-${threadId}-${randomHex(8)}`;

@@ -25,7 +25,7 @@ import { paddedRequest, shuffledRequest } from "./plaintexts.js";
 const SHUFFLED_AT_ONCE = 100;
 const OVER_LIMIT_MS = 3_600_000;
 const HANDSHAKE_MS = 10_000;
-/** A shuffler's word is not sealed, so it can never retire a metric. */
+/** A shuffler's answer is not authenticated, so it can never retire a metric. */
 const BY_SHUFFLER: Record<number, Verdict> = {
   204: "delivered",
   400: "drop",
@@ -68,7 +68,7 @@ export class SealedUploader implements Uploader {
     const shuffled = delivery.uploads.filter((upload) => upload.hasCrowd);
     const direct = delivery.uploads.filter((upload) => !upload.hasCrowd);
     return [
-      // The first request is empty, so that no report goes to what is no shuffler.
+      // The first request is empty, so that reports go only to a real shuffler.
       ...(shuffled.length ? [() => this.#toShuffler(delivery, [], shuffled)] : []),
       ...direct.map((upload) => () => this.#toGateway(delivery, upload)),
     ];
@@ -88,11 +88,11 @@ export class SealedUploader implements Uploader {
         ({ url, headers, body }) => Object.assign(entry, { post: { url, headers, body } }),
         ignore,
       );
-      if (upload.hasCrowd) this.#handshake ??= this.#greet().catch(ignore);
+      if (upload.hasCrowd) this.#handshake ??= this.#checkShuffler().catch(ignore);
     }
   }
 
-  parting(uploads: Upload[]): Post[] {
+  unloadPosts(uploads: Upload[]): Post[] {
     const prepared = this.#prepared;
     this.#prepared = new Map(); // No sealed message is sent twice.
     return uploads
@@ -100,7 +100,7 @@ export class SealedUploader implements Uploader {
       .flatMap((upload) => prepared.get(uploadBody(upload))?.post ?? []);
   }
 
-  async #greet(): Promise<void> {
+  async #checkShuffler(): Promise<void> {
     const delivery = new Delivery([], {}, this.#send, HANDSHAKE_MS);
     this.#hasShuffler = !!shufflersStatuses(await delivery.post(await this.#shuffledPost([])), 0);
   }
@@ -123,7 +123,7 @@ export class SealedUploader implements Uploader {
     return { url: this.#shuffler, headers: JSON_HEADERS, body };
   }
 
-  /** Only what decrypts is the collector's word. */
+  /** Only an answer that decrypts comes from the collector. */
   async #toGateway(delivery: Delivery, upload: Upload): ReturnType<Task> {
     const post = await this.#sealedPost(upload);
     const answer = await delivery.post(post);

@@ -8,7 +8,7 @@ export const MAX_DAYS_LATE = 30;
 const MAX_DAYS_WAITED = 7;
 const REMEMBERED_DAYS = 90;
 
-/** Where one open client has seen its clock. */
+/** The days that one open client has seen on its clock. */
 export interface ClockProgress {
   latestDay?: number;
   /** The day before a long jump to `latestDay`, while it may be a mistake. */

@@ -3,7 +3,7 @@
 import { startOf } from "../calendar.js";
 import type { Cost, Descriptors, Metric } from "../descriptors.js";
 import { addFractions, fractionToNumber } from "../fractions.js";
-import { byDay, FREE, type State, type Version } from "./state.js";
+import { byDay, NO_COST, type State, type Version } from "./state.js";
 
 type Budget = Descriptors["budget"];
 
@@ -32,16 +32,22 @@ export function charge(
 ): boolean {
   const times = metric.value_limit ? metric.value_limit - version.paidValues : 1;
   if (times <= 0) return true;
-  const left = budget ? plus(leftInWindow(state, budget, day), metric.cost, -times) : FREE;
+  const left = budget ? plus(leftInWindow(state, budget, day), metric.cost, -times) : NO_COST;
   if (left.some((part) => part.startsWith("-"))) return false;
-  book(state, version, day, metric.cost, times);
+  addCharge(state, version, day, metric.cost, times);
   version.paidValues = metric.value_limit;
   return true;
 }
 
-export function book(state: State, version: Version, day: number, cost: Cost, times: number): void {
+export function addCharge(
+  state: State,
+  version: Version,
+  day: number,
+  cost: Cost,
+  times: number,
+): void {
   version.spent = plus(version.spent, cost, times);
-  state.charges[day] = plus(state.charges[day] ?? FREE, cost, times);
+  state.charges[day] = plus(state.charges[day] ?? NO_COST, cost, times);
 }
 
 /** Later days count too: the clock may have been there already. */
@@ -53,7 +59,7 @@ function leftInWindow(state: State, { limit, window }: NonNullable<Budget>, day:
 
 export function privacySpent(state: State, budget: Budget, today: number): PrivacySpent {
   const byMetric: Record<string, number> = Object.create(null);
-  let total = FREE;
+  let total = NO_COST;
   for (const { metric, spent } of Object.values(state.versions)) {
     byMetric[metric] = (byMetric[metric] ?? 0) + fractionToNumber(spent[0]);
     total = plus(total, spent);

@@ -1,9 +1,8 @@
 /** Finished uploads that wait to be sent, and when sending may next be tried. */
 
-import { DAY_MS, dayName } from "../calendar.js";
+import { DAY_MS } from "../calendar.js";
 import type { Outcome } from "../delivery/delivery.js";
 import { jittered } from "../encoding/streams.js";
-import type { ProblemCategory } from "../problems.js";
 import type { DropReason, State, Upload } from "./state.js";
 
 const MAX_REPORTS = 2000;
@@ -13,19 +12,6 @@ const POSTPONE_MS = 60_000;
 /** Any failure is lasting once it has come so often in a row, over so many days. */
 const LASTING_FAILURES = 3;
 const LASTING_DAYS = 3;
-const DAYS_A_DROP_IS_NEWS = 7;
-
-/** Whether reports are getting out. It is the same whatever was recorded. */
-export interface Status {
-  /** The reports in the outbox. */
-  waiting: number;
-  /** All reports that this device has lost. */
-  dropped: Partial<Record<DropReason, number>>;
-  /** The metrics whose current period the budget could not pay for. */
-  overBudget: string[];
-  /** A sentence for each category in which something is wrong. */
-  problems: Partial<Record<ProblemCategory, string>>;
-}
 
 /** No wait is over a day. One that seems to be was set under a wrong clock, and has ended. */
 const isOver = (until: number | undefined, now: number) =>
@@ -74,7 +60,7 @@ export function claim(state: State, now: number, wait: number, canSeal: boolean)
   return due;
 }
 
-/** If this is lost, the reports are sent again, and the collector knows them by their ids. */
+/** Stores the outcomes. If that is lost, the reports are sent again under the same ids. */
 export function settle(state: State, outcomes: Outcome[], now: number, today: number): void {
   const verdicts = new Map(outcomes.map(({ upload, verdict }) => [upload.id, verdict]));
   const versionOf = (upload: Upload) => state.versions[upload.report.fingerprint]!;
@@ -103,26 +89,4 @@ function backOff(state: State, { cause, wait, isLasting }: Outcome, now: number)
   const backoff = jittered(Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** before));
   const notBefore = after(now, wait + backoff);
   state.failure = { count: before + 1, cause, since, isLasting: isLasting || hasLasted, notBefore };
-}
-
-/** Also notes the day since which the outbox has not been empty. */
-export function review(state: State, today: number, overBudget: string[]): Status {
-  const { failure, dropped, lastDrop = 0 } = state;
-  const waiting = state.outbox.length;
-  const problems: Status["problems"] = {};
-  const since = Math.min(state.backlogSince ?? today, today);
-  state.backlogSince = waiting ? since : undefined;
-  if (waiting && since < today) {
-    problems.backlog = `Reports have waited since ${dayName(since)}.`;
-  }
-  if (waiting && failure?.isLasting) {
-    problems.upload = `Uploads have failed since ${dayName(failure.since / DAY_MS)}: ${failure.cause}.`;
-  }
-  if (lastDrop > today - DAYS_A_DROP_IS_NEWS) {
-    problems.dropped = `Reports were dropped on ${dayName(lastDrop)}.`;
-  }
-  if (overBudget.length) {
-    problems.budget = `The budget cannot pay for ${overBudget.join(", ")}.`;
-  }
-  return { waiting, dropped, overBudget, problems };
 }

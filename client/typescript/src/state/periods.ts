@@ -9,7 +9,7 @@ import { type Descriptors, type Metric, NONE } from "../descriptors.js";
 import { randomHex } from "../encoding/streams.js";
 import { normalize } from "../encoding/values.js";
 import { MAX_DAYS_LATE } from "./days.js";
-import { book, charge } from "./ledger.js";
+import { addCharge, charge } from "./ledger.js";
 import { countDropped } from "./outbox.js";
 import { noisyValue } from "./records.js";
 import { isSampled } from "./sampling.js";
@@ -23,7 +23,7 @@ import {
   versionOf,
 } from "./state.js";
 
-export const ID_BYTES = 16;
+const ID_BYTES = 16;
 
 /** One open client, as a step on the state sees it. */
 export interface Run {
@@ -33,7 +33,7 @@ export interface Run {
   isPage: boolean;
 }
 
-export interface PeriodEntry {
+interface PeriodEntry {
   fingerprint: string;
   version: Version;
   period: number;
@@ -59,7 +59,9 @@ const versionsNamed = (state: State, name: string): Version[] =>
 
 /** Pays for each metric's report on this day's period. Names those that are over budget. */
 export function openPeriods(state: State, run: Run, day: number): string[] {
-  const metrics = liveMetrics(state, run).filter((metric) => !hadItsRun(state, metric, day));
+  const metrics = liveMetrics(state, run).filter(
+    (metric) => !ranUnderOtherVersion(state, metric, day),
+  );
   for (const metric of metrics) refundReplaced(state, metric, day);
   return metrics.filter((metric) => !openPeriod(state, run, metric, day)).map(({ name }) => name);
 }
@@ -75,7 +77,7 @@ function openPeriod(state: State, run: Run, metric: Metric, day: number): boolea
       version.isInPanel ?? isSampled(run.file.sampling, metric, day, fromHex(state.secret));
     if (metric.value_limit) version.isInPanel = isDrawn;
     if (isDrawn === false) {
-      // Noted, or an update that moves the draw would give this period a second one.
+      // Stored, or an update that moves the draw would give this period a second one.
       version.closed[period] = ends;
       delete version.kept[period];
       return true;
@@ -96,13 +98,13 @@ function openPeriod(state: State, run: Run, metric: Metric, day: number): boolea
   open.isWithdrawn = undefined;
   if (metric.send === "after_run" && !open.run) {
     version.hadRuns = true;
-    Object.assign(open, { run: run.id, mayLeave: run.isPage, refundable: undefined });
+    Object.assign(open, { run: run.id, sendsAtUnload: run.isPage, refundable: undefined });
   }
   return true;
 }
 
 /** Whether the period's first run had another version of the metric. A device counts once. */
-function hadItsRun(state: State, metric: Metric, day: number): boolean {
+function ranUnderOtherVersion(state: State, metric: Metric, day: number): boolean {
   const period = startOf(metric.period, day);
   const ends = endOf(metric.period, day);
   return versionsNamed(state, metric.name).some(
@@ -114,7 +116,7 @@ function hadItsRun(state: State, metric: Metric, day: number): boolean {
   );
 }
 
-/** Cancels a sampled answer that would never be sent, since a new version takes its period. */
+/** Cancels and refunds a report that would never be sent, since a new version takes its period. */
 function refundReplaced(state: State, metric: Metric, day: number): void {
   const period = startOf(metric.period, day);
   const own = versionOf(state, metric);
@@ -124,12 +126,16 @@ function refundReplaced(state: State, metric: Metric, day: number): void {
     if (open?.refundable && !open.isWithdrawn && open.ends === endOf(metric.period, day)) {
       close({ version, period, open });
       version.closed[period] = -open.ends;
-      book(state, version, ...open.refundable, -1);
+      addCharge(state, version, ...open.refundable, -1);
     }
   }
 }
 
-/** Those that have ended or need not wait. Ended ones that began after `holdAfter` stay open. */
+/**
+ * Queues a report for each period that has ended or need not wait. After a jump of the clock, those
+ * that began after `holdAfter` wait until the date is confirmed. With `releasesLatest` the last of
+ * them does not, so that the collector can confirm it.
+ */
 export function closeDuePeriods(
   state: State,
   run: Run,
@@ -192,7 +198,7 @@ export function queue(state: State, run: Run, entry: PeriodEntry, metric: Metric
     hasCrowd: open.hasCrowd,
     run: run.id,
     // A page that closes cannot store a route, so it is fixed now.
-    route: open.mayLeave || (run.isPage && metric.send === "now") ? open.id : undefined,
+    route: open.sendsAtUnload || (run.isPage && metric.send === "now") ? open.id : undefined,
   };
   state.outbox.push(upload);
 }
@@ -201,7 +207,7 @@ export function queue(state: State, run: Run, entry: PeriodEntry, metric: Metric
 function revealed({ version, period, open }: Omit<PeriodEntry, "fingerprint">): NoisyValue {
   const noisy = version.kept[period]?.noisy ?? open.fallback;
   if (!noisy.id || noisy.id === open.none.id || version.revealed.includes(noisy.id)) return noisy;
-  // One place always stays free for None.
+  // None counts toward the limit, whether or not it has been sent.
   if (version.revealed.length + 1 >= Math.min(open.valueLimit, version.paidValues))
     return open.none;
   version.revealed.push(noisy.id);
@@ -210,7 +216,7 @@ function revealed({ version, period, open }: Omit<PeriodEntry, "fingerprint">): 
 
 function close(entry: Omit<PeriodEntry, "fingerprint">): void {
   const { version, period, open } = entry;
-  if (open.mayLeave) revealed(entry);
+  if (open.sendsAtUnload) revealed(entry); // The page may have sent it already.
   version.closed[period] = open.ends;
   delete version.open[period];
   delete version.kept[period];
@@ -222,7 +228,7 @@ export function withdrawPeriods(state: State, liveRun: string | undefined, after
     const { open, period } = entry;
     if (period <= after) continue;
     // Another page may have sent this report, and opening the period again would make a second.
-    if (open.mayLeave && open.run !== liveRun) close(entry);
-    else Object.assign(open, { isWithdrawn: true, run: undefined, mayLeave: undefined });
+    if (open.sendsAtUnload && open.run !== liveRun) close(entry);
+    else Object.assign(open, { isWithdrawn: true, run: undefined, sendsAtUnload: undefined });
   }
 }

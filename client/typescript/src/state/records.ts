@@ -23,7 +23,7 @@ export interface PendingValue {
   weight: number;
 }
 
-/** The same, in a form that may be stored, but for `isTrue`. */
+/** The same under its noise, so that it may be stored. Only `isTrue` must stay in memory. */
 export interface Contribution extends Kept {
   fingerprint: string;
   period: number;
@@ -39,7 +39,7 @@ export class RecordBuffer {
     return this.#pending.size > 0;
   }
 
-  /** Whether to save at once: for a period's first value, and for one that settles it. */
+  /** Whether to save at once: for a period's first value, and one that none can replace. */
   offer(metric: Metric, period: number, recorded: unknown): boolean {
     const latest = this.#latest.get(metric);
     const isFirst = latest?.period !== period;
@@ -162,7 +162,7 @@ function sketchOf(metric: Metric, secret: string, codes: Set<string>): string[] 
   );
 }
 
-/** So many tell the size classes apart. */
+/** This many entries are enough to tell the three size classes apart. */
 const smallest = (metric: Metric, entries: string[]): string[] =>
   [...new Set(entries)].sort().slice(0, 2 * (metric.mechanism as Subset).max_items + 1);
 

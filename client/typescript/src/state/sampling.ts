@@ -19,7 +19,7 @@ export function isSampled(
   const isOnce = metric.value_limit > 0;
   const first = startOf(frame.window, day);
   const last = endOf(frame.window, day) - 1;
-  const runs: [start: number, stride: number, thresholds: number[]][] = [];
+  const blocks: [start: number, stride: number, thresholds: number[]][] = [];
   let unit: Unit | undefined;
   let start = 0;
   for (const { period, entries } of frame.blocks) {
@@ -32,13 +32,13 @@ export function isSampled(
       if (name === metric.name) unit = [edge, edge + threshold];
       edge += threshold;
     }
-    runs.push([start, stride, thresholds]);
+    blocks.push([start, stride, thresholds]);
     start += (index(last) + 1) * stride;
   }
   if (!unit) return undefined;
 
   function unitAt(point: number): Unit {
-    const [start, stride, thresholds] = runs.filter(([start]) => start <= point).pop()!;
+    const [start, stride, thresholds] = blocks.filter(([start]) => start <= point).pop()!;
     let edge = point - ((point - start) % stride);
     let at = 0;
     while (point >= edge + thresholds[at]!) edge += thresholds[at++]!;
@@ -48,7 +48,7 @@ export function isSampled(
   // No fingerprint is in the key, so that an edit of the file moves the draws little.
   const streams = keyedStreams("sample", secret, isOnce ? "once" : dayName(first));
 
-  /** A point in each unit as often as its length there, and in no unit that was drawn before. */
+  /** Deville's systematic sampling: each unit with the probability of its length, and none twice. */
   function drawnPoint(stratum: number): number {
     const edge = stratum * CERTAIN;
     const stream = streams(`${stratum}`);

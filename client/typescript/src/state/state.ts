@@ -3,12 +3,12 @@
 import type { Cost, Metric } from "../descriptors.js";
 import { SECRET_BYTES } from "../encoding/encoder.js";
 import { randomHex } from "../encoding/streams.js";
-import { stateError } from "../problems.js";
+import { StateError } from "../problems.js";
 
 const STATE_FORMAT = 1;
-export const FREE: Cost = ["0/1", "0/1"];
+export const NO_COST: Cost = ["0/1", "0/1"];
 
-/** A value as it may be stored: under all its noise, and with a keyed name for `max_values`. */
+/** A value as it may be stored: under all its noise, and with a keyed hash for `max_values`. */
 export interface NoisyValue {
   cohort: number;
   bits: string;
@@ -28,9 +28,10 @@ export interface Kept {
 /** A period that is paid for. It holds all that its report needs, so it outlasts an update. */
 export interface OpenPeriod {
   ends: number;
-  /** Of its report. */
+  /** The upload id of its report. */
   id: string;
   segments: Record<string, string>;
+  /** The metric's default. */
   fallback: NoisyValue;
   none: NoisyValue;
   valueLimit: number;
@@ -40,8 +41,8 @@ export interface OpenPeriod {
   /** With `send = "after_run"`, the run that the report covers. */
   run?: string;
   /** Its run is a page, which sends the report as it closes and cannot store that it did. */
-  mayLeave?: boolean;
-  /** A sampled period's charge, which is returned if a new version takes the period over. */
+  sendsAtUnload?: boolean;
+  /** Its charge, which is returned if a new version takes the period over. */
   refundable?: [day: number, cost: Cost];
 }
 
@@ -83,7 +84,7 @@ export interface Upload {
   /** The run that queued it. */
   run: string;
   notBefore?: number;
-  /** The same for every try, so that a proxy sends each to the collector that knows the id. */
+  /** Its Idempotency-Key, by which a proxy sends every try to the collector that knows the id. */
   route?: string;
 }
 
@@ -140,9 +141,9 @@ export function parseState(text: string): State {
   } catch {
     // Refused below.
   }
-  if (state && state.format > STATE_FORMAT) throw stateError("a later version wrote it");
+  if (state && state.format > STATE_FORMAT) throw new StateError("a later version wrote it");
   if (state?.format !== STATE_FORMAT || !/^[\da-f]{64}$/.test(state.secret)) {
-    throw stateError("it is damaged");
+    throw new StateError("it is damaged");
   }
   return state;
 }
@@ -150,7 +151,7 @@ export function parseState(text: string): State {
 export function versionOf(state: State, metric: Metric): Version {
   state.versions[metric.fingerprint] ??= {
     metric: metric.name,
-    spent: FREE,
+    spent: NO_COST,
     paidValues: 0,
     revealed: [],
     open: {},
