@@ -125,6 +125,13 @@ def test_a_changed_metric_that_no_longer_fits_is_a_trap(check):
     assert check(new.replace("= 6", "= 8"), old, status=0)["ok"]
 
 
+@pytest.mark.parametrize(("send", "status"), [("after_period", 0), ("now", 1)])
+def test_a_new_version_fits_an_exact_budget_if_the_old_period_is_refunded(check, send, status):
+    theme = f'[metrics.t]\nkind = "category"\nvalues = ["a"]\nepsilon = 1\nsend = "{send}"\n'
+    old = f"{theme}memoize = false\n{MONTHLY}" + budget(12)
+    assert check(old.replace('"a"', '"a", "b"'), old, status=status)["ok"] is not bool(status)
+
+
 def test_an_update_of_sampled_metrics(check):
     sampled = event("a", 4, f"{MONTHLY}sample_rate = 0.333") + budget(16)
     assert check(sampled, sampled, status=0)["lints"] == []

@@ -166,6 +166,20 @@ def test_a_rollback_within_a_sampled_period_sends_the_answer_that_was_paid_for(t
     assert [report.fingerprint for report in app.sent()] == [app.metrics["m"].fingerprint]
 
 
+@pytest.mark.parametrize(("send", "spent"), [("after_period", 2), ("now", 1 + 2)])
+def test_a_period_that_a_new_version_takes_over_is_refunded_if_it_was_not_sent(
+    tmp_path, send, spent
+):
+    app = App(tmp_path, event("m"))
+    for epsilon in (1, 2):
+        app.declare(event("m", epsilon, f'send = "{send}"'))
+        app.run(m=True)
+    assert app.open().privacy_spent().epsilon == spent
+    app.wait()
+    app.run()
+    assert len(app.sent()) == (2 if send == "now" else 1)
+
+
 def test_an_update_that_takes_after_run_away_does_not_report_the_period_again(tmp_path):
     app = App(tmp_path, event("m", 1, 'send = "after_run"'))
     app.run()

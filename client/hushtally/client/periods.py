@@ -13,7 +13,7 @@ from hushtally.client import ledger
 from hushtally.client.sampling import is_sampled
 from hushtally.client.schema import Database
 from hushtally.shared.budget import Cost
-from hushtally.shared.costs import cost_of_report
+from hushtally.shared.costs import cost_of_report, is_refundable
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import PERIODS, period_end, period_holding
 from hushtally.shared.sampling import ONCE
@@ -60,7 +60,7 @@ def open_periods(
         elif ledger.charge(database, metric, day):
             public = {segment.name: segments[segment.name] for segment in metric.segments}
             _insert(database, key, period_end(metric.period, day), public, OPEN)
-            if metric.sample_rate < 1 and not metric.memoize and metric.send == "after_period":
+            if is_refundable(metric):
                 charge = (*key, metric.name, str(day), *map(str, cost_of_report(metric)))
                 database.execute("REPLACE INTO refundable VALUES (?, ?, ?, ?, ?, ?)", charge)
         else:
@@ -88,7 +88,7 @@ def withdraw(database: Database, after: date = date.min) -> None:
 def _refund_replaced(
     database: Database, metrics: Sequence[Metric], day: date, opened: Container[PeriodKey]
 ) -> None:
-    """Cancel the sampled reports whose period a new version of their metric is about to take.
+    """Cancel and refund the reports whose period a new version of their metric is about to take.
 
     They would never be sent, and their cost would leave no budget for the window's last reports.
     """

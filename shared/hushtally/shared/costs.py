@@ -30,6 +30,14 @@ def cost_of_report(metric: Metric, paid_values: int = 0) -> Cost:
     return per_value.times(max(0, value_limit(metric) - paid_values))
 
 
+def is_refundable(metric: Metric) -> bool:
+    """Whether an open period's charge is returned if a new version takes the period over.
+
+    Its report cannot have been sent, and no other report rests on that charge.
+    """
+    return not metric.memoize and metric.send == "after_period"
+
+
 def check_budget(metrics: Iterable[Metric], budget: Budget) -> None:
     for metric in metrics:
         cost = cost_of_report(metric)

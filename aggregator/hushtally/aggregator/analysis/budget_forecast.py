@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from hushtally.shared.arithmetic import exact
 from hushtally.shared.budget import Budget, Cost
-from hushtally.shared.costs import cost_of_report, value_limit
+from hushtally.shared.costs import cost_of_report, is_refundable, value_limit
 from hushtally.shared.metric import Metric
 from hushtally.shared.periods import period_start
 
@@ -31,12 +31,15 @@ class LedgerReplay:
         self._spent: dict[tuple[str, date], Cost] = defaultdict(Cost)
         self._paid_values: dict[str, int] = defaultdict(int)
         self._opened: set[tuple[str, date]] = set()
+        self._refundable: dict[tuple[str, str, date], tuple[Metric, date, Cost]] = {}
         self._unaffordable: set[tuple[str, Budget, tuple[str, date]]] = set()
 
     def run(self, metrics: Sequence[Metric], days: Sequence[date]) -> "LedgerReplay":
         live = (metric for metric in metrics if not metric.retired)
         by_priority = sorted(live, key=lambda metric: (-metric.priority, metric.name))
         charges = [(metric, self._average_charge(metric)) for metric in by_priority]
+        for metric in by_priority if days else ():
+            self._refund_replaced(metric, days[0])
         for day in days:
             for metric, cost in charges:
                 self._open_period(metric, day, cost)
@@ -46,12 +49,22 @@ class LedgerReplay:
         """What the device has spent in the budget's window that holds the day."""
         return self._spent[_window(self._budget, day)]
 
+    def _refund_replaced(self, metric: Metric, day: date) -> None:
+        period = period_start(metric.period, day)
+        key = metric.name, metric.period, period
+        if key in self._refundable and (metric.fingerprint, period) not in self._opened:
+            replaced, charged, cost = self._refundable.pop(key)
+            self._add(replaced, charged, cost.times(-1))
+            self._unaffordable.clear()
+
     def _open_period(self, metric: Metric, day: date, cost: Cost) -> None:
         period = period_start(metric.period, day)
         if (metric.fingerprint, period) in self._opened:
             return
         if self._charge(metric, day, cost):
             self._opened.add((metric.fingerprint, period))
+            if is_refundable(metric):
+                self._refundable[metric.name, metric.period, period] = metric, day, cost
             if metric.name in self.refused:
                 self.refused[metric.name].unreported.discard(period)
         else:
@@ -66,10 +79,13 @@ class LedgerReplay:
             if attempt in self._unaffordable or not self._spent[attempt[2]].plus(cost).fits(own):
                 self._unaffordable.add(attempt)
                 return False
-        for window in {_window(budget, day) for budget in (own, self._budget) if budget}:
-            self._spent[window] = self._spent[window].plus(cost)
+        self._add(metric, day, cost)
         self._paid_values[metric.fingerprint] = value_limit(metric)
         return True
+
+    def _add(self, metric: Metric, day: date, cost: Cost) -> None:
+        for window in {_window(budget, day) for budget in (metric.budget, self._budget) if budget}:
+            self._spent[window] = self._spent[window].plus(cost)
 
     def _average_charge(self, metric: Metric) -> Cost:
         whole = cost_of_report(metric, self._paid_values[metric.fingerprint])

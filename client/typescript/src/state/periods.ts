@@ -83,7 +83,7 @@ function openPeriod(state: State, run: Run, metric: Metric, day: number): boolea
       return true;
     }
     if (!charge(state, version, metric, day, run.file.budget)) return false;
-    const isRefundable = isDrawn && !metric.value_limit && metric.send === "after_period";
+    const isRefundable = !metric.value_limit && metric.send === "after_period";
     open = version.open[period] = {
       ends,
       id: randomHex(ID_BYTES),
