@@ -30,12 +30,12 @@ def audit(*arguments, status=0):
 
 
 def test_the_bound_is_too_high_no_more_often_than_it_says():
-    devices, chance, risk = 200, 0.2, 0.05
+    devices, rate, risk = 200, 0.2, 0.05
     counts = np.arange(devices + 1)
     bounds = epsilon_at_least(counts[:, None], devices, counts[None], devices, 0, risk)
-    chances = np.outer(*(binom.pmf(counts, devices, each) for each in (math.e * chance, chance)))
-    assert chances[bounds > 1].sum() <= risk
-    assert chances[bounds > 0.4].sum() > 0.5
+    probabilities = np.outer(*(binom.pmf(counts, devices, each) for each in (math.e * rate, rate)))
+    assert probabilities[bounds > 1].sum() <= risk
+    assert probabilities[bounds > 0.4].sum() > 0.5
 
 
 def test_at_epsilon_one_the_bound_comes_near_the_claim():
@@ -47,7 +47,7 @@ def test_at_epsilon_one_the_bound_comes_near_the_claim():
 
 
 @pytest.mark.parametrize("definition", one_for_each_mechanism(), ids=lambda each: each.name)
-def test_every_mechanism_holds_and_its_attack_has_teeth(definition):
+def test_every_mechanism_holds_and_its_attack_tells_values_apart(definition):
     metric = definition.changed({"epsilon": 3}).metric()
     findings = Audit(metric, Workers(1), devices=450, reports=3).results()
     assert [each.claim for each in findings] == ["epsilon", "lifetime_epsilon"][
@@ -57,33 +57,33 @@ def test_every_mechanism_holds_and_its_attack_has_teeth(definition):
     assert findings[0].hits > findings[0].false_hits
 
 
-def test_the_sound_filter_passes():
+def test_a_correct_filter_passes():
     assert not any(finding["broken"] for finding in audit(*SMALL_FILTER).values())
 
 
 @pytest.mark.parametrize("bit", [0, 15])
 def test_one_bit_that_is_never_flipped_is_caught(monkeypatch, bit):
-    permanent, fresh, mask = BitVectorRandomizer.permanent, BitVectorRandomizer.fresh, 1 << bit
+    permanent, fresh, mask = BitVectorRandomizer.memoized, BitVectorRandomizer.fresh, 1 << bit
 
-    def leaky_permanent(self, point, stream):
+    def leaky_permanent(self, point, key):
         true_bits = self.mechanism.true_bits(point, self.cohort)
-        return permanent(self, point, stream) & ~mask | true_bits & mask
+        return permanent(self, point, key) & ~mask | true_bits & mask
 
     def leaky_fresh(self, response, stream):
         return fresh(self, response, stream) & ~mask | response & mask
 
-    monkeypatch.setattr(BitVectorRandomizer, "permanent", leaky_permanent)
+    monkeypatch.setattr(BitVectorRandomizer, "memoized", leaky_permanent)
     monkeypatch.setattr(BitVectorRandomizer, "fresh", leaky_fresh)
     assert audit(*SMALL_FILTER, status=1)["epsilon"]["broken"]
 
 
 def test_a_set_bit_that_is_never_cleared_is_caught(monkeypatch):
-    permanent, fresh = BitVectorRandomizer.permanent, BitVectorRandomizer.fresh
+    permanent, fresh = BitVectorRandomizer.memoized, BitVectorRandomizer.fresh
 
-    def sticky_permanent(self, point, stream):
-        return permanent(self, point, stream) | self.mechanism.true_bits(point, self.cohort)
+    def sticky_permanent(self, point, key):
+        return permanent(self, point, key) | self.mechanism.true_bits(point, self.cohort)
 
-    monkeypatch.setattr(BitVectorRandomizer, "permanent", sticky_permanent)
+    monkeypatch.setattr(BitVectorRandomizer, "memoized", sticky_permanent)
     monkeypatch.setattr(BitVectorRandomizer, "fresh", lambda *a: fresh(*a) | a[1])
     assert "BROKEN" in hushtally_sim("audit", *SMALL_FILTER, "--jobs", 1, status=1).stdout
 
@@ -92,7 +92,7 @@ def test_permanent_noise_that_is_redrawn_breaks_only_the_lifetime_claim(monkeypa
     """It is kept while the app runs, as by a cache, and lost when the app restarts."""
     permanent = BitVectorRandomizer.permanent
     monkeypatch.setattr(
-        BitVectorRandomizer, "permanent", lambda self, point, _: permanent(self, point, os.urandom)
+        BitVectorRandomizer, "memoized", lambda self, point, _: permanent(self, point, os.urandom)
     )
     keys = ["--kind", "boolean", "--set", "mechanism=unary", "--set", "lifetime_epsilon=1"]
     findings = audit(*keys, "--devices", 6000, "--reports", 4, "--values", 0, 1, status=1)
