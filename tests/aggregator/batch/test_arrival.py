@@ -9,6 +9,7 @@ import pytest
 
 from hushtally.aggregator import load_metrics, write_reports
 from hushtally.aggregator.batch.options import Partition
+from hushtally.aggregator.batch.state.listing import list_state
 from hushtally.aggregator.batch.state.manifest import Manifests
 from hushtally.aggregator.io.locations import locate
 from hushtally.aggregator.tallying.arrival import AGE, MAX_AGE, PERIOD, by_period
@@ -33,7 +34,8 @@ def in_store(job, *segments):
 
 
 def in_state(job, *segments):
-    manifests = Manifests(locate(job.out) / "_state")
+    state = locate(job.out) / "_state"
+    manifests = Manifests(state, list_state(state))
     return manifests.arrivals(Partition("theme", DAY), grouping(job, *segments))
 
 

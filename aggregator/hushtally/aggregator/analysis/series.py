@@ -79,13 +79,10 @@ class Series:
         return found
 
     def _since_week_before(self, start: date, alpha: float) -> dict[Segments, list[Change]]:
-        if not (cut := self.timeline.week_before(start)):
-            return {}
-        return self._changes(Match(self.timeline.match(start, cut.start).later, (cut,)), alpha)
+        return self._changes(_week_match(self.timeline, start), alpha)
 
     def _since_predecessor(self, start: date, alpha: float) -> dict[Segments, list[Change]]:
-        previous = self.timeline.predecessor(start)
-        return self._changes(self.timeline.match(start, previous), alpha) if previous else {}
+        return self._changes(_predecessor_match(self.timeline, start), alpha)
 
     def _changes(self, match: Match, alpha: float) -> dict[Segments, list[Change]]:
         """The changes that hold against every earlier cut, for each group that can be compared."""
@@ -105,7 +102,10 @@ class Series:
     def _project(self, start: date) -> dict[Segments, _Projection]:
         projections: dict[Segments, _Projection] = {}
         whole, timeline = self.pooled(Cut(start)), self.timeline
-        if timeline.is_young(start):
+        complete: float | None
+        if timeline.is_complete(start):
+            complete = 1.0
+        elif timeline.is_young(start):
             projections = dict(self._by_reference(start, whole))
             complete = timeline.extrapolated_fraction(start)
         else:
@@ -145,6 +145,39 @@ class Series:
                     result = replace(result.with_fit(fit), corrected=True)
                 is_reference = complete >= COMPLETE or result.corrected
                 yield name, _Projection(_marked(result, complete), devices, is_reference)
+
+
+def inputs_of(timeline: Timeline, start: date) -> tuple[list[Match], list[object]]:
+    """All that `Series.results` reads for a window: these cuts, their whole windows, and figures.
+
+    `run` keeps the window's rows for as long as none of them changes.
+    """
+    matches = [_predecessor_match(timeline, start)]
+    previous, cut = timeline.predecessor(start), timeline.week_before(start)
+    if previous and cut:
+        matches.append(_predecessor_match(timeline, cut.start))
+        matches += (_week_match(timeline, each) for each in (start, previous))
+    figures: list[object] = []
+    while not timeline.is_complete(start):
+        if not timeline.is_young(start):
+            return matches, [*figures, timeline.settled_fraction(start)]
+        figures += timeline.fraction_of_day(start), timeline.extrapolated_fraction(start)
+        matches.append(timeline.reference(start))
+        if not matches[-1].earlier:
+            break
+        start = matches[-1].earlier[0].start
+    return matches, figures
+
+
+def _predecessor_match(timeline: Timeline, start: date) -> Match:
+    previous = timeline.predecessor(start)
+    return timeline.match(start, previous) if previous else Match(Cut(start), ())
+
+
+def _week_match(timeline: Timeline, start: date) -> Match:
+    if cut := timeline.week_before(start):
+        return Match(timeline.match(start, cut.start).later, (cut,))
+    return Match(Cut(start), ())
 
 
 def _directions(changes: Iterable[Change]) -> set[tuple[str, bool]]:

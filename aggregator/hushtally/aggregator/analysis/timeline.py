@@ -8,11 +8,11 @@ A cut is a window as it stood at the end of some day.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from hushtally.aggregator.tallying.arrival import MAX_AGE
 from hushtally.shared.metric import Metric
 from hushtally.shared.oblivious.shuffling import final_day
 from hushtally.shared.periods import parse_day, period_end, period_start
+
+Method = TypeVar("Method", bound=Callable[..., object])
 
 AgeCounts = Mapping[str, Mapping[int | None, int]]
 """Reports by period, and then by the age at which they arrived."""
@@ -57,6 +59,18 @@ class Match(NamedTuple):
     """The first is of equal age. A change must hold against them all. Empty if there is none."""
 
 
+def _remembered(method: Method) -> Method:
+    """A window is asked about many times: for itself, and for each that is set against it."""
+
+    @wraps(method)
+    def remembering(timeline: "Timeline", *days: date) -> object:
+        if (key := (method, days)) not in timeline._answers:
+            timeline._answers[key] = method(timeline, *days)
+        return timeline._answers[key]
+
+    return cast(Method, remembering)
+
+
 class Timeline:
     """The arrivals of the windows of one span. A window is named by the day on which it starts."""
 
@@ -67,7 +81,7 @@ class Timeline:
             day = parse_day(period)
             start = day if span == metric.period else period_start(span, day)
             self.periods.setdefault(start, []).append(period)
-        self._arrivals: dict[date, Counter[date | None]] = {}
+        self._answers: dict[object, object] = {}
 
     def end(self, start: date) -> date:
         return period_end(self.span, start)
@@ -80,10 +94,12 @@ class Timeline:
             day -= _DAY
         return day if day in self.periods else None
 
+    @_remembered
     def is_young(self, start: date) -> bool:
         """Whether more reports could have come after the last that did, as far as is known."""
         return self._is_open(start) and any(self._days(start))
 
+    @_remembered
     def week_before(self, start: date) -> Cut | None:
         """The same weekday at equal age, to tell a change from a weekly pattern."""
         earlier = start - _WEEK
@@ -91,10 +107,24 @@ class Timeline:
             return None
         return self.at_age_of(start, earlier) if self.is_young(start) else Cut(earlier)
 
+    @_remembered
     def young_windows(self) -> list[date]:
         recent = takewhile(self._is_open, reversed(self.periods))
         return sorted(filter(self.is_young, recent))
 
+    @_remembered
+    def is_complete(self, start: date) -> bool:
+        """Whether no more reports are expected. Of a young window, since its reference had none."""
+        if not self.is_young(start):
+            return self.settled_fraction(start) == 1
+        own, references = self.reference(start)
+        if own.through or self.fraction_of_day(start) < 1:
+            return False
+        if not references:
+            return self.extrapolated_fraction(start) == 1
+        return not references[0].through and self.is_complete(references[0].start)
+
+    @_remembered
     def match(self, later: date, earlier: date) -> Match:
         if not self.is_young(later):
             return Match(Cut(later), (Cut(earlier),))
@@ -118,6 +148,7 @@ class Timeline:
         day = self._equal_day(self._last_day(later), later, earlier)
         return self._cut(earlier, day) if day >= self._first_day(earlier) else None
 
+    @_remembered
     def reference(self, start: date) -> Match:
         """The window whose development a young one should follow. For days, the same weekday."""
         earlier = [self._previous(start)]
@@ -137,24 +168,11 @@ class Timeline:
         cuts = {cut for later, earlier in matches for cut in (later, *earlier)}
         return cuts | {*filter(None, [self.week_before(start)])}
 
-    def outlook(self, start: date) -> object:
-        """All that a young window's results take from the timeline, for use in a cache key."""
-        previous = self.predecessor(start)
-        match = previous and self.match(start, previous)
-        own, reference = self.reference(start)
-        return (
-            match,
-            own,
-            reference,
-            self.week_before(start),
-            self.fraction_of_day(start),
-            self.extrapolated_fraction(start),
-        )
-
     def fraction_of_day(self, start: date) -> float:
         """Under 1 for a window whose reports all came today, while today's are still arriving."""
         return self._today_so_far if self._last_day(start) > self._whole_day else 1
 
+    @_remembered
     def extrapolated_fraction(self, start: date) -> float | None:
         """How complete a window is by its own arrivals, if they fall off as a power of age."""
         first, last, end = self._first_day(start), self._last_day(start), self.end(start)
@@ -188,15 +206,15 @@ class Timeline:
     def _final_day(self, start: date) -> date:
         return final_day(self.metric, self.end(start))
 
+    @_remembered
     def _days(self, start: date) -> Counter[date | None]:
         """Reports by day of arrival. History that was stored long after has no useful day."""
-        if start not in self._arrivals:
-            days = self._arrivals[start] = Counter()
-            for period in self.periods.get(start, ()):
-                first = parse_day(period)
-                for age, count in self.counts[period].items():
-                    days[None if age is None or age >= MAX_AGE else first + age * _DAY] += count
-        return self._arrivals[start]
+        days: Counter[date | None] = Counter()
+        for period in self.periods.get(start, ()):
+            first = parse_day(period)
+            for age, count in self.counts[period].items():
+                days[None if age is None or age >= MAX_AGE else first + age * _DAY] += count
+        return days
 
     @cached_property
     def _traffic(self) -> Counter[date]:

@@ -9,6 +9,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from hushtally.aggregator.analysis.timeline import AgeCounts
+from hushtally.aggregator.batch.cache import CACHE_FOLDER
 from hushtally.aggregator.batch.options import Partition, RunOptions
 from hushtally.aggregator.batch.records import read_record, write_record
 from hushtally.aggregator.batch.state.manifest import Manifests
@@ -32,7 +33,7 @@ class ArrivalIndex:
         self, options: RunOptions, name: str, manifests: Manifests, contents: dict[str, str]
     ) -> None:
         self._versions, self._contents = options.metrics[name], contents
-        location = options.state / "results" / "_arrivals" / name
+        location = options.state / CACHE_FOLDER / "_arrivals" / name
         stored = read_record(location, dict[str, list[_Day]]) or {}
         self._days: dict[str, list[_Day]] = {}
         for period, content in contents.items():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from hushtally.aggregator.batch.cache import CacheKey
+from hushtally.aggregator.batch.cache import CACHE_FOLDER, CacheKey
 from hushtally.aggregator.batch.dependencies import Dependencies
 from hushtally.aggregator.batch.options import RunOptions
 from hushtally.aggregator.batch.records import read_record, write_record
@@ -79,7 +79,7 @@ def blocks_of(options: RunOptions, keys: Iterable[CacheKey]) -> list[Block]:
 
 class BlockCache:
     def __init__(self, state: Location, dependencies: Dependencies) -> None:
-        self._root, self._dependencies = state / "results" / "_rows", dependencies
+        self._root, self._dependencies = state / CACHE_FOLDER / "_rows", dependencies
         self._unused = {info.base_name for info in self._root.children() if info.is_file}
 
     def rows(

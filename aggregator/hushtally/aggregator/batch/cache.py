@@ -5,7 +5,7 @@ facts are JSON in its first row, where the page checksums cover them.
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
 from typing import Any, NamedTuple
@@ -32,6 +32,9 @@ CACHE_LAYOUT = [
 ]
 """Part of every key, so that no file is read as another layout."""
 
+CACHE_FOLDER = "results"
+"""In the state. All that it holds can be made again from the tallies."""
+
 CUTS_KEPT = timedelta(days=10)
 """A young day is set against the same weekday before it, as that stood about a week ago."""
 
@@ -55,10 +58,11 @@ class CacheEntry:
 
 
 class Cache:
-    def __init__(self, state: Location) -> None:
-        self._root = state / "results"
-        start = len(self._root.path) + 1
-        self._names = {info.path[start:] for info in self._root.files()}
+    def __init__(self, state: Location, paths: Iterable[str] = ()) -> None:
+        """`paths` are those of the files in `state`, from there."""
+        self._root, start = state / CACHE_FOLDER, f"{CACHE_FOLDER}/"
+        cached = (path for path in paths if path.startswith(start) and path.endswith(".cache"))
+        self._names = {path.removeprefix(start) for path in cached}
 
     def __contains__(self, key: CacheKey) -> bool:
         return _name_of(key) in self._names

@@ -1,11 +1,12 @@
 """Digests of all that published rows depend on. While one is unchanged, so are its rows."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache
 
-from hushtally.aggregator.analysis.timeline import LOOK_BACK, Cut, Timeline
+from hushtally.aggregator.analysis.series import inputs_of
+from hushtally.aggregator.analysis.timeline import LOOK_BACK, Cut
 from hushtally.aggregator.batch.cache import CacheKey
 from hushtally.aggregator.batch.options import Partition, RunOptions, digest
 from hushtally.aggregator.batch.source import ResultSource
@@ -29,16 +30,16 @@ class Dependencies:
             )
             for name, versions in options.metrics.items()
         }
-        self._inputs = cache(self._read_inputs)
         self.of_window = cache(self._of_window)
 
     def of_block(self, keys: Sequence[CacheKey]) -> str:
         """Of consecutive windows. It costs far less than their own digests, unless one is young."""
         first, last = keys[0].window, keys[-1].window
+        first_day, last_day = parse_day(first.start), parse_day(last.start)
         for timeline in self._source.timelines(first):
-            if any(first.start <= str(start) <= last.start for start in timeline.young_windows()):
+            if any(first_day <= start <= last_day for start in timeline.young_windows()):
                 return digest([self.of_window(key) for key in keys])
-        day = parse_day(first.start) - LOOK_BACK - timedelta(days=1)
+        day = first_day - LOOK_BACK - timedelta(days=1)
         versions = self._options.metrics[first.metric].values()
         series = self._source.series[first.metric, first.roll_up]
         begin, end = (
@@ -48,14 +49,20 @@ class Dependencies:
         return digest(self._own(keys), [key.key for key in series[begin:end]])
 
     def _of_window(self, key: CacheKey) -> str:
-        series, start = key.window._replace(start="", periods=()), parse_day(key.window.start)
-        inputs = [
-            self._inputs(series, timeline, each)
-            for timeline in self._source.timelines(series)
-            if start in timeline.periods
-            for each in _consulted(timeline, start)
-        ]
+        start, inputs = parse_day(key.window.start), []
+        for timeline in self._source.timelines(key.window):
+            if start in timeline.periods:
+                matches, figures = inputs_of(timeline, start)
+                keys = [
+                    [self._cut_keys(key.window, cut) for cut in (later, *earlier)]
+                    for later, earlier in matches
+                ]
+                inputs.append((keys, figures))
         return digest(self._own([key]), inputs)
+
+    def _cut_keys(self, like: Window, cut: Cut) -> list[str | None]:
+        found = (self._source.key_of(like, each) for each in (cut, Cut(cut.start)))
+        return [key.key if key else None for key in found]
 
     def _own(self, keys: Sequence[CacheKey]) -> object:
         """All but what the windows are compared with or corrected by."""
@@ -77,21 +84,3 @@ class Dependencies:
         limits = len(baseline) > 1, [key.key for key in baseline if key.window.start <= last.start]
         names = first.roll_up, [key.key for key in keys]
         return self.settings[first.metric], names, provisional, lost, limits
-
-    def _read_inputs(self, series: Window, timeline: Timeline, start: date) -> str:
-        """The results that one window is set against, and what the timeline says of it."""
-        cuts = {Cut(start)}.union(*((cut, Cut(cut.start)) for cut in timeline.cuts(start)))
-        keys = sorted(key.key for cut in cuts if (key := self._source.key_of(series, cut)))
-        if timeline.is_young(start):
-            return digest(keys, repr(timeline.outlook(start)))
-        return digest(keys, repr((timeline.predecessor(start), timeline.week_before(start))))
-
-
-def _consulted(timeline: Timeline, start: date) -> Iterator[date]:
-    """The windows whose own comparisons or corrections enter this one's results, and itself."""
-    yield start
-    if cut := timeline.week_before(start):
-        yield cut.start
-        yield from filter(None, [timeline.predecessor(start)])
-    while timeline.is_young(start) and (references := timeline.reference(start).earlier):
-        yield (start := references[0].start)

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from pyarrow import fs
-
 from hushtally.aggregator.batch.cache import Cache, CacheKey
 from hushtally.aggregator.batch.options import Partition, Remedy, RunOptions
 from hushtally.aggregator.batch.publish import publish
 from hushtally.aggregator.batch.results import MetricResults
 from hushtally.aggregator.batch.source import ResultSource
-from hushtally.aggregator.batch.state.listing import ListedFile, StoreListing, list_store
+from hushtally.aggregator.batch.state.listing import (
+    ListedFile,
+    StoreListing,
+    list_state,
+    list_store,
+)
 from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Manifests, listing_digest
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
@@ -19,7 +22,7 @@ from hushtally.aggregator.batch.state.replaced import ReplacedTallies
 from hushtally.aggregator.batch.state.update import UnprovenFilesError, Update
 from hushtally.aggregator.batch.summary import Issue, Summary, cause_of
 from hushtally.aggregator.errors import DamagedFileError
-from hushtally.aggregator.io.locations import DRAFT_SUFFIX, Location
+from hushtally.aggregator.io.locations import DRAFT_SUFFIX
 from hushtally.aggregator.io.lock import BusyError
 from hushtally.aggregator.io.output import json_text, write_text
 from hushtally.aggregator.io.progress import progress_bar
@@ -51,14 +54,15 @@ def run(options: RunOptions, workers: Workers, wait_seconds: float) -> Summary:
 
 
 def _work(options: RunOptions, workers: Workers, summary: Summary) -> None:
-    _sweep_drafts(options)
-    # In this order, no manifest names a file newer than the listing, which would seem removed.
-    manifests = Manifests(options.state)
+    # The state is listed first. A counted file newer than the store's listing would seem removed.
+    state_files = list_state(options.state)
+    _sweep_drafts(options, state_files)
+    manifests = Manifests(options.state, state_files)
     _restore(options, manifests, summary)
     _update(options, manifests, workers, summary)
     copy_notes(options.store, options.state / TALLIES_FOLDER)
     _note_missing_roll_ups(options, summary)
-    cache = Cache(options.state)
+    cache = Cache(options.state, state_files)
     decoders = dict(_decoders(options, manifests, summary))
     keys = _decode_all(decoders, cache, summary)
     try:
@@ -120,13 +124,13 @@ def _note_missing_roll_ups(options: RunOptions, summary: Summary) -> None:
             summary.notice(Issue("not_rolled_up", message))
 
 
-def _sweep_drafts(options: RunOptions) -> None:
-    """Those that a killed run left behind."""
-    filesystem = options.out.filesystem
-    in_state = fs.FileSelector(options.state.path, allow_not_found=True, recursive=True)
-    for info in [*options.out.children(), *filesystem.get_file_info(in_state)]:
-        if info.base_name.startswith(".") and info.base_name.endswith(DRAFT_SUFFIX):
-            Location(filesystem, info.path).remove()
+def _sweep_drafts(options: RunOptions, state_files: Sequence[str]) -> None:
+    """Deletes the half-written files that a killed run left behind."""
+    in_out = [info.base_name for info in options.out.children()]
+    for folder, paths in ((options.out, in_out), (options.state, state_files)):
+        for path in paths:
+            if path.endswith(DRAFT_SUFFIX) and path.rpartition("/")[2].startswith("."):
+                (folder / path).remove()
 
 
 def _stale_partitions(
@@ -147,12 +151,11 @@ def _stale_partitions(
         has_files = any(each.metric == name and each in listings for each in partitions)
         (summary.problem if has_files else summary.notice)(Issue("unknown_metric", message, name))
 
+    segments = {name: options.segments_for(name) for name in options.metrics}
+
     def is_stale(partition: Partition) -> bool:
-        version, segments = (
-            manifests.versions.get(partition),
-            options.segments_for(partition.metric),
-        )
-        listing = listing_digest(listings.get(partition, []), segments)
+        version = manifests.versions.get(partition)
+        listing = listing_digest(listings.get(partition, []), segments[partition.metric])
         is_forced = partition in options.remedies or partition in behind
         return is_forced or version is None or version.listing != listing
 

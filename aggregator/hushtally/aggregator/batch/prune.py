@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from hushtally.aggregator.batch.options import Deployment, Partition
-from hushtally.aggregator.batch.state.listing import ListedFile, list_folder, list_store
+from hushtally.aggregator.batch.state.listing import ListedFile, list_folder, list_state, list_store
 from hushtally.aggregator.batch.state.lock import locked
 from hushtally.aggregator.batch.state.manifest import Entry, Manifests
 from hushtally.aggregator.batch.state.pruned import PrunedPeriods
@@ -70,7 +70,8 @@ def prune(options: PruneOptions, wait_seconds: float, say: Callable[[str], objec
     with locked(options.state, wait_seconds):
         metrics = options.metrics.with_remembered(options.state, remember=False)
         options = replace(options, metrics=metrics)
-        manifests, pruned = Manifests(options.state), PrunedPeriods(options)
+        manifests = Manifests(options.state, list_state(options.state))
+        pruned = PrunedPeriods(options)
         listing = list_store(options, summary)
         for name in sorted({each.metric for each in listing.files} - options.metrics.keys()):
             message = f"No --metrics file declares {name}, so its files stay."

@@ -1,6 +1,12 @@
 """Listing a store, by metric and period."""
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
+
+from pyarrow import fs
 
 from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.summary import Issue, Summary
@@ -31,8 +37,7 @@ def list_store(deployment: Deployment, summary: Summary) -> StoreListing:
     store, listing = deployment.store, StoreListing({}, [])
     start = len(store.path.rstrip("/")) + 1
     results = f"{deployment.out.path}/" if deployment.out.is_local == store.is_local else ()
-    partitions: dict[str, Partition | None] = {}
-    not_parquet = []
+    last_folder, partition, not_parquet = None, None, []
 
     def note_fault(path: str, reason: str) -> None:
         if path == store.path:
@@ -44,11 +49,11 @@ def list_store(deployment: Deployment, summary: Summary) -> StoreListing:
         if path.startswith(results):
             continue
         folder, name = path.rpartition("/")[0], path[start:]
-        if folder not in partitions:
-            partitions[folder] = _partition_of(store / name)
+        if folder != last_folder:
+            last_folder, partition = folder, _partition_of(folder)
         if not name.lower().endswith(PARQUET_SUFFIXES):
             not_parquet.append(str(store / name))
-        elif partition := partitions[folder]:
+        elif partition:
             listing.files.setdefault(partition, []).append(ListedFile(name, size, modified_ns))
         else:
             file = str(store / name)
@@ -65,9 +70,39 @@ def list_folder(store: Location, folder: Location) -> list[ListedFile]:
     return [ListedFile(path[start:], size, time) for path, size, time in folder.files()]
 
 
-def _partition_of(location: Location) -> Partition | None:
-    keys = folder_keys(location)
+def list_state(folder: Location) -> list[str]:
+    """The path from `folder` of each file below it. Sizes and times would triple the cost."""
+    start = len(folder.path) + 1
+    if folder.is_local:
+        return [path[start:] for path in _local_paths(folder.path)]
+    selector = fs.FileSelector(folder.path, allow_not_found=True, recursive=True)
+    return [info.path[start:] for info in folder.filesystem.get_file_info(selector) if info.is_file]
+
+
+def _local_paths(root: str) -> Iterator[str]:
+    folders = [root]
+    for folder in folders:
+        with suppress(FileNotFoundError), os.scandir(folder) as entries:
+            for entry in entries:
+                path = f"{folder}/{entry.name}"
+                if entry.is_dir():
+                    folders.append(path)
+                elif entry.is_symlink() and not os.path.exists(path):
+                    refuse_path(path, "is a link to something that is not there.")
+                else:
+                    yield path
+
+
+def _partition_of(folder: str) -> Partition | None:
+    parent, _, name = folder.rpartition("/")
+    keys = _keys_in(parent) | _keys_in(name)
     try:
         return Partition(keys["metric"], stored_period(keys["period"]))
     except (KeyError, InputError):
         return None
+
+
+@lru_cache(4096)
+def _keys_in(folder: str) -> dict[str, str]:
+    """Each metric has the same period folders, and each of those the same parent."""
+    return folder_keys(Location(None, f"{folder}/"))

@@ -37,7 +37,7 @@ MANIFEST_FORMAT = 1
 FOREIGN = "~"
 """Begins the id that a file gets if another tool wrote it."""
 
-_MANIFEST_PATH = re.compile(r".*/metric=([^/]+)/period=([^/]+)/([^/]+\.json\.gz)")
+_MANIFEST_PATH = re.compile(rf"{TALLIES_FOLDER}/metric=([^/]+)/period=([^/]+)/([^/]+\.json\.gz)")
 
 
 class Entry(NamedTuple):
@@ -76,19 +76,18 @@ def foreign_id(file: ListedFile, checksum: TallyChecksum) -> frozenset[str]:
     return frozenset([FOREIGN + digest(file.name, checksum.reports, checksum.value)])
 
 
-def manifests_in(root: Location) -> Iterable[tuple[Partition, ManifestVersion, str]]:
-    """Each with its file's name."""
-    for info in root.files():
-        if (parts := _MANIFEST_PATH.fullmatch(info.path)) and (version := version_in(parts[3])):
-            yield Partition(parts[1], parts[2]), version, parts[3]
-
-
 class Manifests:
-    """The stored state of all partitions, as it stood when this was made or last saved."""
+    """The stored state of all partitions, as it stood when it was listed or last saved."""
 
-    def __init__(self, state: Location) -> None:
+    def __init__(self, state: Location, paths: Iterable[str]) -> None:
+        """`paths` are those that `list_state` gives."""
         self._root = state / TALLIES_FOLDER
-        self.versions = {each: version for each, version, _ in sorted(manifests_in(self._root))}
+        found = (
+            (Partition(parts[1], parts[2]), version)
+            for parts in map(_MANIFEST_PATH.fullmatch, paths)
+            if parts and (version := version_in(parts[3]))
+        )
+        self.versions = dict(sorted(found))
 
     def manifest(self, partition: Partition) -> Manifest:
         if partition not in self.versions:

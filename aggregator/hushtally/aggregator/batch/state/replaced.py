@@ -7,7 +7,6 @@ from hushtally.aggregator.batch.options import Deployment, Partition
 from hushtally.aggregator.batch.state.manifest import (
     Manifests,
     content_digest,
-    manifests_in,
     read_manifest,
     read_stored,
 )
@@ -16,6 +15,7 @@ from hushtally.aggregator.reports.stored_tallies import (
     MANIFEST_SUFFIX,
     TALLY_SUFFIX,
     ManifestVersion,
+    version_in,
 )
 from hushtally.aggregator.tallying.arrival import AGE
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
@@ -49,7 +49,8 @@ class ReplacedTallies:
     def restore(self, partition: Partition, generation: int | None) -> str:
         """By default, the last that a recount replaced. Says what it did."""
         folder = partition.folder(self._root)
-        kept = sorted((version, name) for _, version, name in manifests_in(folder))
+        names = (info.base_name for info in folder.children())
+        kept = sorted((v, n) for n in names if n.endswith(MANIFEST_SUFFIX) and (v := version_in(n)))
         chosen = [
             (version, name)
             for version, name in kept
