@@ -13,11 +13,11 @@ from hushtally.shared.periods import parse_day
 
 AT_EQUAL_AGE = ResultWarning(
     WarningCode.INCOMPLETE,
-    "Reports are still arriving, so the periods are compared as they stood at equal age.",
+    "More reports may arrive, so the periods are compared as they stood at equal age.",
 )
 AT_UNEQUAL_AGE = ResultWarning(
     WarningCode.INCOMPLETE,
-    "Reports are still arriving, and the periods cannot be compared at equal age. "
+    "More reports may arrive, and the periods cannot be compared at equal age. "
     "So no change counts as significant.",
 )
 _AGE_UNKNOWN = ResultWarning(

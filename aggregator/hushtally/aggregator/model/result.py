@@ -98,10 +98,10 @@ class Result:
         table = table.select([each for each in table.column_names if each != "partial"])
         table = self.labelled(table.append_column("partial", partial), by)
         marks = {
-            "quantity": str(quantity),
             "complete": pa.scalar(self.complete, pa.float64()),
             "corrected": self.corrected,
             "suspect": self.estimates.suspect,
+            "quantity": str(quantity),
         }
         for column, mark in marks.items():
             table = table.append_column(column, pa.repeat(mark, len(table)))
