@@ -104,6 +104,21 @@ def test_a_group_that_grows_large_is_compared_at_equal_age(job, monkeypatch):
 
 
 @pytest.mark.usefixtures("plain_page")
+def test_a_later_period_can_withdraw_a_groups_warning_of_max_values(job, monkeypatch):
+    days, values = Days(job, monkeypatch), list("abcdefgh")
+    keys = f'kind = "category"\nvalues = {values}\nmax_values = 2'
+    job.metrics_file.write_text(METRICS.replace('kind = "number"\nlow = 0\nhigh = {high}', keys))
+    metric, counts = load_metrics(job.metrics_file)["m"], np.array([500] * 8 + [16_000])
+    for period, os in enumerate(["android", "ios", "ios", "android"]):
+        if period == 3:
+            days.output()
+            assert "max_values" in job.rows("overview", segment_os="android")[0]["warning_codes"]
+        place = (locate(job.store), str(days.day(period)))
+        encode_to_store(metric, [*values, "(none)"], counts, *place, days.rng, segments={"os": os})
+    days.check()
+
+
+@pytest.mark.usefixtures("plain_page")
 def test_late_reports_decode_each_period_once(job, monkeypatch):
     days, decode, decoded = Days(job, monkeypatch), results.decode, []
     monkeypatch.setattr(results, "decode", lambda *a, **k: decoded.append(a) or decode(*a, **k))

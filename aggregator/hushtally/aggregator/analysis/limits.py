@@ -52,10 +52,14 @@ class LimitBaseline:
     """Judges `max_values` by whether NONE has climbed since earlier results of the same metric."""
 
     def __init__(self, results: Iterable[Result]) -> None:
-        self._shares: dict[object, list[_NoneShare]] = defaultdict(list)
+        self._shares: dict[frozenset[tuple[str, str]], list[_NoneShare]] = defaultdict(list)
         for result in results:
             if none := _trusted_none_share(result):
                 self._shares[frozenset(result.segments.items())].append(none)
+
+    def groups(self) -> list[list[tuple[str, str]]]:
+        """Those that have enough results to be judged by them."""
+        return sorted(sorted(group) for group, history in self._shares.items() if len(history) > 1)
 
     def applied_to(self, result: Result) -> Result:
         """The result with its warnings of limits judged again, now against the earlier results."""

@@ -81,6 +81,7 @@ class Dependencies:
             if first.start <= period < end and options.covers(Partition(first.metric, period))
         ]
         baseline = self._source.baseline_keys(first.metric)
-        limits = len(baseline) > 1, [key.key for key in baseline if key.window.start <= last.start]
+        earlier = [key.key for key in baseline if key.window.start <= last.start]
+        limits = self._source.baseline(first.metric).groups(), earlier
         names = first.roll_up, [key.key for key in keys]
         return self.settings[first.metric], names, provisional, lost, limits

@@ -54,7 +54,7 @@ class ResultSource:
         self.losses = StoreLosses([options.store, options.state / TALLIES_FOLDER], metrics)
         self._entry = lru_cache(2)(self._read)
         self.baseline_keys = cache(self._baseline_keys)
-        self._baseline = cache(self._read_baseline)
+        self.baseline = cache(self._read_baseline)
 
     def rows(self, keys: Iterable[CacheKey]) -> Iterator[WindowRows]:
         by = self._options.by
@@ -128,5 +128,5 @@ class ResultSource:
         dated = replace(
             result, span=window.span(metric), period=window.start, provisional=provisional
         )
-        dated = self._baseline(window.metric).applied_to(dated)
+        dated = self.baseline(window.metric).applied_to(dated)
         return self.losses.added_to(dated, options.since, options.until)
