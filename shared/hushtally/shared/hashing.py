@@ -5,7 +5,7 @@ import mmh3
 HASH_VERSION = 1
 
 # mmh3's halves are tied when a small seed equals the key's length, so the seed is large.
-_SEED = 0x48555348
+SEED = 0x48555348
 _WORD = (1 << 64) - 1
 MIX_FIRST = 0xBF58476D1CE4E5B9
 MIX_SECOND = 0x94D049BB133111EB
@@ -13,7 +13,7 @@ MIX_SECOND = 0x94D049BB133111EB
 
 def digest(data: bytes) -> tuple[int, int]:
     """Two unsigned 64-bit words, a start and a stride, from which all positions follow."""
-    return mmh3.mmh3_x64_128_utupledigest(data, _SEED)
+    return mmh3.mmh3_x64_128_utupledigest(data, SEED)
 
 
 def position(start: int, stride: int, number: int, size: int) -> int:

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from hushtally.aggregator.arrays import Filters, Floats
 from hushtally.aggregator.inference.parallel import map_on_threads, spans
 
-_BLOCK_ENTRIES = 1 << 20
+# With a power of two, rows would share cache sets, and transposing would take five times as long.
+_BLOCK_ENTRIES = 1_100_000
 _BLOCKS_A_TASK = 8
 
 

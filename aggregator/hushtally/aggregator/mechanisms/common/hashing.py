@@ -1,12 +1,13 @@
 """The positions of `shared.hashing`, for many values at once."""
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import repeat
 
+import mmh3
 import numpy as np
 
 from hushtally.aggregator.arrays import Integers, Words
-from hushtally.shared.hashing import MIX_FIRST, MIX_SECOND, digest
+from hushtally.shared.hashing import MIX_FIRST, MIX_SECOND, SEED
 
 _HALF = np.uint64(32)
 
@@ -17,8 +18,9 @@ def digests(texts: Iterable[str]) -> tuple[Words, Words]:
 
 
 def byte_digests(items: Iterable[bytes]) -> tuple[Words, Words]:
-    pairs = np.fromiter(chain.from_iterable(map(digest, items)), np.uint64).reshape(-1, 2)
-    return pairs[:, 0].copy(), pairs[:, 1].copy()
+    joined = b"".join(map(mmh3.mmh3_x64_128_digest, items, repeat(SEED)))
+    pairs = np.frombuffer(joined, "<u8").reshape(-1, 2)
+    return pairs[:, 0].astype(np.uint64), pairs[:, 1].astype(np.uint64)
 
 
 def positions(starts: Words, strides: Words, hash_numbers: Integers, size: int) -> Integers:
