@@ -1,5 +1,6 @@
 """Tallying one piece of one file: the unit of work for a thread or a cluster."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,14 +25,14 @@ from hushtally.aggregator.tallying.tally_file import is_tally_file, read_slices
 from hushtally.shared.domain import NONE
 from hushtally.shared.errors import InputError
 
-# A smaller file is one piece, which saves reading its footer twice.
+# About the size of a piece. Each one reads the footer again.
 _SPLIT_BYTES = 8 << 20
 
 
 class RowGroupRange(NamedTuple):
     file: StoredFile
     size: int
-    row_group: int | None = None
+    row_groups: range | None = None
     """None for the whole file."""
 
 
@@ -45,8 +46,10 @@ def pieces_of(file: StoredFile) -> list[RowGroupRange]:
     if file.size > _SPLIT_BYTES:
         with open_parquet(file.location) as parquet:
             if not is_tally_file(parquet):
-                count = parquet.num_row_groups
-                return [RowGroupRange(file, file.size // count, index) for index in range(count)]
+                groups = range(parquet.num_row_groups)
+                step = max(math.ceil(len(groups) / math.ceil(file.size / _SPLIT_BYTES)), 1)
+                parts = (groups[first : first + step] for first in groups[::step])
+                return [RowGroupRange(file, file.size * len(p) // len(groups), p) for p in parts]
     return [RowGroupRange(file, file.size)]
 
 
@@ -62,8 +65,8 @@ def scan(
                 tallies.add(group, part)
                 checksum += checksum_of(part)
             return ScannedFile(checksum, Origin(), is_tally=True)
-        origin, whole = origin_of(file, location.name), piece.row_group is None
-        for row_group in range(file.num_row_groups) if whole else [piece.row_group or 0]:
+        origin = origin_of(file, location.name)
+        for row_group in piece.row_groups or range(file.num_row_groups):
             received = origin.day_of(row_group)
             for group, period, batch in _batches(file, location, row_group, grouping, received):
                 _check_periods([period], only_period, location)
