@@ -104,7 +104,7 @@ def test_a_group_that_grows_large_is_compared_at_equal_age(job, monkeypatch):
 
 
 @pytest.mark.usefixtures("plain_page")
-def test_a_later_period_can_withdraw_a_groups_warning_of_max_values(job, monkeypatch):
+def test_a_later_period_or_a_higher_limit_withdraws_a_warning_of_max_values(job, monkeypatch):
     days, values = Days(job, monkeypatch), list("abcdefgh")
     keys = f'kind = "category"\nvalues = {values}\nmax_values = 2'
     job.metrics_file.write_text(METRICS.replace('kind = "number"\nlow = 0\nhigh = {high}', keys))
@@ -115,6 +115,8 @@ def test_a_later_period_can_withdraw_a_groups_warning_of_max_values(job, monkeyp
             assert "max_values" in job.rows("overview", segment_os="android")[0]["warning_codes"]
         place = (locate(job.store), str(days.day(period)))
         encode_to_store(metric, [*values, "(none)"], counts, *place, days.rng, segments={"os": os})
+    days.check()
+    job.metrics_file.write_text(job.metrics_file.read_text().replace("values = 2", "values = 9"))
     days.check()
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 from importlib.metadata import version
@@ -99,7 +98,7 @@ class MetricResults:
         return [self._manifests.arrivals(Partition(self._name, each), grouping) for each in periods]
 
     def _cut_key(self, window: Window, through: date, groups: object) -> CacheKey:
-        """A cut has the groups that its whole window has now."""
+        """`groups` are the whole window's: a cut has a result for each, however small it was."""
         contents = [(p, held) for p in window.periods if (held := self._index.content(p, through))]
         key = digest(self._settings, window.roll_up, window.start, contents, groups)
         return CacheKey(window._replace(through=str(through)), key)
@@ -172,12 +171,12 @@ class MetricResults:
             f"Not split by {', '.join(self._segments)}: every group has under "
             f"{self._options.min_group:,} reports (--min-group).",
         )
-        fit = total.estimates.fit.with_warnings(warning)
-        return replace(total, estimates=replace(total.estimates, fit=fit))
+        return total.with_warnings(warning)
 
     def _settings_digest(self) -> str:
+        """Of all that a result depends on, besides its tallies."""
         versions = [
-            (key, m.period, m.epsilon, m.lifetime_epsilon, self._candidates_digest(m))
+            (key, m.period, m.epsilon, m.lifetime_epsilon, m.max_values, self._candidates_digest(m))
             for key, m in self._versions.items()
         ]
         split = (self._segments, self._options.min_group) if self._segments else None
