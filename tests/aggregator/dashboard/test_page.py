@@ -264,7 +264,7 @@ def test_metric_page_draws_the_figures_that_it_was_given(page, file):
     assert "not drawn, have 500 reports" in page.text(panel("Segments"))
     assert page.traces("Active devices")[0]["y"] == [10_000, 40_000, 50_000]
     assert "Detection floor 1.2%" in page.text(".tiles")
-    assert "Unexplained share 25% 95% interval: 21% to 29%" in page.text(".tiles")
+    assert "Unexplained share 25% 95% confidence interval: 21% to 29%" in page.text(".tiles")
     assert "at most 7.39 times as likely" in page.text(panel("Privacy"))
     *clear, noise = bars["marker"]["color"]
     assert noise not in clear
@@ -362,10 +362,13 @@ def test_versions_make_one_card_and_one_line(page, file):
 
 def test_intervals_are_rounded_outward(page, file):
     tiles = page.open(file, "metric=startup").text(".tiles")
-    assert "Median 552 ms 95% interval: 540 to 564 ms" in tiles
-    assert "p90 1,200 ms 95% interval: 500 to 6,400 ms" in tiles
+    assert "Median 552 ms 95% confidence interval: 540 to 564 ms" in tiles
+    assert "p90 1,200 ms 95% confidence interval: 500 to 6,400 ms" in tiles
     assert "7,000 to ∞ ms" in tiles
-    assert "1,040 runs 95% interval: 1,027 to 1,052" in page.open(file, "metric=number").text()
+    assert (
+        "1,040 runs 95% confidence interval: 1,027 to 1,052"
+        in page.open(file, "metric=number").text()
+    )
 
 
 def test_each_shape_of_table_gets_its_own_picture(page, file):

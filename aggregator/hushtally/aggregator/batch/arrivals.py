@@ -27,7 +27,7 @@ class _Day(NamedTuple):
 
 
 class ArrivalIndex:
-    """Of one metric. `contents` has the content digest of each period's tally."""
+    """One metric's reports by period, version and age. `contents` has each tally's digest."""
 
     def __init__(
         self, options: RunOptions, name: str, manifests: Manifests, contents: dict[str, str]
@@ -48,7 +48,7 @@ class ArrivalIndex:
             write_record(location, current)
 
     def counts(self, length: str) -> AgeCounts:
-        """Of the versions whose periods are of this length."""
+        """Summed over the versions whose periods are of this length."""
         wanted = {key for key, metric in self._versions.items() if metric.period == length}
         counts: dict[str, dict[int | None, int]] = {}
         for period, days in self._days.items():
@@ -66,7 +66,7 @@ class ArrivalIndex:
         return [day for day in self._days[period] if (day.age or 0) <= age]
 
     def last_day(self, periods: Iterable[str]) -> date | None:
-        """The first through which `content` is all that they hold. None if no age is known."""
+        """The day by which all their reports had arrived, or None if no age is known."""
         ages = [(period, day.age) for period in periods for day in self._days.get(period, ())]
         if all(age is None for _, age in ages):
             return None

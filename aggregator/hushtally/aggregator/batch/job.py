@@ -107,7 +107,7 @@ def _update(options: RunOptions, manifests: Manifests, workers: Workers, summary
 
 
 def _refuse_hidden_files(partition: Partition, manifests: Manifests, listing: StoreListing) -> None:
-    """Files that cannot be listed are not gone."""
+    """A counted file that cannot be listed must not be taken for deleted."""
     entries = manifests.manifest(partition).entries if listing.unlisted else []
     if any(listing.may_hide(entry.file) for entry in entries):
         raise InputError("some of its files cannot be listed, so it keeps its tally.")

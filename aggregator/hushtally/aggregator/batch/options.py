@@ -34,7 +34,7 @@ class Partition(NamedTuple):
 
 
 class Remedy(Enum):
-    """The operator's word on a period's files, where the job cannot tell what they hold."""
+    """What the operator says to do with files that may repeat counted reports."""
 
     ADD = "add"
     IGNORE = "ignore"
@@ -88,5 +88,5 @@ class RunOptions(Deployment):
 
 
 def digest(*parts: object) -> str:
-    """A short name for anything that JSON can hold."""
+    """A short hash of anything that JSON can hold. Manifests are named by it, so it is fixed."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:_DIGEST_CHARACTERS]

@@ -1,4 +1,4 @@
-"""The dashboard's excerpts, kept with each block's rows so that no old result is read again."""
+"""The dashboard's excerpts, gathered from the blocks, so that no old result is read again."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -27,7 +27,7 @@ class PageHistory:
         return {(*series, max(periods)) for series, periods in self._series.items()}
 
     def earlier(self, versions: Mapping[str, Metric]) -> Earlier:
-        """All but the newest."""
+        """The excerpts of all periods but the newest."""
         for (metric, _), periods in self._series.items():
             self._drop_oldest(metric, periods)
         excerpts = [

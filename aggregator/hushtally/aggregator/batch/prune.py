@@ -59,7 +59,7 @@ class PruneSummary(Summary):
 
 
 class _NotCountedError(InputError):
-    """The next run will deal with it."""
+    """A period has files that no run has counted yet. That is a notice, and no problem."""
 
 
 def prune(options: PruneOptions, wait_seconds: float, say: Callable[[str], object]) -> PruneSummary:
@@ -137,7 +137,7 @@ class _Period:
             self._compact(state)
 
     def _reconciled(self, listing: Sequence[ListedFile]) -> Reconciliation:
-        """With the compacted files that no manifest has yet, and without any other new file."""
+        """The manifest beside the listing. Of new files, it takes in only those of `--compact`."""
         state = Reconciliation(self.manifests.manifest(self.partition), listing)
         for file in [file for file in state.unread if not _is_compacted(file)]:
             state.unread.remove(file)
@@ -211,7 +211,7 @@ class _Period:
             self.manifests.save(self.partition, replace(before, entries=entries), None)
 
     def _delete(self, entries: Sequence[Entry]) -> None:
-        """A file that has changed since it was counted stays."""
+        """Deletes their files, except any that has changed since it was counted."""
         folders = {self._location(entry.file).parent for entry in entries}
         listed = {file for each in folders for file in list_folder(self.options.store, each)}
         # A compacted file goes after those in it, which readers would otherwise count again.
@@ -220,7 +220,7 @@ class _Period:
                 self._location(entry.file).remove()
 
     def _remove_empty_folders(self, files: Sequence[ListedFile]) -> None:
-        """Not while a collector may be about to write there."""
+        """Only once the period has expired, since a collector may write there until then."""
         is_final = expiry(self.options.end_of(self.partition)) < self.options.now.date()
         if is_final and self.options.store.is_local:
             for folder in {self._location(file).parent for file in files}:

@@ -78,7 +78,7 @@ def _write_page(
 
 
 def _loss_notices(options: RunOptions, losses: StoreLosses) -> Iterator[Issue]:
-    """These also cover a period that has no result, since all of it was dropped."""
+    """Of lost reports, also for a period that has no result because all were dropped."""
     for name, versions in options.metrics.items():
         for fingerprint, metric in versions.items():
             for period, lost in losses.by_version.get(fingerprint, {}).items():

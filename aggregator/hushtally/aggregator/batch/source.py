@@ -88,7 +88,7 @@ class ResultSource:
         return (result for _, results in self._windows(keys) for result in results)
 
     def _windows(self, keys: Iterable[CacheKey]) -> Iterator[tuple[CacheKey, list[Result]]]:
-        """Each with its pooled results."""
+        """Each key with its pooled results, corrected and compared."""
         for _, run in groupby(keys, lambda key: (key.window.metric, key.window.roll_up)):
             series: list[Series] = []
             for key in run:
@@ -108,7 +108,10 @@ class ResultSource:
         return self._cache.get(key, self._options.metrics[key.window.metric])
 
     def _baseline_keys(self, name: str) -> list[CacheKey]:
-        """The 1st, 2nd, 4th, 8th and so on, so that a new period seldom makes old rows stale."""
+        """The periods by which `max_values` is judged: the 1st, 2nd, 4th, 8th and so on.
+
+        They are few, so that late reports seldom change the rows of all later periods.
+        """
         if not any(map(can_reach_cap, self._options.metrics[name].values())):
             return []
         periods = self.series.get((name, ""), [])

@@ -38,7 +38,7 @@ _ESTIMATES = pa.schema({"value": pa.string()})
 
 
 def empty_tables(by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
-    """Those that are published even when they have no rows."""
+    """The tables that are published even when they have no rows."""
     for name, columns in (
         ("estimates", _ESTIMATES),
         ("overview", _OVERVIEW),
@@ -51,7 +51,7 @@ def empty_tables(by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
 
 
 def tables_of(result: Result, by: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
-    """For one version."""
+    """The rows of one version's result, by the name of their table."""
     estimates = result.estimates
     facts = {
         "complete": result.complete,

@@ -72,7 +72,7 @@ class Arrivals(NamedTuple):
 
 
 def by_period(tallies: Tallies) -> Iterator[Arrivals]:
-    """From tallies whose segments are (PERIOD, ..., AGE), in order of time."""
+    """Each period in order of time, from tallies whose segments are (PERIOD, ..., AGE)."""
     groups: dict[str, list[Group]] = {}
     for group in tallies:
         groups.setdefault(group.segments[0][1], []).append(group)

@@ -50,20 +50,20 @@ class Cluster:
             raise ClusterError(f"The cluster could not finish: {error}") from None
 
     def _count(self, pieces: Sequence[RowGroupRange], task: Task, advance: Advance) -> ScanResult:
-        shares = list(_share_out(pieces, task, self._threads() or _GUESSED_THREADS))
+        batches = list(_batches(pieces, task, self._threads() or _GUESSED_THREADS))
         # Impure tasks get keys of their own, so Dask never takes two of them for one.
-        leaves = [delayed(partial(count_pieces, share, task), pure=False)() for share in shares]
+        leaves = [delayed(partial(count_pieces, batch, task), pure=False)() for batch in batches]
         # Waiting on the leaves themselves would keep every tally in the workers' memory.
-        ticks = [delayed(_tick, pure=False)(leaf) for leaf in leaves]
-        root, *futures = self.client.compute([_merge_tree(leaves), *ticks])
+        markers = [delayed(_done_marker, pure=False)(leaf) for leaf in leaves]
+        root, *futures = self.client.compute([_merge_tree(leaves), *markers])
         sizes = {
-            future: sum(piece.size for piece in share)
-            for future, share in zip(futures, shares, strict=True)
+            future: sum(piece.size for piece in batch)
+            for future, batch in zip(futures, batches, strict=True)
         }
-        del futures  # A tick that is still held would be run again if its worker died.
+        del futures  # A marker that is still held would be run again if its worker died.
         limit = config.get("distributed.scheduler.no-workers-timeout", None)
-        patience = _NO_WORKER_SECONDS if limit is None else parse_timedelta(limit)
-        last_staffed = time.monotonic()
+        timeout = _NO_WORKER_SECONDS if limit is None else parse_timedelta(limit)
+        worker_seen = time.monotonic()
         while True:
             advance(sum(sizes.pop(future) for future in list(sizes) if future.done()))
             try:
@@ -74,9 +74,9 @@ class Cluster:
                     raise
             # Dask itself waits for workers without end.
             if self._threads():
-                last_staffed = time.monotonic()
-            elif time.monotonic() - last_staffed > patience:
-                raise ClusterError(f"The cluster has had no worker for {patience} s.")
+                worker_seen = time.monotonic()
+            elif time.monotonic() - worker_seen > timeout:
+                raise ClusterError(f"The cluster has had no worker for {timeout} s.")
 
     def _threads(self) -> int:
         return sum(self.client.nthreads().values())
@@ -103,23 +103,23 @@ def _explain_keys() -> None:
     )
 
 
-def _share_out(
+def _batches(
     pieces: Sequence[RowGroupRange], task: Task, threads: int
 ) -> Iterator[list[RowGroupRange]]:
     costs = [piece.size + _OPENING_BYTES for piece in pieces]
     even = sum(costs) // (_TASKS_PER_THREAD * threads)
     # A task should read more than the tally that it sends on.
     target = max(min(even, _MAX_TASK_BYTES), grouping_bytes(task.grouping))
-    share: list[RowGroupRange] = []
+    batch: list[RowGroupRange] = []
     load = 0
     for piece, cost in zip(pieces, costs, strict=True):
-        share.append(piece)
+        batch.append(piece)
         load += cost
         if load >= target:
-            yield share
-            share, load = [], 0
-    if share:
-        yield share
+            yield batch
+            batch, load = [], 0
+    if batch:
+        yield batch
 
 
 def _merge_tree(level: list[Any]) -> Any:
@@ -138,5 +138,5 @@ def _merge(*counts: ScanResult) -> ScanResult:
     return total
 
 
-def _tick(_: ScanResult) -> None:
+def _done_marker(_: ScanResult) -> None:
     """Ends when its leaf has, and holds none of its memory."""

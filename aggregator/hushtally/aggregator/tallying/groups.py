@@ -15,7 +15,7 @@ from hushtally.shared.metric import Metric
 
 DEFAULT_MIN_GROUP = 1000
 
-# Whole tallies are the quickest to add to. Past this much, a group needs the reports to earn one.
+# Whole tallies are the quickest to add to. Past this much, only large groups get one.
 _FREE_BYTES = 32 << 20
 _BYTES_PER_REPORT = 64
 _NAMED_GROUPS = 3
@@ -62,15 +62,15 @@ class Tallies(Mapping[Group, Tally]):
         return len(self._held)
 
     def reports(self, group: Group | None = None) -> int:
-        """In one group, or in all."""
+        """How many there are in one group, or in all."""
         return sum(self._held[each].reports for each in (self._held if group is None else [group]))
 
     def total(self, fingerprint: str) -> Tally:
-        """Of all the groups of one version."""
+        """The sum of all the groups of one version."""
         return self.sum(group for group in self._held if group.fingerprint == fingerprint)
 
     def sum(self, groups: Iterable[Group]) -> Tally:
-        """Of one or more groups of one version."""
+        """The sum of one or more groups of one version. It may be a held tally: only read it."""
         first, *rest = (self._held[group] for group in groups)
         return (
             first if isinstance(first, Tally) and not rest else _sum(first.metric, [first, *rest])

@@ -34,7 +34,7 @@ class DayRange(NamedTuple):
         return (self.since or period) <= period <= (self.until or period)
 
     def __str__(self) -> str:
-        """The end of a sentence."""
+        """As the end of a sentence, such as " since 2026-01-01"."""
         return "".join(f" {word} {day}" for word, day in self._asdict().items() if day)
 
 

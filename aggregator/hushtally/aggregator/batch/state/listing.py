@@ -36,7 +36,9 @@ class StoreListing(NamedTuple):
 def list_store(deployment: Deployment, summary: Summary) -> StoreListing:
     store, listing = deployment.store, StoreListing({}, [])
     start = len(store.path.rstrip("/")) + 1
-    results = f"{deployment.out.path}/" if deployment.out.is_local == store.is_local else ()
+    out = deployment.out
+    # The results may be kept inside the store.
+    skipped = (f"{out.path}/",) if out.is_local == store.is_local else ()
     last_folder, partition, not_parquet = None, None, []
 
     def note_fault(path: str, reason: str) -> None:
@@ -46,7 +48,7 @@ def list_store(deployment: Deployment, summary: Summary) -> StoreListing:
         summary.problem(Issue("unreadable_file", f"{path}: {reason}", files=(path,)))
 
     for path, size, modified_ns in store.files(note_fault):
-        if path.startswith(results):
+        if path.startswith(skipped):
             continue
         folder, name = path.rpartition("/")[0], path[start:]
         if folder != last_folder:
@@ -104,5 +106,5 @@ def _partition_of(folder: str) -> Partition | None:
 
 @lru_cache(4096)
 def _keys_in(folder: str) -> dict[str, str]:
-    """Each metric has the same period folders, and each of those the same parent."""
+    """Cached, since all metrics have the same period folders, and those share few parents."""
     return folder_keys(Location(None, f"{folder}/"))

@@ -107,7 +107,7 @@ class Manifests:
     def save(
         self, partition: Partition, manifest: Manifest, tallies: Tallies | None, after: int = 0
     ) -> None:
-        """With no `tallies`, those in force stay. `after` is a generation to pass in any case."""
+        """With no `tallies`, those in force stay. The new generation also exceeds `after`."""
         before = self.versions.get(partition, ManifestVersion(0, 0, "", ""))
         generation = max(before.generation, after) + 1
         version = before._replace(generation=generation, listing=manifest.listing)

@@ -32,7 +32,7 @@ class PrunedPeriods:
         self._file.write(json.dumps(self._by_folder).encode(), draft_name="pruned")
 
     def ahead_of(self, manifests: Manifests) -> dict[Partition, PrunedTally]:
-        """Those of which the state has an older and smaller tally."""
+        """The periods whose tally in the state is older and smaller than `prune` saw it."""
         ahead = {}
         for name, fields in self._periods.items():
             partition, pruned = Partition(*name.split("/")), PrunedTally(*fields)

@@ -57,7 +57,8 @@ class Reconciliation:
         self.added.append(entry)
 
     def sort_by_ids(self, files: Iterable[NewFile]) -> None:
-        files = self._without_touched(files)
+        """Makes each file added, a duplicate or unproven, by the ids in its footer."""
+        files = self._without_restored(files)
         replaced = {entry.file.name for entry in self.just_gone}
         holders = {source: entry for entry in self.counted for source in entry.sources}
         # Compacted files come first, so that the files inside them are seen to be duplicates.
@@ -75,7 +76,7 @@ class Reconciliation:
             elif all(each.sources <= entry.sources for each in sharing):
                 self.add(entry)
                 if sharing:
-                    self._stand_in([entry], sharing)
+                    self._substitute([entry], sharing)
                     self.extended.append(new)
                 holders |= dict.fromkeys(entry.sources, entry)
             else:
@@ -92,10 +93,10 @@ class Reconciliation:
                 among, chosen = sums.get(total(entries), ([], slice(0)))
                 if (originals := among[chosen]) and _is_no_coincidence(files, originals):
                     self.unproven = [new for new in self.unproven if new not in files]
-                    self._stand_in(entries, originals)
+                    self._substitute(entries, originals)
                     sums = None
 
-    def _without_touched(self, files: Iterable[NewFile]) -> list[NewFile]:
+    def _without_restored(self, files: Iterable[NewFile]) -> list[NewFile]:
         """The same reports under the same name, as after a restore, are the same file."""
         waiting = {(new.entry.file.name, new.entry.checksum): new for new in files}
         for entries in (self.counted, self.duplicates):
@@ -118,22 +119,23 @@ class Reconciliation:
         return is_later and all(day >= self._manifest.foreign_day for day in days)
 
     def _promote_duplicates(self) -> None:
-        """Count through the files that are present, and through as few as will do."""
+        """Count a present duplicate in place of files that are gone, or of several inside it."""
         for entry in list(self.duplicates):
             if not entry.gone and (len(entry.sources) > 1 or self.gone):
                 inside = [each for each in self.counted if each.sources <= entry.sources]
                 is_better = len(inside) > 1 or any(each.gone for each in inside)
                 if is_better and total(inside) == entry.checksum:
-                    self._stand_in([entry], inside)
+                    self._substitute([entry], inside)
         # A compaction was called off, or the files from before it were restored.
+        # Try each file that is gone alone, and then (None) all that still are.
         for lost in (*([entry] for entry in self.gone), None) if self.duplicates else ():
             lost = lost or self.gone
             names = {entry.file.name for entry in lost}
-            spare = [
+            copies = [
                 each for each in self.duplicates if each.duplicate_of in names and not each.gone
             ]
-            if spare and total(spare) == total(lost):
-                self._stand_in(spare, lost)
+            if copies and total(copies) == total(lost):
+                self._substitute(copies, lost)
 
     def _sums(self) -> Iterator[tuple[TallyChecksum, tuple[list[Entry], slice]]]:
         """The sets that a compaction may have taken. The more are tried, the less a match shows."""
@@ -145,7 +147,7 @@ class Reconciliation:
                         yield checksum, (ordered, slice(count))
         yield from ((entry.checksum, ([entry], slice(1))) for entry in self.just_gone)
 
-    def _stand_in(self, successors: Sequence[Entry], originals: Sequence[Entry]) -> None:
+    def _substitute(self, successors: Sequence[Entry], originals: Sequence[Entry]) -> None:
         """Let files be counted in place of others that hold the same reports."""
         first, *rest = (entry._replace(duplicate_of=None) for entry in successors)
         inherited = sources_of(originals) - sources_of(successors)

@@ -47,7 +47,7 @@ class ReplacedTallies:
         return None
 
     def restore(self, partition: Partition, generation: int | None) -> str:
-        """By default, the last that a recount replaced. Says what it did."""
+        """Puts a kept tally in force, by default the last that was recounted. Gives a message."""
         folder = partition.folder(self._root)
         names = (info.base_name for info in folder.children())
         kept = sorted((v, n) for n in names if n.endswith(MANIFEST_SUFFIX) and (v := version_in(n)))

@@ -34,7 +34,8 @@ from hushtally.aggregator.tallying.counting import ScanResult, Task, Workers, co
 from hushtally.aggregator.tallying.groups import Grouping, Tallies
 from hushtally.shared.errors import InputError
 
-_ON_THE_OPERATORS_WORD = "*"
+_IGNORED = "*"
+"""The `duplicate_of` of a file that --ignore has set aside."""
 
 
 class UnprovenFilesError(InputError):
@@ -60,24 +61,27 @@ class Update:
     def apply(
         self, listing: Sequence[ListedFile], asked: tuple[str, ...], remedy: Remedy | None
     ) -> None:
-        afresh = remedy is Remedy.RECOUNT
-        before = Manifest() if afresh else self.manifests.manifest(self.partition)
+        """`asked` are the segments that this run wants kept apart."""
+        from_nothing = remedy is Remedy.RECOUNT
+        before = Manifest() if from_nothing else self.manifests.manifest(self.partition)
         state = Reconciliation(before, listing)
         widened = tuple(sorted({*before.segments, *asked}))
         files, tallies = self.read_new(state, widened)
         identified = identify_copies(files, state.entries, self.deployment.store)
-        state.sort_by_ids(self._with_known_sources(identified) if afresh else identified)
+        state.sort_by_ids(self._with_known_sources(identified) if from_nothing else identified)
         state.match_checksums()
         self._settle_unproven(state, before, remedy)
         if remedy not in (Remedy.IGNORE, Remedy.RECOUNT):
             self._refuse_older_state(state)
         # More segments take a recount, which must not lose the reports of files that are gone.
-        recount = afresh or bool(state.extended) or (widened != before.segments and not state.gone)
+        recount = (
+            from_nothing or bool(state.extended) or (widened != before.segments and not state.gone)
+        )
         segments = widened if recount else before.segments
         after = _noting_foreign(
             replace(before, segments=segments, entries=state.entries, asked=asked), state.added
         )
-        if not (afresh or self.pruned) and (after == before or not after.entries):
+        if not (from_nothing or self.pruned) and (after == before or not after.entries):
             return
 
         wanted = {entry.file: entry for entry in (state.counted if recount else state.added)}
@@ -85,14 +89,14 @@ class Update:
         if after.segments != widened or not read <= wanted.keys():
             tallies, read = Tallies(), set()
         tallies.absorb(self._read_again([wanted[f] for f in wanted.keys() - read], after.segments))
-        if afresh:
+        if from_nothing:
             self._keep_replaced(tallies)
         elif not recount and wanted:
             tallies.absorb(self.manifests.tallies(self.partition, self._grouping(after.segments)))
         generation = self.pruned.generation if self.pruned else 0
         is_changed = recount or wanted or self.partition not in self.manifests.versions
         self.manifests.save(self.partition, after, tallies if is_changed else None, generation)
-        self.summary.periods_updated += replace(after, asked=before.asked) != before or afresh
+        self.summary.periods_updated += replace(after, asked=before.asked) != before or from_nothing
         self._note_changes(state, files)
 
     def read_new(
@@ -138,7 +142,7 @@ class Update:
             raise self._refusal(state, state.unproven, can_settle=True)
         for entry, _ in state.unproven:
             if remedy is Remedy.IGNORE:
-                state.duplicates.append(entry._replace(duplicate_of=_ON_THE_OPERATORS_WORD))
+                state.duplicates.append(entry._replace(duplicate_of=_IGNORED))
             else:
                 state.add(entry)
 
@@ -154,7 +158,7 @@ class Update:
                 )
 
     def _may_repeat(self, state: Reconciliation, is_first_count: bool) -> bool:
-        """Compare rows, which takes all the counted files."""
+        """Whether the unproven files may repeat counted rows. Ruling it out takes every file."""
         new, counted = [each.entry for each in state.unproven], sources_of(state.counted)
         if state.gone or sources_of(new) & counted:
             return True

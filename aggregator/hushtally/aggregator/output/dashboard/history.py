@@ -55,7 +55,7 @@ class History(NamedTuple):
         return self.headline.metric
 
     def data(self, excerpt: Excerpt, rows: int | None = None) -> dict[str, Any]:
-        """With so many rows, or with as many as it has room for."""
+        """An excerpt for the page, with this many rows or as many as there is room for."""
         if rows or excerpt is self.headline:
             data = excerpt.data(rows or MOST_HEADLINE_ROWS)
         else:
@@ -66,7 +66,7 @@ class History(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """For the headline."""
+    """A result that may become its metric's headline."""
 
     excerpt: Excerpt
     result: Result

@@ -20,7 +20,7 @@ _HALF_COMPLETE = 0.5
 
 
 def page_contents(histories: Sequence[History], current: Iterable[Metric]) -> dict[str, Any]:
-    """Enough for the overview."""
+    """The data that the overview needs. The rest is in `packed_results`."""
     in_use = {metric.name: metric for metric in current}
     names = {history.name for history in histories}
     return {
@@ -52,7 +52,7 @@ def _summary_data(history: History, current: Metric | None) -> dict[str, Any]:
 
 
 def _recent_results(history: History) -> list[Excerpt]:
-    """Oldest first, with their groups."""
+    """The last few periods of the headline's span, oldest first, with their groups."""
     span = history.headline.span
     excerpts = [each for each in history.excerpts if each.span == span]
     periods = sorted({each.period for each in excerpts})[-_RECENT_PERIODS.get(span, 1) :]

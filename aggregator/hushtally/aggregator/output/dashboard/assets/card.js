@@ -78,8 +78,8 @@ function glance(result) {
   }
   if (isOneMean(result)) {
     const figure = element("p.figure", {}, estimateText(rows[0]));
-    const note = element("p.note", {}, `Mean, with a 95% interval of ${intervalText(rows[0])}`);
-    return element("div.mean", {}, figure, note);
+    const note = `Mean, with a 95% confidence interval of ${intervalText(rows[0])}`;
+    return element("div.mean", {}, figure, element("p.note", {}, note));
   }
   const largest = Math.max(...rows.map((row) => row.high));
   const labels = shortLabels(rows.map(valueText), LONGEST_LABEL);

@@ -24,7 +24,7 @@ function changeText({ change, stdError, before }, { isShare, unit }) {
   return `${relative} ${word}: ${absolute}`;
 }
 
-/** Each with its redundancy. 0 is news, and the rest restate it. */
+/** Each with its redundancy: 0 if it says something of its own, and more if it restates another. */
 function periodChanges(results) {
   const all = results.flatMap((result) => result.changes.map((change) => ({ result, change })));
   const keyOf = ({ change }) => `${Math.sign(change.change)} ${change.value}`;
@@ -33,7 +33,7 @@ function periodChanges(results) {
   const hasTrue = all.some(({ change }) => change.value === "true");
   const isImplied = ({ quantity, value }) =>
     (hasQuantile && quantity === "bucket") || (hasTrue && value === "false");
-  // A segment that moved alone, or by much more than the total did, is news.
+  // A segment that moved alone, or by much more than the total did, says something of its own.
   const movedAsAll = (each) => {
     const others = alike.get(keyOf(each)).filter((other) => other !== each);
     const total = others.find(({ result }) => !result.group);
@@ -46,7 +46,7 @@ function periodChanges(results) {
   }));
 }
 
-/** The changes of some results: the news first, and within that the newest and the clearest. */
+/** The changes of some results: the least redundant first, then the newest and the clearest. */
 function rankedChanges(results) {
   const zScore = ({ change }) => Math.abs(change.change) / change.stdError;
   return [...new Set(results.map(({ period }) => period))]
@@ -90,8 +90,8 @@ function remainderItem(summary, result) {
 /** At most `most` changes in `results`, and the rest behind a line that opens. */
 export function changeList(summary, results, inView, most) {
   const ranked = rankedChanges(results);
-  const news = ranked.filter((each) => each.redundancy === ranked[0].redundancy);
-  const shown = Math.min(most, news.length);
+  const leading = ranked.filter((each) => each.redundancy === ranked[0].redundancy);
+  const shown = Math.min(most, leading.length);
   const cut = results.filter(({ changes, changeCount }) => changes.length < changeCount);
   const count = results.reduce((sum, { changeCount }) => sum + changeCount, 0);
   return foldedList(

@@ -27,16 +27,16 @@ function firstDifference(texts) {
 export function shortLabels(texts, length) {
   const spelled = texts.map((text) => [...text]);
   const labels = spelled.map((characters) => shortened(characters, length));
-  const twinsOf = (label) => [...labels.keys()].filter((index) => labels[index] === label);
+  const indicesOf = (label) => [...labels.keys()].filter((index) => labels[index] === label);
   for (const index of labels.keys()) {
-    const twins = twinsOf(labels[index]);
-    if (twins.length === 1) continue;
-    const place = firstDifference(twins.map((twin) => spelled[twin]));
-    for (const twin of twins) labels[twin] = excerpted(spelled[twin], place, length);
+    const alike = indicesOf(labels[index]);
+    if (alike.length === 1) continue;
+    const place = firstDifference(alike.map((other) => spelled[other]));
+    for (const other of alike) labels[other] = excerpted(spelled[other], place, length);
   }
   // Values can differ in more places than a label has room for.
   return labels.map((label, index) => {
-    const twins = twinsOf(label);
-    return twins.length > 1 ? `${label} (${twins.indexOf(index) + 1})` : label;
+    const alike = indicesOf(label);
+    return alike.length > 1 ? `${label} (${alike.indexOf(index) + 1})` : label;
   });
 }

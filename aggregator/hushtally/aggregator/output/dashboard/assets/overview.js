@@ -52,7 +52,7 @@ function activeTile(span) {
     : `about ${roughCountText(...expectedDevices(settled))}`;
   const basis = isIncomplete(settled)
     ? `Projected from ${roughCountText(estimate)} so far`
-    : !isExact && `95% interval: ${countText(low)} to ${countText(high)}`;
+    : !isExact && `95% confidence interval: ${countText(low)} to ${countText(high)}`;
   return tile(`${ACTIVE_TITLES[span]} active devices`, figure, [
     basis && element("div", {}, basis),
     [`${periodText(settled)}, from `, metricLink(source), " ", statusTags(settled)],
@@ -88,7 +88,7 @@ function recentChanges() {
   );
 }
 
-/** The last changes of a metric that has stopped are not news, and stay folded. */
+/** The last changes of a metric that has stopped are old, so they stay folded. */
 function changeBlock(summary) {
   const { recent } = summary;
   const stopped = hasStopped(summary);

@@ -20,6 +20,8 @@ import {
 import { tile, unexplainedRow } from "./parts.js";
 import { isDoubtful, isIncomplete, statusTags } from "./status.js";
 
+const INTERVAL_LABEL = "95% confidence interval: ";
+
 /** Whether an extra table needs no chart: it has one row, or amounts such as quantiles. */
 export function fitsTiles({ rows }) {
   return rows.length === 1 || rows.every((row) => !row.isShare);
@@ -45,7 +47,7 @@ function devicesTile(result) {
   if (result.sampleRate === 1) return null;
   const [estimate, low, high] = result.devices;
   const interval = element("span.unbroken", {}, `${countText(low)} to ${countText(high)}.`);
-  const note = ["95% interval: ", interval, ` Sampled at ${percentText(result.sampleRate)}`];
+  const note = [INTERVAL_LABEL, interval, ` Sampled at ${percentText(result.sampleRate)}`];
   const title = `Active ${deviceNoun(result)}s${isIncomplete(result) ? " so far" : ""}`;
   return tile(title, roughCountText(estimate, low, high), note);
 }
@@ -57,7 +59,7 @@ function rowTile(row) {
 
 function estimateTile(title, row) {
   const figure = element(row.isNoise ? "span.noise" : "span", {}, estimateText(row));
-  const interval = ["95% interval: ", element("span.unbroken", {}, intervalText(row))];
+  const interval = [INTERVAL_LABEL, element("span.unbroken", {}, intervalText(row))];
   return tile(title, figure, row.isNoise && row.isShare ? "Cannot be told from zero" : interval);
 }
 

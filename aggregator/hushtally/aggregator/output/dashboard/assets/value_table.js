@@ -87,7 +87,7 @@ function excerptNote({ rows, rowCount, isHistogram }) {
 
 function tableHead({ isShare, isHistogram }, lines) {
   const quantity = isHistogram ? "Estimate" : isShare ? "Share" : "Mean";
-  const titles = ["Value", quantity, "95% interval", lines && "Trend"];
+  const titles = ["Value", quantity, "95% confidence interval", lines && "Trend"];
   const cells = titles.map((title) => title && element("th", { scope: "col" }, title));
   return element("thead", {}, element("tr", {}, cells));
 }
