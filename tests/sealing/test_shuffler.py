@@ -5,6 +5,8 @@ import json
 import os
 import secrets
 import signal
+import socket
+import sys
 import tracemalloc
 from datetime import timedelta
 
@@ -14,9 +16,9 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from hushtally.aggregator.shuffler.labels import LabelChecker
-from hushtally.aggregator.shuffler.senders import is_direct_and_private
 from support.collector import wait_until
 from support.commands import hushtally
+from support.devices import PATIENCE_SECONDS
 from support.sealing import (
     CROWD,
     METRICS,
@@ -185,17 +187,29 @@ def test_undeclared_labels_are_not_kept_in_memory(tmp_path):
     assert kept < 1_000_000
 
 
-def test_metrics_are_not_shown_to_the_public(running):
+def metrics_status(shuffler, source, rest="HTTP/1.1"):
+    address = ("127.0.0.1", shuffler.port)
+    with socket.create_connection(address, PATIENCE_SECONDS, (source, 0)) as connection:
+        connection.sendall(f"GET /metrics {rest}\r\nHost: shuffler\r\n\r\n".encode())
+        return int(connection.recv(12).split()[1])
+
+
+def test_metrics_are_shown_only_to_this_machine_and_through_no_proxy(running):
     _, shuffler = running
-    proxied = {"X-Forwarded-For": "10.0.0.1"}
-    assert [shuffler.request("GET", "/metrics", None, each)[0] for each in ({}, proxied)] == [
-        200,
-        403,
-    ]
-    assert shuffler.request("GET", "/health", None, proxied)[0] == 200
-    peers = {"10.0.0.1": True, "::1": True, "fd00::1": True, "11.0.0.1": False, "2600::1": False}
-    for peer, is_shown in peers.items():
-        assert is_direct_and_private({"client": (peer, 1), "headers": []}) == is_shown
+    assert metrics_status(shuffler, "127.0.0.1") == 200
+    for sign in ("HTTP/1.0", "HTTP/1.1\r\nX-Forwarded-For: 10.0.0.1", "HTTP/1.1\r\nVia: 1.1 a"):
+        assert metrics_status(shuffler, "127.0.0.1", sign) == 403
+    assert shuffler.request("GET", "/health", None, {"X-Forwarded-For": "10.0.0.1"})[0] == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a second loopback address")
+def test_a_private_address_such_as_dockers_gateway_sees_metrics_only_if_listed(running, tmp_path):
+    assert metrics_status(running[1], "127.0.0.2") == 403
+    with (
+        recording_server(lambda exchange: TAKEN) as collector,
+        Deployment(tmp_path).shuffler(collector.url, "--monitor-from", "127.0.0.2") as shuffler,
+    ):
+        assert [metrics_status(shuffler, f"127.0.0.{last}") for last in (1, 2)] == [403, 200]
 
 
 anything = st.recursive(

@@ -15,6 +15,7 @@ from hushtally.aggregator.shuffler.forwarding import Forwarder
 from hushtally.aggregator.shuffler.senders import (
     CROWD_FRACTION,
     DAYS_OF_LIMIT,
+    LOCAL,
     MIN_DEFAULT_LIMIT,
     Network,
     SenderLimit,
@@ -60,6 +61,17 @@ DAY_SECONDS = 86_400
     multiple=True,
     help="Trust X-Forwarded-For from this address or network. Repeatable.",
 )
+# Not every private address: Docker's port mapping or a load balancer gives the public one of those.
+@click.option(
+    "--monitor-from",
+    "monitors",
+    type=ip_network,
+    metavar="NETWORK",
+    multiple=True,
+    default=LOCAL,
+    help="Show /metrics only to this address or network, which must hold no proxy. Repeatable.  "
+    "[default: this machine]",
+)
 @token_option("A file with the secret that the collector's --token-file holds.")
 def command(
     listener: Listener,
@@ -69,6 +81,7 @@ def command(
     release_every: float,
     sender_limit: int | None,
     proxies: tuple[Network, ...],
+    monitors: tuple[Network, ...],
     token: str | None,
 ) -> None:
     """Hold sealed reports, and forward them only in shuffled crowds.
@@ -83,4 +96,5 @@ def command(
     if math.isnan(release_every):
         raise click.UsageError("--release-every must be a number of seconds.")
     forwarder, senders = Forwarder(forward, token), SenderLimit(sender_limit, proxies)
-    shuffle(ShufflerSettings(metrics_files, forwarder, spool, release_every, senders), listener)
+    settings = ShufflerSettings(metrics_files, forwarder, spool, release_every, senders, monitors)
+    shuffle(settings, listener)

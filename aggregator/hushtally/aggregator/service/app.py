@@ -67,7 +67,7 @@ def build_app(service: Service, origins: Sequence[str] = ()) -> ASGIApp:
 
     async def metrics(request: Request) -> Response:
         if not service.shows_metrics_to(request.scope):
-            message = "/metrics is only for direct requests from a private network."
+            message = "/metrics is only for direct requests from --monitor-from."
             return RefusalError(Reason.FORBIDDEN, message).response()
         return Response(generate_latest(service.monitor.registry), media_type=CONTENT_TYPE_LATEST)
 

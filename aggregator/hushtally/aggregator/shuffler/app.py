@@ -23,7 +23,7 @@ from hushtally.aggregator.shuffler.holding import Holding
 from hushtally.aggregator.shuffler.labels import LabelChecker, parse_reports
 from hushtally.aggregator.shuffler.monitoring import ShufflerMonitor
 from hushtally.aggregator.shuffler.pools import Pools
-from hushtally.aggregator.shuffler.senders import SenderLimit, is_direct_and_private
+from hushtally.aggregator.shuffler.senders import Network, SenderLimit, comes_directly_from
 from hushtally.shared.oblivious import GATEWAY_PATH, REQUEST_TYPE, SHUFFLE_PATH
 from hushtally.shared.oblivious.shuffling import SHUFFLE_FORMAT
 from hushtally.shared.upload import REFUSED
@@ -44,6 +44,8 @@ class ShufflerSettings(NamedTuple):
     spool_folder: Path
     release_every: float
     senders: SenderLimit
+    monitors: Sequence[Network]
+    """Who may read /metrics."""
 
 
 def shuffle(settings: ShufflerSettings, listener: Listener) -> None:
@@ -70,7 +72,7 @@ class ShufflerService(Service):
 
     def shows_metrics_to(self, scope: Scope) -> bool:
         """They show when reports arrive, which the collector's operator must not learn."""
-        return is_direct_and_private(scope)
+        return comes_directly_from(scope, self._settings.monitors)
 
     def health(self) -> str:
         if not self._holding.commits.can_write:

@@ -20,10 +20,12 @@ DAYS_OF_LIMIT = 5
 """A period is open for up to two months, so a daily limit alone would admit most of a crowd."""
 _COUNTERS = 1 << 23
 _IPV6_PREFIX_BYTES = 8
-_LOCAL = ("127.0.0.1", "::1")
+_PROXY_HEADERS = (b"x-forwarded-for", b"forwarded", b"x-real-ip", b"via")
+LOCAL = ("127.0.0.1", "::1")
 _LOCAL_WARNING = (
     "Reports from this machine have no limit for each sender. If a proxy here forwards them, have "
-    "it set X-Forwarded-For, and add --trusted-proxy 127.0.0.1. This is said only once."
+    "it set X-Forwarded-For, which also hides /metrics, and add --trusted-proxy 127.0.0.1. This "
+    "is said only once."
 )
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,7 @@ class SenderLimit:
         address: str = scope["client"][0] if scope.get("client") else ""
         if self._proxies:
             address = self._behind_proxies(address, scope)
-        if address in _LOCAL and self._limit is None:
+        if address in LOCAL and self._limit is None:
             # Either a local test, or a proxy whose devices would all share one limit.
             if not self._has_warned:
                 self._has_warned = True
@@ -83,23 +85,27 @@ class SenderLimit:
         """The last address that a trusted proxy gave. The sender can forge earlier ones."""
         header = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
         forwarded = header.decode("latin-1").replace(",", " ").split()
-        while forwarded and self._is_trusted(peer):
+        while forwarded and _is_within(peer, self._proxies):
             peer = _without_port(forwarded.pop())
         return peer
 
-    def _is_trusted(self, address: str) -> bool:
-        try:
-            parsed = ip_address(address)
-        except ValueError:
-            return False
-        return any(parsed in network for network in self._proxies)
 
-
-def is_direct_and_private(scope: Scope) -> bool:
-    """Whether a request came from this machine or a private network, and through no proxy."""
-    is_proxied = any(name in (b"x-forwarded-for", b"forwarded") for name, _ in scope["headers"])
+def comes_directly_from(scope: Scope, networks: Sequence[Network]) -> bool:
+    """Whether a request came from one of these networks, with no sign of a proxy."""
+    # Unless told otherwise, nginx adds none of the headers, but speaks HTTP/1.0.
+    is_proxied = scope["http_version"] == "1.0" or any(
+        name in _PROXY_HEADERS for name, _ in scope["headers"]
+    )
     peer = scope.get("client")
-    return peer is not None and not is_proxied and not ip_address(peer[0]).is_global
+    return peer is not None and not is_proxied and _is_within(peer[0], networks)
+
+
+def _is_within(address: str, networks: Sequence[Network]) -> bool:
+    try:
+        parsed = ip_address(address)
+    except ValueError:
+        return False
+    return any(parsed in network for network in networks)
 
 
 def _without_port(address: str) -> str:
