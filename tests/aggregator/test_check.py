@@ -132,6 +132,40 @@ def test_a_new_version_fits_an_exact_budget_if_the_old_period_is_refunded(check,
     assert check(old.replace('"a"', '"a", "b"'), old, status=status)["ok"] is not bool(status)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "refund"),
+    [("", "", 1), ('send = "now"', "", 0), ("", 'send = "now"', 1), (MONTHLY, "", 0)],
+)
+def test_it_states_the_refund_that_a_real_client_gets(tmp_path, check, old, new, refund):
+    files = event("m", 1, old), event("m", 2, new)
+    app = App(tmp_path / "app", files[0])
+    app.run()
+    app.declare(files[1])
+    (edit,) = check(*files[::-1], status=0)["edits"]
+    assert (edit["epsilon"], edit["refund"]) == (2, refund)
+    assert app.open().privacy_spent().epsilon == 1 + 2 - refund
+    assert ("gets back up to 1 " in check(*files[::-1], status=0, as_json=False)) == bool(refund)
+
+
+def test_an_update_that_needs_a_refund_which_the_first_release_loses_gets_a_warning(check):
+    def lints(limit, more=""):
+        old = event("m", 1, MONTHLY) + more + budget(limit)
+        new = old.replace("= 1", "= 0.99", 1)
+        return [(each["severity"], each["code"]) for each in check(new, old, status=0)["lints"]]
+
+    assert lints(12) == [("warning", "update_silenced")]
+    assert lints(13) == lints(24, event("later", 1, f'{MONTHLY}send = "after_run"')) == []
+
+
+def test_an_update_that_fits_at_both_ends_of_the_year_but_not_between_is_a_trap(check):
+    old = event("daily", 1) + event("monthly", 1, MONTHLY) + budget(423)
+    new = event("daily", 0.5) + event("monthly", 20, MONTHLY) + budget(423)
+    # On 31 January: 30 old days, 336 new ones and 12 new months cost 438.
+    assert named(check(new, old, status=1), "update_silenced")
+    assert check(new.replace("423", "437.9"), old, status=1)
+    assert check(new.replace("423", "438"), old, status=0)["ok"]
+
+
 def test_an_update_of_sampled_metrics(check):
     sampled = event("a", 4, f"{MONTHLY}sample_rate = 0.333") + budget(16)
     assert check(sampled, sampled, status=0)["lints"] == []

@@ -45,6 +45,10 @@ class LedgerReplay:
                 self._open_period(metric, day, cost)
         return self
 
+    def forget_refunds(self) -> None:
+        """As if the first release had opened the periods so far: it stored no period's charge."""
+        self._refundable.clear()
+
     def spent(self, day: date) -> Cost:
         """What the device has spent in the budget's window that holds the day."""
         return self._spent[_window(self._budget, day)]

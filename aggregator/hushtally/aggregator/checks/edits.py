@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from hushtally.aggregator.mechanisms import estimator_for
-from hushtally.shared.costs import cost_of_report, value_limit
+from hushtally.shared.costs import cost_of_report, is_refundable, value_limit
 from hushtally.shared.metric import Metric
 
 _DECLARED_KEYS = ("kind", "epsilon", "lifetime_epsilon", "memoize", "delta", "sample_rate", "crowd")
@@ -19,6 +19,8 @@ class MetricEdit(NamedTuple):
     epsilon: float
     """The most that a device pays once, on top of what it pays in each period."""
     delta: float
+    refund: float = 0.0
+    """The most epsilon that it gets back, for an unsent period that a new version takes over."""
 
 
 def edits_between(earlier: Mapping[str, Metric], current: Mapping[str, Metric]) -> list[MetricEdit]:
@@ -29,18 +31,20 @@ def edits_between(earlier: Mapping[str, Metric], current: Mapping[str, Metric]) 
 
 
 def _edit(old: Metric | None, new: Metric) -> MetricEdit | None:
-    cost = cost_of_report(new)
+    cost, refund = cost_of_report(new), 0.0
     if old is None:
         change, keys = "added", []
     elif old.fingerprint != new.fingerprint:
         change, keys = "new version", list(_changed_parameters(old, new)) or ["noise"]
+        if is_refundable(old) and old.period == new.period:
+            refund = float(cost_of_report(old).epsilon)
     else:
         change = "edited"
         keys = [key for key in ("period", "max_values") if getattr(old, key) != getattr(new, key)]
         if not keys:
             return None
         cost = cost_of_report(new, value_limit(old))
-    return MetricEdit(new.name, change, keys, float(cost.epsilon), float(cost.delta))
+    return MetricEdit(new.name, change, keys, float(cost.epsilon), float(cost.delta), refund)
 
 
 def _changed_parameters(old: Metric, new: Metric) -> Iterator[str]:

@@ -9,10 +9,11 @@ from hushtally.aggregator.checks.costs import cost_text
 from hushtally.aggregator.checks.redraws import late_refusals
 from hushtally.aggregator.mechanisms import estimator_for
 from hushtally.shared.arithmetic import exact
-from hushtally.shared.budget import Budget, Cost
-from hushtally.shared.costs import cost_of_report, frame_of
+from hushtally.shared.budget import Budget, Cost, window_days
+from hushtally.shared.costs import cost_of_report, frame_of, is_refundable
 from hushtally.shared.kinds.boolean import FALSE
 from hushtally.shared.metric import Metric
+from hushtally.shared.periods import PERIODS, periods_between
 from hushtally.shared.permanent_events import PERMANENT_EVENT, is_permanent_event
 from hushtally.shared.sampling import sampling_window
 from hushtally.shared.yearly_cost import MOST_IN_A_YEAR
@@ -22,6 +23,7 @@ TRAP, WARNING = "trap", "warning"
 _LIFETIME_YEARS = 10
 """A lifetime budget that lasts this long is no trap."""
 _NOTABLE_REFUSALS, _TRAP_REFUSALS = 0.01, 0.1
+_FIRST_RELEASE_KEEPS = ("first", "last", "sample", "any")
 _REPLAN = "Raise the [budget], or let `hushtally-sim plan --budget` fit the file to it."
 
 
@@ -77,24 +79,72 @@ def _refused_after_update(earlier: Sequence[Metric], current: Sequence[Metric]) 
     fits = frame_of(current, sampling_window(budget)).worst_case().total.fits(budget)
     anyway = {} if fits else LedgerReplay(budget).run(current, YEAR).refused
     drawn = {each.name for each in current if each.sample_rate < 1 and not each.memoize}
-    silenced: set[str] = set()
-    # An update costs the most at one end of a window or the other.
-    for update in (0, len(YEAR) - 1):
-        replay = LedgerReplay(budget).run(earlier, YEAR[: update + 1])
-        is_overspent = not replay.spent(YEAR[update]).fits(budget)
-        replay.refused.clear()
-        refused = replay.run(current, YEAR[update:]).refused.keys() - anyway.keys()
-        silenced |= refused if is_overspent else refused - drawn
+    updates = {0, _costliest_update(earlier, current, budget), len(YEAR) - 1}
+
+    def silenced_by_update(is_refunded: bool) -> list[str]:
+        names: set[str] = set()
+        for update in updates:
+            replay = LedgerReplay(budget).run(earlier, YEAR[: update + 1])
+            is_overspent = not replay.spent(YEAR[update]).fits(budget)
+            replay.refused.clear()
+            if not is_refunded:
+                replay.forget_refunds()
+            refused = replay.run(current, YEAR[update:]).refused.keys() - anyway.keys()
+            names |= refused if is_overspent else refused - drawn
+        return sorted(names)
+
     until = "for good" if budget.window == "lifetime" else f"until the {budget.window} ends"
-    if silenced:
+    if silenced := silenced_by_update(is_refunded=True):
         message = (
             "Devices that update have paid for the earlier file, so the [budget] can silence these "
             f"{until}. Raise it by what they have paid, or keep the earlier definitions."
         )
-        return [Lint(TRAP, "update_silenced", sorted(silenced), message)]
+        return [Lint(TRAP, "update_silenced", silenced, message)]
+    found = []
+    kept = {metric.fingerprint for metric in current}
+    has_refund = any(is_refundable(each) and each.fingerprint not in kept for each in earlier)
+    may_lose_refund = has_refund and all(map(_suits_first_release, earlier))
+    if may_lose_refund and (silenced := silenced_by_update(is_refunded=False)):
+        message = (
+            "These fit only because the period that a new version takes over is refunded. One that "
+            "the library's first release opened is not, and the [budget] can then silence these "
+            f"{until}. Upgrade the library a period before this edit, or raise the [budget]."
+        )
+        found.append(Lint(WARNING, "update_silenced", silenced, message))
     if drawn and _draws(earlier) != _draws(current):
-        return [_redrawn(late_refusals(earlier, current, budget) if fits else 0, budget, until)]
-    return []
+        late = late_refusals(earlier, current, budget) if fits else 0
+        found.append(_redrawn(late, budget, until))
+    return found
+
+
+def _costliest_update(earlier: Sequence[Metric], current: Sequence[Metric], budget: Budget) -> int:
+    """The day of YEAR on which an update makes its window cost the most.
+
+    If the edit moves epsilon between lengths of period, that is at neither end of the window.
+    """
+
+    def cost_of_period(metrics: Sequence[Metric], period: str) -> float:
+        recurring = (m for m in metrics if m.period == period and not (m.memoize or m.retired))
+        return sum(metric.epsilon * metric.sample_rate for metric in recurring)
+
+    costs = [(p, cost_of_period(earlier, p), cost_of_period(current, p)) for p in PERIODS]
+
+    def cost_of_window(update: int) -> float:
+        day = YEAR[update]
+        first, last = window_days(sampling_window(budget), day)
+        return sum(
+            before * periods_between(period, first, day)
+            + after * (periods_between(period, day, last) + 1)
+            for period, before, after in costs
+        )
+
+    return max(range(len(YEAR)), key=cost_of_window)
+
+
+def _suits_first_release(metric: Metric) -> bool:
+    """False if it has a key that the first release refuses."""
+    is_later = metric.sealing or metric.sample_rate < 1 or metric.send == "after_run"
+    return not is_later and metric.keep in _FIRST_RELEASE_KEEPS
 
 
 def _redrawn(refused: float, budget: Budget, until: str) -> Lint:

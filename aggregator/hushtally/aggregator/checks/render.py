@@ -42,6 +42,11 @@ def edits_section(source: str, edits: Sequence[MetricEdit]) -> str:
             "A new version has new noise, and is charged as a new metric. Give the server both "
             "files while the earlier one is in use."
         )
+    if any(edit.refund for edit in edits):
+        lines.append(
+            "A period is not refunded if the library's first release opened it, or if the device "
+            "is opted out as it updates."
+        )
     return section(f"Since {source}:", *lines)
 
 
@@ -60,5 +65,6 @@ def lint_line(lint: Lint) -> str:
 def _edit_line(edit: MetricEdit) -> str:
     keys = f" ({', '.join(edit.keys)})" if edit.keys else ""
     delta = f" and delta {edit.delta:g}" if edit.delta else ""
-    cost = f" A device pays up to epsilon {edit.epsilon:g}{delta} for the update."
+    refund = f", and gets back up to {edit.refund:g} for the unsent period" if edit.refund else ""
+    cost = f" A device pays up to epsilon {edit.epsilon:g}{delta} for the update{refund}."
     return f"{edit.metric}: {edit.change}{keys}.{cost if edit.epsilon else ''}"
