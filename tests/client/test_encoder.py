@@ -17,6 +17,7 @@ from support.metrics import define_metric
 
 SECRET = bytes(range(32))
 TRIALS = 20_000
+NUMERALS = list(map(str, range(400)))
 
 
 def assert_rates(measured, expected, trials=TRIALS):
@@ -66,12 +67,15 @@ def test_a_coin_comes_up_just_when_its_word_is_below_the_threshold(threshold):
         {"epsilon": 1, "bits": 16_384},  # About 64 ties.
         {"epsilon": 2, "hashes": 2},
         {"f": 0.5, "p": 0.25, "q": 0.75},  # None.
+        {"epsilon": 2, "mechanism": "cms", "hashes": 16},
+        {"epsilon": 4, "kind": "discovery"},
+        {"epsilon": 1, "kind": "category", "mechanism": "unary", "values": NUMERALS},
     ],
 )
 def test_permanent_noise_is_the_same_from_a_key_as_from_its_stream(keys):
-    mechanism = define_metric("m", kind="string", **keys).mechanism
+    mechanism = define_metric("m", **{"kind": "string"} | keys).mechanism
     randomizer = randomizer_for(mechanism, 3, keyed_stream(b"device"))
-    for value in map(str, range(400)):
+    for value in NUMERALS:
         key = value.encode()
         assert randomizer.memoized(value, key) == randomizer.permanent(value, keyed_stream(key))
 

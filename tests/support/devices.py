@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hushtally.client import Client, Response, load_metrics
 from hushtally.shared.upload import reports_in
@@ -30,6 +32,13 @@ default = false
 
 def event(name, epsilon=1.0, more=""):
     return f'[metrics.{name}]\nkind = "boolean"\nepsilon = {epsilon}\nmemoize = false\n{more}\n'
+
+
+@contextmanager
+def memory_folder():
+    """In memory where that can be had, since every step of a client waits for the disk."""
+    with TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as name:
+        yield Path(name)
 
 
 class PatientClient(Client):

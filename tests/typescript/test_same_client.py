@@ -2,13 +2,11 @@
 
 import itertools
 import random
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
 from hushtally.client import Response
-from support.devices import CLEAR_CRASHED, CLEAR_THEME, App, event
+from support.devices import CLEAR_CRASHED, CLEAR_THEME, App, event, memory_folder
 from support.typescript import ask, bundled, descriptors
 
 HISTORIES, STEPS = 8, 40
@@ -119,9 +117,8 @@ def in_python(app, files, steps):
 
 @pytest.fixture
 def folder():
-    """In memory where that can be had, since every step waits for the disk."""
-    with TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as name:
-        yield Path(name)
+    with memory_folder() as path:
+        yield path
 
 
 @pytest.mark.slow

@@ -2,11 +2,16 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { fromUtf8 } from "../src/bytes.js";
+import { DAY_MS } from "../src/calendar.js";
 import type { Uploader } from "../src/delivery/delivery.js";
 import type { Descriptors, Metric } from "../src/descriptors.js";
 import { Device } from "../src/device.js";
+import { shakeStream } from "../src/encoding/streams.js";
 import type { Options } from "../src/options.js";
 import type { Platform } from "../src/platforms/platform.js";
+import { privacySpent } from "../src/state/ledger.js";
+import type { Report } from "../src/state/state.js";
 import { fileOf, MONDAY_NOON } from "./support.js";
 
 const ANY: Partial<Metric> = {
@@ -113,4 +118,77 @@ test("a page that gets consent as it loads sends nothing that it has not stored"
   await loading;
   await device.unload();
   assert.deepEqual([disk.state, sent], [undefined, []]);
+});
+
+/** Tabs with three versions of a metric open, record, unload and opt out, in a seeded order. */
+async function browse(seed: number, value: string | undefined) {
+  const stream = shakeStream(Uint8Array.of(seed));
+  const pick = <Item>(...items: Item[]) => items[stream.below(items.length)]!;
+  const disk: Disk = { notes: [] };
+  const tabs: ReturnType<typeof load>[] = [];
+  const reports = new Map<string, Report & { epsilon: number }>();
+  const seen = [];
+  let now = MONDAY_NOON;
+  async function fetch(_: unknown, init?: RequestInit): Promise<Response> {
+    const first = JSON.parse(fromUtf8(init!.body as Uint8Array));
+    const uploads = [first, ...(first.more ?? [])];
+    for (const upload of uploads) {
+      const report = { ...upload.reports[0], epsilon: Number(upload.fingerprint) };
+      assert.deepEqual(report, reports.get(upload.id) ?? report, "a retry is the same report");
+      reports.set(upload.id, report);
+    }
+    return Response.json({ id: first.id, answers: uploads.map(() => ({ status: 204 })) });
+  }
+  const moves = {
+    async open() {
+      const epsilon = pick(1, 2, 3);
+      const early = epsilon === 3 ? "now" : "after_period";
+      const version: Partial<Metric> = {
+        fingerprint: `${epsilon}`,
+        cost: [`${epsilon}/1`, "0/1"],
+        period: pick("day", "day", "week"),
+        send: pick("after_period", "after_period", "after_period", "after_run", early),
+      };
+      const tab = load(disk, version, { fetch, clock: () => now });
+      tabs.push(tab);
+      await tab.device.refresh();
+      // A `now` report shows that something was recorded, so only its value may differ.
+      if (value || early === "now") tab.record(value ?? "light");
+      await tab.device.save();
+    },
+    flush: () => tabs.at(-1)?.device.flush(60_000),
+    unload: () => tabs.splice(stream.below(tabs.length + 1), 1)[0]?.device.unload(),
+    async optOut() {
+      await tabs[0]?.device.optOut();
+      await tabs[0]?.device.optIn();
+    },
+    wait() {
+      now += pick(1, 1, 1, 2, -1, 9, -9) * DAY_MS;
+    },
+  };
+  const { open, flush, unload, optOut, wait } = moves;
+  await open();
+  for (let step = 0; step < 40; step++) {
+    await pick<() => unknown>(open, open, open, flush, flush, unload, unload, optOut, wait, wait)();
+    const state = JSON.parse(disk.state!);
+    const sent = [...reports.values()];
+    for (const epsilon of [1, 2, 3]) {
+      const paid = Number.parseInt(state.versions[epsilon]?.spent[0] ?? "0", 10);
+      assert.ok(sent.filter((each) => each.epsilon === epsilon).length * epsilon <= paid);
+    }
+    const labels = sent.map(({ epsilon, period }) => `${epsilon} ${period}`).sort();
+    assert.equal(new Set(labels).size, labels.length);
+    seen.push({ labels, spent: privacySpent(state, null, 0).epsilon });
+  }
+  return seen;
+}
+
+test("all that tabs send is paid for, and only its bits depend on values", async () => {
+  let reports = 0;
+  for (let seed = 0; seed < 60; seed++) {
+    const seen = await browse(seed, undefined);
+    assert.deepEqual(await browse(seed, "dark"), seen, `seed ${seed}`);
+    reports += seen.at(-1)!.labels.length;
+  }
+  assert.ok(reports > 100);
 });
