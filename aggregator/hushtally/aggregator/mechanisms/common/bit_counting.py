@@ -15,12 +15,12 @@ from hushtally.aggregator.arrays import ByteRows, Flags, Integers
 
 # Strips in a block, so that their counts fit in 8 bits.
 _MAX_DEPTH = 255
-_MAX_STRIP_BYTES = 512
+_MAX_STRIP_BYTES = 256
 # So that a block's counts fit in 16 bits.
 _MAX_STRIP_REPORTS = 256
 # Small enough for the processor's last cache, and for its second.
 _SLAB_BYTES = 1 << 22
-_OPERAND_BYTES = 1 << 17
+_OPERAND_BYTES = 1 << 18
 
 
 def cohort_sizes(cohorts: Integers, cohort_count: int) -> Integers:
