@@ -10,13 +10,7 @@ from hushtally.aggregator import Tally, decode, write_tally
 from hushtally.aggregator.inference.parallel import usable_cores
 from hushtally.shared.metric import Metric
 from hushtally.shared.metrics_file import define_metric
-from hushtally.simulations.benchmarks.harness import (
-    Bench,
-    Figure,
-    Usage,
-    best_seconds,
-    measure_command,
-)
+from hushtally.simulations.benchmarks.harness import Bench, Figure, best_seconds, measure_command
 from hushtally.simulations.mechanisms import made_up_texts, simulator_for
 from hushtally.simulations.population_file import read_population
 from hushtally.simulations.processes import hushtally
@@ -34,7 +28,9 @@ _HELD_VALUES = 20_000
 
 def run(bench: Bench) -> Iterator[Figure]:
     few, many = (100, 1000) if bench.quick else (100_000, 1_000_000)
-    small, large = (_measure_decode(bench, made_up_texts(count)) for count in (few, many))
+    small, large = (
+        measure_command(_decode_command(bench, made_up_texts(count))) for count in (few, many)
+    )
     yield Figure(
         f"Time for {many:,} candidates over time for {few:,}",
         large.seconds / small.seconds,
@@ -43,13 +39,15 @@ def run(bench: Bench) -> Iterator[Figure]:
     )
     yield Figure(f"Peak memory for {many:,} candidates, MB", large.peak_megabytes, at_most=4000)
     if hasattr(os, "sched_setaffinity") and usable_cores() > 1:
-        one, two = (_measure_decode(bench, made_up_texts(many), cores).seconds for cores in (1, 2))
+        command = _decode_command(bench, made_up_texts(many))
+        on_cores = (partial(measure_command, command, cores) for cores in (1, 2))
+        one, two = best_seconds(*on_cores, rounds=1 if bench.quick else 3)
         name = f"Decode {many:,} candidates: speed on two cores over one"
         yield Figure(name, one / two, f"{two:.1f} s against {one:.1f} s", at_least=1.6)
     yield from _against_pure_ldp(bench)
     cells = read_population(bench.data("data/names_all.csv.gz")).cells
     names = [name for (name,) in cells[: few if bench.quick else None]]
-    usage = _measure_decode(bench, names)
+    usage = measure_command(_decode_command(bench, names))
     detail = f"{usage.seconds:.1f} s"
     yield Figure(
         f"Peak memory for {len(names):,} names, MB", usage.peak_megabytes, detail, None, 4000
@@ -79,7 +77,7 @@ def _against_pure_ldp(bench: Bench) -> Iterator[Figure]:
         )
 
 
-def _measure_decode(bench: Bench, candidates: Sequence[str], cores: int = 0) -> Usage:
+def _decode_command(bench: Bench, candidates: Sequence[str]) -> Sequence[object]:
     """The whole command, with default parameters and ten million devices."""
     metrics, tally, listing, out = (
         bench.scratch / name
@@ -90,4 +88,4 @@ def _measure_decode(bench: Bench, candidates: Sequence[str], cores: int = 0) -> 
     metric = define_metric("m", kind="string", epsilon=2)
     write_tally(_zipf_tally(metric, candidates[:_HELD_VALUES], 10 * _DEVICES), tally)
     options = ["--metrics", metrics, "--metric", "m", "--candidates", listing, "--out", out]
-    return measure_command(hushtally("decode", tally, *options), cores)
+    return hushtally("decode", tally, *options)
