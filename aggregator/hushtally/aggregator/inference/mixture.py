@@ -7,7 +7,6 @@ from scipy.special import expit, ndtr
 
 from hushtally.aggregator.arrays import Floats
 from hushtally.aggregator.inference.moments import LEAST_VARIANCE, Bins, Moments
-from hushtally.aggregator.inference.parallel import by_parts
 
 _BISECTIONS = 12
 _BRACKET_ERRORS = 8
@@ -36,7 +35,7 @@ class Posterior:
 
     def __init__(self, prior: Mixture, estimates: Moments, bins: Bins) -> None:
         self._bins = bins
-        self._offset = by_parts(lambda x, own: x - bins.value[own], estimates.value, bins.bin_of)
+        self._offset = estimates.value - bins.value[bins.bin_of]
         log_density = bins.log_density(prior.centres, prior.spreads)
         self._weights, self._log_evidence = normalise(log_density + np.log(prior.weights))
         gain = prior.spreads / (prior.spreads + bins.variance[:, None])
@@ -51,10 +50,7 @@ class Posterior:
         variance = (self._weights * scatter).sum(axis=1)
         # Tweedie's formula gives the mean's slope, which carries it from a bin to its members.
         slope = variance / self._bins.variance
-        means = by_parts(
-            lambda own, offset: np.maximum(mean[own] + slope[own] * offset, 0), bin_of, self._offset
-        )
-        return Moments(means, by_parts(variance.take, bin_of))
+        return Moments(np.maximum(mean[bin_of] + slope[bin_of] * self._offset, 0), variance[bin_of])
 
     def probability_nonzero(self) -> Floats:
         """The probability that each share is not zero, at even prior odds that it is."""
