@@ -15,10 +15,9 @@ from hushtally.aggregator.arrays import ByteRows, Flags, Integers
 
 # Strips in a block, so that their counts fit in 8 bits.
 _MAX_DEPTH = 255
+# At most 256, so that a block's counts fit in 16 bits even if a report is one byte.
 _MAX_STRIP_BYTES = 256
-# So that a block's counts fit in 16 bits.
-_MAX_STRIP_REPORTS = 256
-# Small enough for the processor's last cache, and for its second.
+# Small enough to stay in the processor's caches.
 _SLAB_BYTES = 1 << 22
 _OPERAND_BYTES = 1 << 18
 
@@ -82,7 +81,7 @@ def _count_runs(rows: ByteRows, run_starts: Integers, run_ends: Integers) -> Int
 def _block_shape(mean_run: float, width: int) -> tuple[int, int]:
     """Strips in a block, and reports in a strip, such that little of most blocks is padding."""
     long_run = mean_run + 2 * math.sqrt(mean_run - 1)
-    largest = _MAX_DEPTH * min(max(1, _MAX_STRIP_BYTES // width), _MAX_STRIP_REPORTS)
+    largest = _MAX_DEPTH * max(1, _MAX_STRIP_BYTES // width)
     size = math.ceil(long_run / math.ceil(long_run / largest))
     strip = math.ceil(size / _MAX_DEPTH)
     return math.ceil(size / strip), strip
