@@ -28,9 +28,9 @@ _HELD_VALUES = 20_000
 
 def run(bench: Bench) -> Iterator[Figure]:
     few, many = (100, 1000) if bench.quick else (100_000, 1_000_000)
-    small, large = (
-        measure_command(_decode_command(bench, made_up_texts(count))) for count in (few, many)
-    )
+    small = measure_command(_decode_command(bench, made_up_texts(few)))
+    command = _decode_command(bench, made_up_texts(many))
+    large = measure_command(command)
     yield Figure(
         f"Time for {many:,} candidates over time for {few:,}",
         large.seconds / small.seconds,
@@ -39,7 +39,6 @@ def run(bench: Bench) -> Iterator[Figure]:
     )
     yield Figure(f"Peak memory for {many:,} candidates, MB", large.peak_megabytes, at_most=4000)
     if hasattr(os, "sched_setaffinity") and usable_cores() > 1:
-        command = _decode_command(bench, made_up_texts(many))
         on_cores = (partial(measure_command, command, cores) for cores in (1, 2))
         one, two = best_seconds(*on_cores, rounds=1 if bench.quick else 3)
         name = f"Decode {many:,} candidates: speed on two cores over one"
@@ -78,7 +77,7 @@ def _against_pure_ldp(bench: Bench) -> Iterator[Figure]:
 
 
 def _decode_command(bench: Bench, candidates: Sequence[str]) -> Sequence[object]:
-    """The whole command, with default parameters and ten million devices."""
+    """With default parameters and ten million devices. The next call replaces its files."""
     metrics, tally, listing, out = (
         bench.scratch / name
         for name in ("metrics.toml", "tally.parquet", "list.txt", "out.parquet")
