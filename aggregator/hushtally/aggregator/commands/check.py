@@ -5,8 +5,9 @@ import pyarrow as pa
 
 from hushtally.aggregator.checks.costs import cost_columns, costs_document
 from hushtally.aggregator.checks.edits import edits_between
-from hushtally.aggregator.checks.lints import TRAP, lint, lint_update
+from hushtally.aggregator.checks.lints import TRAP, lint
 from hushtally.aggregator.checks.render import cost_section, edits_section, lint_sections
+from hushtally.aggregator.checks.update_lints import lint_update
 from hushtally.aggregator.io.output import json_text, terminal_text
 from hushtally.shared.metrics_file import load_metrics
 

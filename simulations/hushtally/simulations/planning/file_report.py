@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from hushtally.aggregator.checks.costs import cost_columns, costs_document
 from hushtally.aggregator.checks.edits import MetricEdit, edits_between
-from hushtally.aggregator.checks.lints import TRAP, Lint, lint, lint_update
+from hushtally.aggregator.checks.lints import TRAP, Lint, lint
 from hushtally.aggregator.checks.render import cost_section, lint_sections, section
+from hushtally.aggregator.checks.update_lints import lint_update
 from hushtally.aggregator.io.output import terminal_text
 from hushtally.shared.central_guarantee import period_guarantee
 from hushtally.shared.mechanisms.subset import Subset
